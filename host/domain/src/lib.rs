@@ -1,0 +1,33 @@
+//! Konsort's model. Reconcilers plan; only the host writes.
+//!
+//! ```text
+//! Request ─► Reconciler ─► Plan ─► applier
+//! ```
+//!
+//! The generic reconciler and every plugin turn a [`Request`] into the same [`Plan`], so rendering,
+//! diffing and checking a plan need no second code path. This crate does no I/O.
+
+mod duration;
+mod failure;
+mod grants;
+mod kind;
+pub mod marks;
+mod object;
+mod path;
+mod plan;
+mod reconciler;
+mod request;
+mod schema;
+mod secret;
+
+pub use duration::{InvalidDuration, format_duration, parse_duration};
+pub use failure::{Failure, FailureClass};
+pub use grants::{Grants, Limits, Permit, matches_pattern};
+pub use kind::{BuiltinKind, Kind, ObjectId};
+pub use object::{Manifest, merge_patch, redact};
+pub use path::tidy;
+pub use plan::{Action, Event, MAX_OBJECTS, Plan, Planned, Policy};
+pub use reconciler::{Description, Instance, Motif, MotifRequest, Reconciler};
+pub use request::{Child, Labels, Mode, Reader, Request};
+pub use schema::Schema;
+pub use secret::{Part, SecretData, SecretValue, secret_data};

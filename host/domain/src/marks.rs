@@ -1,0 +1,94 @@
+//! The labels, annotations and finalizers that Konsort stores in a cluster.
+//!
+//! Every later release reads these, so neither the names nor their values' formats ever change.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::Manifest;
+
+/// The field manager of everything that Konsort applies.
+pub const FIELD_MANAGER: &str = "konsort";
+
+/// Label on a child: the Katalog that made it. Child watches filter on it.
+pub const KATALOG: &str = "konsort.dev/katalog";
+/// Label on a child and its pods: the CR's name, as in Orkestra.
+pub const ORKESTRA_OWNER: &str = "orkestra-owner";
+/// Label on a child, always `"true"`, as in Orkestra.
+pub const ORKESTRA_MANAGED: &str = "orkestra.orkspace.io/managed";
+/// Label on a child: the serve target that planned it.
+pub const SERVE_TARGET: &str = "orkestra-serve-target";
+
+/// Label on a pod: its CR, told apart from those of other kinds and namespaces.
+pub const INSTANCE: &str = "konsort.dev/instance";
+/// Label on a pod: its workload.
+pub const WORKLOAD: &str = "konsort.dev/workload";
+/// Label on a pod that is not a Job's, always `"true"`.
+pub const LONG_RUNNING: &str = "konsort.dev/long-running";
+
+/// Annotation on a child: its owner, as [`ObjectId::mark`](crate::ObjectId::mark) writes it.
+pub const OWNER: &str = "konsort.dev/owner";
+/// Annotation on a child: itself, so that the mark of a copy does not count.
+pub const ID: &str = "konsort.dev/id";
+/// Annotation on a child: a digest of what was last applied.
+pub const APPLIED: &str = "konsort.dev/applied";
+/// Annotation on a child that is never pruned: [`RETAINED`], [`ONCE`] or [`DELETION`].
+pub const LIFETIME: &str = "konsort.dev/lifetime";
+/// A [`LIFETIME`]: the object outlives its CR.
+pub const RETAINED: &str = "retained";
+/// A [`LIFETIME`]: the object lives as long as its CR.
+pub const ONCE: &str = "once";
+/// A [`LIFETIME`]: the object was made to clean up after its CR, and goes last.
+pub const DELETION: &str = "deletion";
+/// Annotation that a person sets to hand an object over.
+pub const ADOPT: &str = "konsort.dev/adopt";
+/// Annotation on a child that was made by someone else, and so keeps its immutable fields.
+pub const ADOPTED: &str = "konsort.dev/adopted";
+/// Annotation on a motif plugin's object: the instance that it belongs to.
+pub const MOTIF_INSTANCE: &str = "konsort.dev/motif-instance";
+/// Annotation on a motif plugin's object: that plugin's name.
+pub const MOTIF: &str = "konsort.dev/motif";
+/// Annotation on a motif plugin's object: the inputs that it was rendered from, as JSON.
+pub const INPUTS: &str = "konsort.dev/inputs";
+
+/// Annotation on a generated Secret: when its values were made.
+pub const GENERATED_AT: &str = "orkestra.orkspace.io/generated-at";
+/// Annotation on a generated Secret: its `rotateAfter`, for people to read.
+pub const ROTATE_AFTER: &str = "orkestra.orkspace.io/rotate-after";
+/// Annotation on a rotated Secret, and on the pods that use it: when it last rotated.
+pub const ROTATED_AT: &str = "konsort.dev/rotated-at";
+/// Annotation on a workload with `autoscale`: its replicas, a space, and when they last changed.
+pub const SCALED: &str = "konsort.dev/scaled";
+
+/// Annotation on a CR: its UID and the `onCreate` objects made for it, as JSON.
+pub const CREATED: &str = "konsort.dev/created";
+/// Annotations on a CR that choose its serve target; the first that is set wins.
+pub const TARGET_SELECTORS: [&str; 2] =
+    ["orkestra.orkspace.io/serve-alias", "orkestra.orkspace.io/serve-target"];
+/// Finalizers that Orkestra leaves on a CR, which Konsort releases.
+pub const ORKESTRA_FINALIZERS: [&str; 2] = ["orkestra.orkspace.io/finalizer", "orkestra.orkspace.io/cleanup"];
+
+/// The finalizer on a CR whose cleanup owner references cannot do. Each Katalog has its own, so that
+/// one operator never lets go of a CR for another.
+pub fn finalizer(katalog: &str) -> String {
+    format!("konsort.dev/{}", konsort_contract::label_value(&format!("cleanup-{katalog}")))
+}
+
+/// The name of a Katalog's Lease, and the stem of its records' and roles' names.
+pub fn operator_name(katalog: &str) -> String {
+    konsort_contract::container_name(&format!("konsort-{katalog}"))
+}
+
+/// The marks of the `onCreate` objects made for this CR. Those copied from another CR do not count.
+pub fn created(resource: &Value) -> BTreeSet<String> {
+    let record: Value =
+        resource.annotation(CREATED).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    let objects = record["objects"].items().iter().filter(|_| record["uid"] == resource.uid());
+    objects.map(|mark| mark.text().into()).collect()
+}
+
+/// The value of [`CREATED`] that lists `objects`.
+pub fn created_value(resource: &Value, objects: &BTreeSet<String>) -> String {
+    json!({"objects": objects, "uid": resource.uid()}).to_string()
+}

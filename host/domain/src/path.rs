@@ -1,0 +1,16 @@
+//! File names.
+
+use std::path::{Component, Path, PathBuf};
+
+/// Resolves `.` and `..` in the text of a path, so that one file has one name.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if tidy.file_name().is_some() => drop(tidy.pop()),
+            other => tidy.push(other),
+        }
+    }
+    tidy
+}

@@ -1,0 +1,107 @@
+//! What a reconciler is given.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{Failure, Kind, ObjectId, Schema, redact};
+
+/// Labels that an object must all have.
+pub type Labels = BTreeMap<String, String>;
+
+/// One CR, and the world around it.
+#[derive(Clone)]
+pub struct Request {
+    /// The custom resource.
+    pub resource: Arc<Value>,
+    /// The schema of its CRD, where that is known.
+    pub schema: Arc<Schema>,
+    /// A plugin's `args`, rendered for this CR.
+    pub args: Value,
+    /// The children that exist, oldest first.
+    pub children: Vec<Arc<Child>>,
+    /// The time. Reconcilers read no other clock.
+    pub now: Timestamp,
+    /// What the plan is for.
+    pub mode: Mode,
+    /// Other objects.
+    pub reader: Arc<dyn Reader>,
+}
+
+impl Request {
+    /// The child with this identity, if it exists.
+    pub fn child(&self, id: &ObjectId) -> Option<&Arc<Child>> {
+        self.children.iter().find(|child| child.id == *id)
+    }
+}
+
+/// What a plan is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// It will be carried out.
+    Live,
+    /// It is tried against a cluster, with no side effects.
+    Shadow,
+    /// There is no cluster.
+    Offline,
+}
+
+/// An observed child. Most reconciles never look inside one, so it stays compact JSON until asked for.
+#[derive(Debug)]
+pub struct Child {
+    /// Its identity.
+    pub id: ObjectId,
+    json: Box<str>,
+}
+
+impl Child {
+    /// Packs an object.
+    pub fn new(object: &Value) -> Self {
+        Self { id: crate::Manifest::id(object), json: object.to_string().into() }
+    }
+
+    /// The whole object, with a Secret's values.
+    pub fn unpack(&self) -> Value {
+        serde_json::from_str(&self.json).unwrap_or_default()
+    }
+
+    /// The object without a Secret's values.
+    pub fn redacted(&self) -> Value {
+        let mut object = self.unpack();
+        redact(&mut object);
+        object
+    }
+
+    /// [`redacted`](Self::redacted), as JSON text.
+    pub fn redacted_json(&self) -> String {
+        if self.id.is_secret() { self.redacted().to_string() } else { self.json.to_string() }
+    }
+}
+
+/// Reads objects other than the CR and its children. A change to what was read requeues the CR.
+#[async_trait]
+pub trait Reader: Send + Sync {
+    /// One object. `None` means that it is confirmed absent.
+    async fn get(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Arc<Value>>, Failure>;
+
+    /// The objects that have all of `labels`, in one namespace or in all, sorted by namespace and name.
+    async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        labels: &Labels,
+    ) -> Result<Vec<Arc<Value>>, Failure>;
+
+    /// Whether objects of this kind live in namespaces.
+    async fn is_namespaced(&self, kind: &Kind) -> Result<bool, Failure>;
+
+    /// The `metrics` and `health` of a Katalog entry, or null if it is not running.
+    fn vitals(&self, entry: &str) -> Value;
+}

@@ -1,0 +1,46 @@
+//! Kubernetes sizes.
+
+use crate::Error;
+
+/// The number of bytes in a size such as `256Mi`, `1.5G` or `1024`.
+pub fn parse_bytes(text: &str) -> Result<u64, Error> {
+    let invalid = || Error::Size(text.into());
+    let (number, suffix) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let unit: u128 = match suffix {
+        "" => 1,
+        "k" => 1000,
+        "M" => 1000_u128.pow(2),
+        "G" => 1000_u128.pow(3),
+        "T" => 1000_u128.pow(4),
+        "P" => 1000_u128.pow(5),
+        "Ki" => 1 << 10,
+        "Mi" => 1 << 20,
+        "Gi" => 1 << 30,
+        "Ti" => 1 << 40,
+        "Pi" => 1 << 50,
+        _ => return Err(invalid()),
+    };
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let digits: u64 = format!("{whole}{fraction}").parse().map_err(|_| invalid())?;
+    let scale = u32::try_from(fraction.len())
+        .ok()
+        .and_then(|places| 10_u128.checked_pow(places))
+        .ok_or_else(invalid)?;
+    u64::try_from((u128::from(digits) * unit).div_ceil(scale)).map_err(|_| invalid())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_read_as_kubernetes_reads_them() {
+        assert_eq!(parse_bytes("256Mi"), Ok(268_435_456));
+        assert_eq!(parse_bytes("1.5G"), Ok(1_500_000_000));
+        assert_eq!(parse_bytes("12"), Ok(12));
+        for bad in ["", "Mi", "5GB", "-1", "1.2.3", "99999999999Pi"] {
+            assert_eq!(parse_bytes(bad), Err(Error::Size(bad.into())));
+        }
+    }
+}
