@@ -1,0 +1,281 @@
+//! Writes a Go template tree as minijinja source.
+//!
+//! Jinja's `set` is lost after a loop and leaks from an `if`, so every Go variable, and the dot of every
+//! `with`, gets a slot of its own on one namespace object. A `define` becomes a macro.
+
+use std::{collections::BTreeSet, fmt::Write};
+
+use serde_json::Value;
+
+use super::parse::{BlockKind, Node, Operand, Pipeline, Term, Tree};
+use crate::{ParseError, References, context::ROOT, engine::NOTE_PREFIX, notes};
+
+/// An expression, and the path from the context's root that it is, if it is one.
+#[derive(Clone)]
+struct Expression {
+    code: String,
+    path: Option<Vec<String>>,
+}
+
+impl Expression {
+    fn computed(code: impl Into<String>) -> Self {
+        Self { code: code.into(), path: None }
+    }
+}
+
+struct Lowering<'a> {
+    tree: &'a Tree<'a>,
+    user_notes: &'a BTreeSet<String>,
+    references: References,
+    code: String,
+    /// The variables in scope, innermost last.
+    variables: Vec<(&'a str, String)>,
+    /// What `$` is until it is assigned.
+    start: Expression,
+    slots: usize,
+    loops: usize,
+}
+
+pub(super) fn lower<'a>(
+    tree: &'a Tree<'a>,
+    user_notes: &'a BTreeSet<String>,
+) -> Result<(String, References), ParseError> {
+    let root = Expression { code: ROOT.into(), path: Some(Vec::new()) };
+    let mut lowering = Lowering {
+        tree,
+        user_notes,
+        references: References::default(),
+        code: String::new(),
+        variables: Vec::new(),
+        start: root.clone(),
+        slots: 0,
+        loops: 0,
+    };
+    let mut source = String::from(if tree.definitions.is_empty() { "" } else { "{% set _t = _slots() %}" });
+    for (index, nodes) in tree.definitions.values().enumerate() {
+        let body = lowering.body(nodes, Expression::computed("_dot"))?;
+        let _ = write!(
+            source,
+            "{{% macro _m{index}(_dot) %}}{body}{{% endmacro %}}{{% set _t.m{index} = _m{index} %}}"
+        );
+    }
+    source += &lowering.body(&tree.main, root)?;
+
+    let mut references = lowering.references;
+    if let [Node::Action(Pipeline { variables, commands, .. })] = tree.main.as_slice()
+        && variables.is_empty()
+    {
+        let last = commands.last().map_or(&[][..], Vec::as_slice);
+        references.is_bare_path = commands.len() == 1 && matches!(last, [Operand { term: Term::Dot, .. }]);
+        references.is_text_cast = matches!(
+            last.first(),
+            Some(Operand { term: Term::Function("toString" | "toJSON" | "toJson"), .. })
+        );
+    }
+    Ok((source, references))
+}
+
+impl<'a> Lowering<'a> {
+    fn body(&mut self, nodes: &'a [Node<'a>], dot: Expression) -> Result<String, ParseError> {
+        (self.start, self.slots) = (dot.clone(), 0);
+        self.nodes(nodes, &dot)?;
+        let code = std::mem::take(&mut self.code);
+        Ok(if self.slots == 0 { code } else { format!("{{% set _v = _slots() %}}{code}") })
+    }
+
+    fn tag(&mut self, statement: &str) {
+        let _ = write!(self.code, "{{% {statement} %}}");
+    }
+
+    /// Evaluates `code` now, and gives the slot that holds its value.
+    fn store(&mut self, code: &str) -> String {
+        self.slots += 1;
+        let slot = format!("_v.s{}", self.slots);
+        self.tag(&format!("set {slot} = {code}"));
+        slot
+    }
+
+    fn nodes(&mut self, nodes: &'a [Node<'a>], dot: &Expression) -> Result<(), ParseError> {
+        let scope = self.variables.len();
+        for node in nodes {
+            match node {
+                Node::Text(text) => {
+                    let _ = write!(self.code, "{{{{ {}|safe }}}}", Value::from(*text));
+                }
+                Node::Action(pipeline) => {
+                    let value = self.value(pipeline, dot)?;
+                    match pipeline.variables.first() {
+                        Some(name) => self.bind(name, pipeline.assigns, &value)?,
+                        None => self.code += &format!("{{{{ {value} }}}}"),
+                    }
+                }
+                Node::Block { kind, pipeline, body, otherwise } => {
+                    self.block(*kind, pipeline, body, otherwise, dot)?
+                }
+                Node::Template { name, argument } => {
+                    let index = self.tree.definitions.keys().position(|defined| defined == name);
+                    let index = index.ok_or_else(|| {
+                        ParseError::new(format!("the template {name:?} is not defined in this string"))
+                    })?;
+                    let argument =
+                        argument.as_ref().map_or(Ok("none".into()), |pipeline| self.value(pipeline, dot))?;
+                    self.store(&format!("_t.m{index}({argument})"));
+                }
+                Node::Break | Node::Continue if self.loops == 0 => {
+                    return Err(ParseError::new("`break` and `continue` must be inside `range`"));
+                }
+                Node::Break => self.tag("break"),
+                Node::Continue => self.tag("continue"),
+            }
+        }
+        self.variables.truncate(scope);
+        Ok(())
+    }
+
+    fn block(
+        &mut self,
+        kind: BlockKind,
+        pipeline: &'a Pipeline<'a>,
+        body: &'a [Node<'a>],
+        otherwise: &'a [Node<'a>],
+        dot: &Expression,
+    ) -> Result<(), ParseError> {
+        let scope = self.variables.len();
+        let value = self.pipeline(pipeline, dot)?;
+        self.references.paths.extend(value.path.clone());
+        let slot = self.store(&value.code);
+        for name in &pipeline.variables {
+            self.bind(name, pipeline.assigns, &slot)?;
+        }
+        if kind == BlockKind::Range {
+            // Not `for…else`, which also runs its `else` after a `break` in the first round.
+            let pairs = self.store(&format!("_pairs({slot})"));
+            let pair = format!("_p{}", self.slots);
+            self.tag(&format!("if {pairs}"));
+            self.tag(&format!("for {pair} in {pairs}"));
+            for (name, index) in pipeline.variables.iter().rev().zip([1, 0]) {
+                self.bind(name, true, &format!("{pair}[{index}]"))?;
+            }
+            self.loops += 1;
+            self.nodes(body, &Expression::computed(format!("{pair}[1]")))?;
+            self.loops -= 1;
+            self.tag("endfor");
+        } else {
+            self.tag(&format!("if {slot}"));
+            let inner = Expression { code: slot, path: value.path };
+            self.nodes(body, if kind == BlockKind::With { &inner } else { dot })?;
+        }
+        self.tag("else");
+        self.nodes(otherwise, dot)?;
+        self.tag("endif");
+        self.variables.truncate(scope);
+        Ok(())
+    }
+
+    fn slot_of(&self, name: &str) -> Option<&String> {
+        self.variables.iter().rev().find(|(known, _)| *known == name).map(|(_, slot)| slot)
+    }
+
+    fn bind(&mut self, name: &'a str, assigns: bool, code: &str) -> Result<(), ParseError> {
+        if assigns {
+            let slot = self.slot_of(name).ok_or_else(|| undefined(name))?;
+            self.tag(&format!("set {slot} = {code}"));
+        } else {
+            let slot = self.store(code);
+            self.variables.push((name, slot));
+        }
+        Ok(())
+    }
+
+    fn value(&mut self, pipeline: &Pipeline, dot: &Expression) -> Result<String, ParseError> {
+        let expression = self.pipeline(pipeline, dot)?;
+        Ok(self.used(expression))
+    }
+
+    fn used(&mut self, expression: Expression) -> String {
+        self.references.paths.extend(expression.path);
+        expression.code
+    }
+
+    fn pipeline(&mut self, pipeline: &Pipeline, dot: &Expression) -> Result<Expression, ParseError> {
+        let mut piped = None;
+        for command in &pipeline.commands {
+            piped = Some(match command.as_slice() {
+                [Operand { term: Term::Function(name), fields }, operands @ ..] if fields.is_empty() => {
+                    let mut arguments: Vec<_> = operands
+                        .iter()
+                        .map(|operand| self.operand(operand, dot))
+                        .collect::<Result<_, _>>()?;
+                    arguments.extend(piped);
+                    self.call(name, arguments)?
+                }
+                [Operand { term: Term::Nil, .. }] => return Err(ParseError::new("`nil` is not a command")),
+                [operand] if piped.is_none() => self.operand(operand, dot)?,
+                _ => {
+                    return Err(ParseError {
+                        message: "only a function takes arguments".into(),
+                        help: Some("put the function first, as in `default \"x\" .spec.name`".into()),
+                    });
+                }
+            });
+        }
+        Ok(piped.unwrap_or_else(|| Expression::computed("none")))
+    }
+
+    fn operand(&mut self, operand: &Operand, dot: &Expression) -> Result<Expression, ParseError> {
+        let mut base = match &operand.term {
+            Term::Dot => dot.clone(),
+            Term::Nil => Expression::computed("none"),
+            Term::Constant(value) => Expression::computed(value.to_string()),
+            Term::Group(pipeline) => self.pipeline(pipeline, dot)?,
+            // Orkestra's Motifs may write `inputs.x` for `.inputs.x`.
+            Term::Function("inputs") if !operand.fields.is_empty() => {
+                Expression { code: format!("_field({ROOT}, \"inputs\")"), path: Some(vec!["inputs".into()]) }
+            }
+            Term::Function(name) => self.call(name, Vec::new())?,
+            Term::Variable(name) => match self.slot_of(name) {
+                Some(slot) => Expression::computed(slot),
+                None if *name == "$" => self.start.clone(),
+                None => return Err(undefined(name)),
+            },
+        };
+        if !operand.fields.is_empty() {
+            let keys: Vec<_> = operand.fields.iter().map(|&key| Value::from(key).to_string()).collect();
+            base.code = format!("_field({}, {})", base.code, keys.join(", "));
+            base.path.iter_mut().for_each(|path| path.extend(operand.fields.iter().map(|&key| key.into())));
+        }
+        Ok(base)
+    }
+
+    fn call(&mut self, name: &str, arguments: Vec<Expression>) -> Result<Expression, ParseError> {
+        let arguments: Vec<_> = arguments.into_iter().map(|argument| self.used(argument)).collect();
+        let wrong_count =
+            |wanted: &str| ParseError::new(format!("`{name}` takes {wanted}, not {}", arguments.len()));
+        let code = if self.user_notes.contains(name) {
+            if !arguments.is_empty() {
+                return Err(wrong_count("no arguments"));
+            }
+            format!("_note({})", Value::from(name))
+        } else if matches!(name, "and" | "or") {
+            // These two stop early, so they cannot be functions.
+            if arguments.is_empty() {
+                return Err(wrong_count("at least 1 argument"));
+            }
+            format!("({})", arguments.join(&format!(" {name} ")))
+        } else {
+            let note =
+                notes::find(name).ok_or_else(|| ParseError::unknown_function(name, self.user_notes))?;
+            note.check_count(arguments.len()).map_err(|wanted| wrong_count(&wanted))?;
+            format!("{NOTE_PREFIX}{name}({})", arguments.join(", "))
+        };
+        self.references.calls.insert(name.into());
+        Ok(Expression::computed(code))
+    }
+}
+
+fn undefined(name: &str) -> ParseError {
+    ParseError {
+        message: format!("the variable `{name}` is not defined"),
+        help: Some(format!("declare it with `{name} := …`")),
+    }
+}
