@@ -1,0 +1,36 @@
+//! The loader's only way out.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use konsort_domain::{Motif, Permit, Reconciler};
+
+/// Why a [`Library`] could not give something. Its text is shown at the line that asked for it.
+pub type LibraryError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What a `motif:` reference leads to.
+pub enum FoundMotif {
+    /// A YAML Motif, which [`Library::read`] gives under this path.
+    File(PathBuf),
+    /// A plugin.
+    Plugin(Arc<dyn Motif>),
+}
+
+/// Supplies files and plugins. Relative references start at `base`.
+pub trait Library {
+    /// A file's bytes.
+    fn read(&self, path: &Path) -> Result<Arc<[u8]>, LibraryError>;
+
+    /// A Motif of either sort.
+    fn motif(&self, reference: &str, base: &Path) -> Result<FoundMotif, LibraryError>;
+
+    /// A reconciler plugin that may do what `permit` allows, and no more.
+    fn reconciler(
+        &self,
+        reference: &str,
+        base: &Path,
+        permit: Permit,
+    ) -> Result<Arc<dyn Reconciler>, LibraryError>;
+}

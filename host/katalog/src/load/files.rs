@@ -1,0 +1,166 @@
+//! Reads each file once, and knows which file a node came from.
+
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+    sync::Arc,
+};
+
+use konsort_domain::tidy;
+use konsort_template::Syntax;
+
+use super::Loader;
+use crate::{
+    Diagnostic, Severity,
+    node::{Node, Span},
+    shape::Shape,
+    yaml,
+};
+
+/// How deep Motifs, Komposers and suites may import each other.
+const MAX_IMPORT_DEPTH: usize = 16;
+
+pub(super) struct File {
+    pub path: PathBuf,
+    pub text: Arc<str>,
+    syntax: Syntax,
+    documents: Option<Rc<[Node]>>,
+}
+
+impl Loader<'_> {
+    pub(crate) fn syntax(&self, span: Span) -> Syntax {
+        self.files[span.file].syntax
+    }
+
+    /// The folder of the file that holds `span`.
+    pub(super) fn base(&self, span: Span) -> PathBuf {
+        self.files[span.file].path.parent().unwrap_or(Path::new("")).into()
+    }
+
+    /// The path that a node names, from its own file's folder.
+    pub(super) fn path_of(&self, node: &Node) -> PathBuf {
+        tidy(&self.base(node.span).join(node.as_text()))
+    }
+
+    pub(super) fn documents(&mut self, path: &Path, asked_at: Option<Span>) -> Option<Rc<[Node]>> {
+        if let Some(file) = self.files.iter().find(|file| file.path == path) {
+            return file.documents.clone();
+        }
+        let bytes = self
+            .library
+            .read(path)
+            .map_err(|error| self.refuse_file(path, asked_at, error.to_string()))
+            .ok()?;
+        let (text, parsed): (Arc<str>, _) = match yaml::decode(&bytes) {
+            Ok(text) => (text.as_str().into(), yaml::parse(&text, self.files.len())),
+            Err(fault) => ("".into(), Err(fault)),
+        };
+        let documents: Option<Rc<[Node]>> = match parsed {
+            Ok(documents) => Some(documents.into()),
+            Err(yaml::Fault { message, help, offset }) => {
+                let excerpt = offset.map(|offset| (text.clone(), offset));
+                self.unreadable.push(Diagnostic { help, excerpt, ..about_file(path, message) });
+                None
+            }
+        };
+        let is_jinja = documents
+            .iter()
+            .flat_map(|all| all.iter())
+            .any(|document| document.text("templates") == Some("jinja"));
+        let syntax = if is_jinja { Syntax::Jinja } else { Syntax::Go };
+        self.files.push(File { path: path.into(), text, syntax, documents: documents.clone() });
+        documents
+    }
+
+    fn refuse_file(&mut self, path: &Path, asked_at: Option<Span>, message: String) {
+        match asked_at {
+            Some(span) => {
+                self.error(span, message).help("a path starts at the folder of the file that names it")
+            }
+            None => self.unreadable.push(about_file(path, message)),
+        }
+    }
+
+    fn only_document(&mut self, path: &Path, asked_at: Option<Span>) -> Option<Node> {
+        match &*self.documents(path, asked_at)? {
+            [] => self.unreadable.push(about_file(path, "the file is empty".into())),
+            [document] => return Some(document.clone()),
+            [_, second, ..] => self
+                .error(second.span, "this file must hold one document")
+                .help("move this one to a file of its own"),
+        }
+        None
+    }
+
+    /// The checked contents of a file whose `kind` must be one of `shapes`.
+    pub(super) fn document(
+        &mut self,
+        path: &Path,
+        asked_at: Option<Span>,
+        shapes: &[(&str, Shape)],
+    ) -> Option<Node> {
+        let document = self.only_document(path, asked_at)?;
+        let kind = document.text("kind");
+        let Some(&(_, shape)) = shapes.iter().find(|(name, _)| Some(*name) == kind) else {
+            let wanted =
+                shapes.iter().map(|(name, _)| format!("`kind: {name}`")).collect::<Vec<_>>().join(" or ");
+            let found = kind.map_or_else(|| "no `kind`".into(), |kind| format!("`kind: {kind}`"));
+            let help = match kind {
+                Some("Motif") => "import a Motif from a Katalog's entry, under `imports`",
+                Some("Simulate") => "run it with `konsort simulate`",
+                _ => "`konsort init` writes a starter",
+            };
+            self.error(
+                document.get("kind").unwrap_or(&document).span,
+                format!("expected {wanted}, found {found}"),
+            )
+            .help(help);
+            return None;
+        };
+        self.check(document, shape)
+    }
+
+    /// The contents of an `include`, whose templates are in the including file's syntax.
+    pub(crate) fn included(&mut self, path: &Node) -> Option<Node> {
+        let document = self.only_document(&self.path_of(path), Some(path.span))?;
+        if self.syntax(path.span) == Syntax::Jinja {
+            self.files[document.span.file].syntax = Syntax::Jinja;
+        }
+        Some(document)
+    }
+
+    /// Runs `body` with `path` on the trail of imports, unless that closes a cycle.
+    pub(super) fn within<T>(
+        &mut self,
+        path: &Path,
+        asked_at: Option<Span>,
+        body: impl FnOnce(&mut Self) -> T,
+    ) -> Option<T> {
+        let cycle = self.trail.iter().position(|open| open == path);
+        if let Some(span) = asked_at.filter(|_| cycle.is_some() || self.trail.len() > MAX_IMPORT_DEPTH) {
+            let trail = self.trail.iter().skip(cycle.unwrap_or(0)).map(PathBuf::as_path).chain([path]);
+            let trail = trail.map(|path| path.display().to_string()).collect::<Vec<_>>().join(" → ");
+            let what = cycle.map_or_else(
+                || format!("are nested over {MAX_IMPORT_DEPTH} deep"),
+                |_| "form a cycle".into(),
+            );
+            self.error(span, format!("imports {what}: {trail}")).help("remove one of them");
+            return None;
+        }
+        self.trail.push(path.into());
+        let result = body(self);
+        self.trail.pop();
+        Some(result)
+    }
+}
+
+fn about_file(path: &Path, message: String) -> Diagnostic {
+    Diagnostic {
+        severity: Severity::Error,
+        message,
+        help: None,
+        file: path.into(),
+        path: String::new(),
+        excerpt: None,
+    }
+}

@@ -1,0 +1,73 @@
+//! `hooks` and `constructor`.
+
+use konsort_contract::parse_bytes;
+use konsort_domain::{Grants, Kind, Limits, Permit};
+use sha2::Digest;
+
+use super::{Loader, duration, entry::Identities, imports::Input};
+use crate::{model::PluginUse, node::Node};
+
+impl Loader<'_> {
+    pub(super) fn plugin(&mut self, node: &Node, identities: &Identities) -> Option<PluginUse> {
+        let permit = self.permit(node, identities);
+        let Some(reference) = node.get("plugin") else {
+            if !self.has_errors() {
+                self.error(node.span, "`plugin` is missing")
+                    .help("name a Wasm component, as in `plugin: ./site.wasm`");
+            }
+            return None;
+        };
+        let found = self.library.reconciler(reference.as_text(), &self.base(reference.span), permit.clone());
+        let reconciler =
+            found.map_err(|error| self.error(reference.span, error.to_string()).maybe_help(None)).ok()?;
+        let description = reconciler.description();
+        description
+            .motifs
+            .iter()
+            .chain([description])
+            .for_each(|code| self.scope.digest.update(&code.digest));
+        let args = self.bind(node, "args", Input::of_schema(&description.inputs).as_deref());
+        Some(PluginUse { reconciler, permit, args, runs_first: node.flag("runHooksFirst").unwrap_or(false) })
+    }
+
+    fn permit(&mut self, node: &Node, identities: &Identities) -> Permit {
+        let mut kinds = |paths: &[&str]| -> Vec<Kind> {
+            paths
+                .iter()
+                .flat_map(|path| node.list(path))
+                .filter_map(|kind| self.kind(kind, identities))
+                .collect()
+        };
+        let (managed, read) = (kinds(&["managedResources", "resources"]), kinds(&["grants.read"]));
+        for host in node
+            .list("grants.http")
+            .iter()
+            .filter(|host| host.as_text().contains(['/', '@', '*']) || host.as_text().is_empty())
+        {
+            self.error(host.span, format!("expected a host, found {}", host.describe()))
+                .help("write `api.example.com`, or `api.example.com:8443`");
+        }
+        let files = node
+            .list("grants.files")
+            .iter()
+            .map(|folder| (folder.as_text().into(), self.path_of(folder)))
+            .collect();
+        let grants = Grants {
+            read,
+            http: node.texts("grants.http"),
+            files,
+            namespaces: node.texts("grants.namespaces"),
+        };
+
+        let mut limits = Limits::default();
+        limits.timeout = duration(node, "limits.timeout").unwrap_or(limits.timeout);
+        if let Some(memory) = node.get("limits.memory") {
+            match parse_bytes(memory.as_text()) {
+                Ok(bytes @ ..=Limits::MAX_MEMORY) => limits.memory = bytes,
+                Ok(_) => self.error(memory.span, "a plugin can have at most 1Gi of memory").maybe_help(None),
+                Err(error) => self.error(memory.span, error.to_string()).maybe_help(None),
+            }
+        }
+        Permit { managed, grants, limits }
+    }
+}

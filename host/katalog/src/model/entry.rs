@@ -1,0 +1,232 @@
+//! A Katalog's entries: what is watched, and how it is scheduled.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+
+use konsort_domain::{Kind, Labels, Manifest, Schema, marks};
+use serde_json::{Value, json};
+
+use super::{Conditions, Logic};
+
+/// One operator.
+pub struct Katalog {
+    /// `metadata.name`. Records, leases and children's labels carry it.
+    pub name: String,
+    /// `metadata.version`.
+    pub version: String,
+    /// The enabled entries, each after those that it depends on.
+    pub entries: Vec<Arc<Entry>>,
+}
+
+/// One kind of CR, and how it is reconciled.
+pub struct Entry {
+    /// Its key under `spec.crds`.
+    pub name: String,
+    /// Changes when anything that decides its plans does, its Motifs and plugins included.
+    pub digest: String,
+    /// The CRs' kind.
+    pub kind: Kind,
+    /// Their resource name.
+    pub plural: String,
+    /// Whether they live in namespaces, as far as the Katalog says.
+    pub namespaced: bool,
+    /// The one namespace to watch.
+    pub namespace: Option<String>,
+    /// Narrows the watch by labels.
+    pub label_selector: Labels,
+    /// Narrows the watch by fields.
+    pub field_selector: Labels,
+    /// The contents of `crdFile`.
+    pub crd: Option<Value>,
+    /// The schema in `crdFile`.
+    pub schema: Arc<Schema>,
+    /// What a local run installs.
+    pub setup: Setup,
+    /// The entries that must be up first.
+    pub depends_on: Vec<(String, Need)>,
+    /// Its workers and queue.
+    pub pool: Pool,
+    /// When and how that pool grows.
+    pub autoscale: Option<Autoscale>,
+    /// How a change of its digest goes live.
+    pub rollout: Rollout,
+    /// Finalizers to keep on each CR.
+    pub finalizers: Vec<String>,
+    /// Whether finalizers are taken off, and none is added.
+    pub remove_finalizers: bool,
+    /// Which parts of status are written.
+    pub status: StatusOptions,
+    /// Other objects whose changes requeue CRs.
+    pub watches: Vec<Watch>,
+    /// The logic for a CR with no target.
+    pub logic: Arc<Logic>,
+    /// The serve targets, by name.
+    pub targets: BTreeMap<String, Target>,
+}
+
+impl Entry {
+    /// The target that a CR's annotations choose, if it is one of this entry's.
+    pub fn target_of(&self, resource: &Value) -> Option<(&String, &Target)> {
+        marks::TARGET_SELECTORS.iter().find_map(|key| self.targets.get_key_value(resource.annotation(key)?))
+    }
+
+    /// The logic of the entry and of each target.
+    pub fn all_logic(&self) -> impl Iterator<Item = &Arc<Logic>> {
+        std::iter::once(&self.logic).chain(self.targets.values().map(|target| &target.logic))
+    }
+
+    /// The CRD to install: `crdFile`, or else one that allows any field. A built-in kind has none.
+    pub fn definition(&self) -> Option<Value> {
+        let schemaless = || {
+            json!({
+                "apiVersion": "apiextensions.k8s.io/v1",
+                "kind": "CustomResourceDefinition",
+                "metadata": {"name": format!("{}.{}", self.plural, self.kind.group())},
+                "spec": {
+                    "group": self.kind.group(),
+                    "scope": if self.namespaced { "Namespaced" } else { "Cluster" },
+                    "names": {"kind": self.kind.kind, "plural": self.plural},
+                    "versions": [{
+                        "name": self.kind.version(),
+                        "served": true,
+                        "storage": true,
+                        "subresources": {"status": {}},
+                        "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+                    }],
+                },
+            })
+        };
+        self.crd.clone().or_else(|| self.kind.builtin().is_none().then(schemaless))
+    }
+}
+
+/// What `--local` installs. The files are read only then, so production can do without them.
+#[derive(Debug, Default)]
+pub struct Setup {
+    /// Manifests that go first.
+    pub apply: Vec<PathBuf>,
+    /// Objects to wait for.
+    pub wait: Vec<Wait>,
+    /// Sample CRs.
+    pub samples: Vec<PathBuf>,
+}
+
+/// One item of `setup.wait`.
+#[derive(Debug)]
+pub struct Wait {
+    /// The object's kind.
+    pub kind: Kind,
+    /// Its namespace.
+    pub namespace: Option<String>,
+    /// Its name.
+    pub name: String,
+    /// How long to wait.
+    pub timeout: Duration,
+}
+
+/// What a dependant needs of another entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// Its workers are up.
+    Started,
+    /// It has reconciled a CR.
+    Healthy,
+}
+
+/// An entry's workers and queue.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pool {
+    /// How many CRs are reconciled at once.
+    pub workers: usize,
+    /// How often a CR is reconciled with no change. Zero is never.
+    pub resync: Duration,
+    /// How long one reconcile may take.
+    pub timeout: Duration,
+    /// Failures in a row that make the entry degraded.
+    pub failure_threshold: usize,
+    /// The depth that autoscale profiles measure against.
+    pub max_depth: usize,
+    /// The waits between retries of one CR.
+    pub backoff: Backoff,
+}
+
+/// Exponential backoff.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Backoff {
+    /// The first wait.
+    pub initial: Duration,
+    /// The longest wait.
+    pub max: Duration,
+    /// The growth at each failure.
+    pub multiplier: f64,
+}
+
+/// A second size for a [`Pool`].
+#[derive(Debug)]
+pub struct Autoscale {
+    /// The time between checks.
+    pub interval: Duration,
+    /// How long the conditions must be false before the baseline returns.
+    pub cooldown: Duration,
+    /// When it applies.
+    pub when: Conditions,
+    /// The pool while it does.
+    pub pool: Pool,
+}
+
+/// How new logic goes live.
+#[derive(Clone, Debug, Default)]
+pub struct Rollout {
+    /// The most children that it may delete.
+    pub max_deletes: Option<usize>,
+    /// A digest that goes live although its shadow run is refused.
+    pub accept: Option<String>,
+    /// The percentage of CRs that get it first, and for how long.
+    pub canary: Option<(u8, Duration)>,
+}
+
+/// Which parts of status the host writes.
+#[derive(Clone, Copy, Debug)]
+pub struct StatusOptions {
+    /// Any at all.
+    pub enabled: bool,
+    /// The host's own conditions.
+    pub conditions: bool,
+    /// `observedGeneration`.
+    pub observed_generation: bool,
+}
+
+/// One serve target.
+pub struct Target {
+    /// Its `operatorBox`, with what it inherits.
+    pub logic: Arc<Logic>,
+    /// The most of the entry's workers that its CRs may take.
+    pub workers: Option<usize>,
+    /// Whether a CR that moves here keeps its last target's objects.
+    pub keep_previous: bool,
+}
+
+/// One item of `watch`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Watch {
+    /// The kind to watch.
+    pub kind: Kind,
+    /// Only this namespace.
+    pub namespace: Option<String>,
+    /// Only this name.
+    pub name: Option<String>,
+    /// Which of `create`, `update` and `delete` count.
+    pub on: Vec<String>,
+    /// Which CR to requeue.
+    pub key: WatchKey,
+}
+
+/// A watch's `keyFrom`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct WatchKey {
+    /// A label that holds the CR's name.
+    pub label: Option<String>,
+    /// The CR's name.
+    pub name: Option<String>,
+    /// The CR's namespace.
+    pub namespace: Option<String>,
+}

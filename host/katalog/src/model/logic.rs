@@ -1,0 +1,202 @@
+//! What is planned for a CR: an `operatorBox` with its imports.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use konsort_domain::{Kind, Motif, Permit, Reconciler, matches_pattern};
+use konsort_template::UserNotes;
+
+use super::{Cast, Condition, Conditions, Profiles, Resource, Tree};
+
+/// Everything that decides a CR's plan.
+#[derive(Default)]
+pub struct Logic {
+    /// The entry's name.
+    pub entry: String,
+    /// The namespace for the children of a cluster-scoped CR.
+    pub fallback_namespace: String,
+    /// The Katalog's own functions.
+    pub notes: Arc<UserNotes>,
+    /// Built-in and declared presets.
+    pub profiles: Arc<Profiles>,
+    /// The context roots that any template or condition reads, and each `children.<key>`. An empty
+    /// name stands for all.
+    pub roots: BTreeSet<String>,
+    /// The paths that a `unique` condition tests.
+    pub unique_paths: BTreeSet<String>,
+    /// Where CRs and children may be.
+    pub namespaces: NamespaceGuard,
+    /// Conditions without which a CR is left alone.
+    pub gates: Vec<Gate>,
+    /// Labels for the CR itself.
+    pub labels: Tree,
+    /// Whether mutation goes before validation.
+    pub mutate_first: bool,
+    /// Other entries' CRs to read.
+    pub cross: Vec<Cross>,
+    /// The imports in merge order, then the `operatorBox` itself.
+    pub parts: Vec<Part>,
+    /// A plugin whose plan is added to the templates' plan, or stands in its place.
+    pub plugin: Option<PluginUse>,
+    /// When to run again.
+    pub requeue: Option<Requeue>,
+    /// `onDelete`.
+    pub deletion: Option<Deletion>,
+}
+
+impl Logic {
+    /// Whether any template or condition may read this root of the context.
+    pub fn reads(&self, root: &str) -> bool {
+        self.roots.contains(root) || self.roots.contains("")
+    }
+
+    /// Every resource entry, those of `onDelete` too.
+    pub fn resources(&self) -> impl Iterator<Item = &Resource> {
+        let on_delete =
+            self.deletion.iter().flat_map(|deletion| &deletion.groups).flat_map(|(_, group)| group);
+        self.parts.iter().flat_map(|part| &part.resources).chain(on_delete)
+    }
+}
+
+/// One source of objects, status and rules: an imported Motif, or the `operatorBox`.
+#[derive(Default)]
+pub struct Part {
+    /// Where it was imported, such as `imports[0] (postgres)`. Empty for the `operatorBox`.
+    pub label: String,
+    /// The `with` of each import on the way here, outermost first. Each is filled with the one before
+    /// as `.inputs`.
+    pub bindings: Vec<Arc<Tree>>,
+    /// Its resource entries, `onCreate` first.
+    pub resources: Vec<Resource>,
+    /// The plugin that makes its objects, if it is one.
+    pub plugin: Option<MotifPlugin>,
+    /// Its status fields.
+    pub status: Vec<StatusField>,
+    /// Its validation rules.
+    pub validation: Vec<ValidationRule>,
+    /// Its mutation rules.
+    pub mutation: Vec<MutationRule>,
+}
+
+/// An imported motif plugin.
+pub struct MotifPlugin {
+    /// The plugin.
+    pub motif: Arc<dyn Motif>,
+    /// The import's `as`.
+    pub name: String,
+    /// The import's `external`, `secretStore` and `remote`, filled in the importer's context.
+    pub placement: Tree,
+}
+
+/// `hooks` or `constructor`.
+pub struct PluginUse {
+    /// The plugin.
+    pub reconciler: Arc<dyn Reconciler>,
+    /// What it may do.
+    pub permit: Permit,
+    /// Its `args`.
+    pub args: Tree,
+    /// Whether the templates win over it where both plan the same thing.
+    pub runs_first: bool,
+}
+
+/// `allowedNamespaces` and `restrictedNamespaces`.
+#[derive(Debug, Default)]
+pub struct NamespaceGuard {
+    /// Names or patterns. Empty allows all.
+    pub allowed: Vec<String>,
+    /// Names or patterns, which win over `allowed`.
+    pub restricted: Vec<String>,
+}
+
+impl NamespaceGuard {
+    /// Whether nothing may be done in this namespace.
+    pub fn bars(&self, namespace: &str) -> bool {
+        let listed = |patterns: &[String]| patterns.iter().any(|pattern| matches_pattern(pattern, namespace));
+        listed(&self.restricted) || (!self.allowed.is_empty() && !listed(&self.allowed))
+    }
+}
+
+/// A `preReconcile` gate.
+#[derive(Debug)]
+pub struct Gate {
+    /// What must hold.
+    pub when: Conditions,
+    /// Whether it opens when its conditions cannot be evaluated.
+    pub fails_open: bool,
+}
+
+/// One item of `cross`.
+#[derive(Debug)]
+pub struct Cross {
+    /// Its key under `.cross`.
+    pub alias: String,
+    /// The other entry's kind.
+    pub kind: Kind,
+    /// `name`, `namespace` and `matchLabels`.
+    pub selector: Tree,
+}
+
+/// `requeue`.
+#[derive(Debug)]
+pub struct Requeue {
+    /// A duration.
+    pub after: Tree,
+    /// When it applies.
+    pub when: Conditions,
+}
+
+/// `onDelete`.
+#[derive(Debug)]
+pub struct Deletion {
+    /// Named groups. In each, Jobs run to their end, and then the other objects are deleted.
+    pub groups: Vec<(String, Vec<Resource>)>,
+    /// How long all groups may take before the CR's status says that they are stuck.
+    pub timeout: Duration,
+}
+
+/// One item of `status.fields`.
+#[derive(Debug)]
+pub struct StatusField {
+    /// Keys under `status`, joined by dots.
+    pub path: String,
+    /// The value.
+    pub value: Tree,
+    /// Its `type`, if one was written.
+    pub cast: Option<Cast>,
+    /// When it is written.
+    pub when: Conditions,
+    /// Whether it is emptied otherwise.
+    pub clear_on_false: bool,
+}
+
+/// Something that must be true of a CR.
+#[derive(Debug)]
+pub struct ValidationRule {
+    /// What must be true.
+    pub requirement: Condition,
+    /// When the rule applies.
+    pub when: Conditions,
+    /// What to say when it is not.
+    pub message: Tree,
+    /// Whether it only warns.
+    pub warns: bool,
+    /// Whether it runs in a reconcile, and not only at admission.
+    pub on_reconcile: bool,
+}
+
+/// A default or an override for a CR's field.
+#[derive(Debug)]
+pub struct MutationRule {
+    /// The dotted path.
+    pub field: Tree,
+    /// The value.
+    pub value: Tree,
+    /// Whether it replaces a value that is set.
+    pub overrides: bool,
+    /// Its `valueType`, for where the CRD's schema does not say.
+    pub cast: Option<Cast>,
+    /// When the rule applies.
+    pub when: Conditions,
+    /// Whether it runs in a reconcile, and not only at admission.
+    pub on_reconcile: bool,
+}

@@ -1,0 +1,23 @@
+//! A Katalog after loading: checked, in one dialect, with every template parsed.
+
+mod condition;
+mod entry;
+mod logic;
+mod profiles;
+mod resource;
+mod simulation;
+mod tree;
+
+pub use condition::{Condition, Conditions, Operator, Subject, Test};
+pub use entry::{
+    Autoscale, Backoff, Entry, Katalog, Need, Pool, Rollout, Setup, StatusOptions, Target, Wait, Watch,
+    WatchKey,
+};
+pub use logic::{
+    Cross, Deletion, Gate, Logic, MotifPlugin, MutationRule, NamespaceGuard, Part, PluginUse, Requeue,
+    StatusField, ValidationRule,
+};
+pub use profiles::{ProfileClass, Profiles};
+pub use resource::{Block, ForEach, MAX_FOR_EACH, Resource, ScaleRule, ScaleStep, Scaler};
+pub use simulation::{Expectation, Operation, Simulation};
+pub use tree::{Cast, FillError, Tree};

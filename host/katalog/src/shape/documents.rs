@@ -1,0 +1,272 @@
+//! The grammar of whole files.
+
+use super::{
+    Field, Shape,
+    Shape::*,
+    common::{ADMISSION, DESCRIPTION, IMPORTS, INCLUDE, LABELS, STATUS_FIELDS, WORDS},
+    operator_box::{GUARDS, OPERATOR_BOX, POOL, ROLLOUT},
+    optional, required,
+    resources::{BLOCKS, BUDGET, CPU_TARGET, LIMITS, NETWORK_POLICY, QUOTA, SCALING},
+    workloads::{COMPUTE, CONTAINER_SECURITY, POD_SECURITY, PROBE_TIMING, SURGE},
+};
+use crate::node::Node;
+
+const DESCRIBES: Shape = Ignored("it only describes the operator to Orkestra's own tools");
+const GATEWAY: Shape = Unsupported("Konsort has no gateway; apply CRs with kubectl or GitOps");
+const GO_TYPES: Shape = Ignored("Konsort needs no Go types");
+
+const HEADER: &[Field] = &[
+    required("apiVersion", Choice(&["orkestra.orkspace.io/v1", "orkestra.konductor.io/v1Alpha"])),
+    required("kind", Word),
+    required(
+        "metadata",
+        Record(&[&[
+            required("name", Word),
+            DESCRIPTION,
+            optional("version", Word),
+            optional("author", Word),
+            optional("license", Word),
+            optional("tags", WORDS),
+            optional("namespace", Word),
+        ]]),
+    ),
+];
+
+const NOTE_LIST: Shape =
+    List(&Record(&[&[required("name", Word), required("expression", Text), DESCRIPTION]]));
+
+macro_rules! profiles {
+    ($key:literal, $($fields:expr),+) => {
+        optional($key, List(&Record(&[&[required("name", Word), DESCRIPTION], $($fields),+])))
+    };
+}
+
+/// What Katalogs and Motifs can both define.
+const DEFINITIONS: &[Field] = &[
+    optional("templates", Choice(&["go", "jinja"])),
+    optional(
+        "notes",
+        Upgraded {
+            current: &Record(&[&[optional("functions", NOTE_LIST), INCLUDE]]),
+            old: &NOTE_LIST,
+            upgrade: |list| Node::map(list.span, [("functions".into(), list)]),
+        },
+    ),
+    optional(
+        "profiles",
+        Record(&[&[
+            profiles!("resources", COMPUTE),
+            profiles!("probes", PROBE_TIMING),
+            profiles!("rollingUpdate", SURGE),
+            profiles!("pdb", BUDGET),
+            profiles!("containerSecurity", CONTAINER_SECURITY[0], CONTAINER_SECURITY[1]),
+            profiles!("securityContext", CONTAINER_SECURITY[0], CONTAINER_SECURITY[1]),
+            profiles!("podSecurity", POD_SECURITY[0], POD_SECURITY[1]),
+            profiles!("networkPolicies", NETWORK_POLICY),
+            profiles!("resourceQuotas", QUOTA),
+            profiles!("limitRanges", LIMITS),
+            profiles!("hpa", &[CPU_TARGET, optional("behavior", Record(&[SCALING]))]),
+            profiles!("reconciler", POOL),
+            INCLUDE,
+        ]]),
+    ),
+];
+
+const NEED: Shape = Choice(&["started", "healthy"]);
+const SURFACE: Field = optional(
+    "apply",
+    Record(&[&[optional("overrides", Record(&[&[optional("keepPreviousSurface", Flag)]]))]]),
+);
+
+const TARGET: Shape = Record(&[&[
+    optional("primary", Flag),
+    optional("enabled", Flag),
+    optional("operatorBox", OPERATOR_BOX),
+    SURFACE,
+    INCLUDE,
+    optional("tokens", GATEWAY),
+    optional("config", GATEWAY),
+]]);
+const SERVE: Shape = Record(&[&[
+    optional("enabled", Flag),
+    optional("target", Either(&[Word, Map(&TARGET)])),
+    SURFACE,
+    INCLUDE,
+    optional("fields", GATEWAY),
+    optional("tokens", GATEWAY),
+    optional("config", GATEWAY),
+]]);
+
+const SETUP: Shape = Upgraded {
+    current: &Record(&[&[
+        optional("apply", WORDS),
+        optional(
+            "wait",
+            List(&Record(&[&[
+                optional("apiVersion", Word),
+                required("kind", Word),
+                required("name", Word),
+                optional("namespace", Word),
+                optional("timeout", Duration),
+            ]])),
+        ),
+        optional("helm", Unsupported("install the chart with Helm first")),
+    ]]),
+    old: &WORDS,
+    upgrade: |list| Node::map(list.span, [("apply".into(), list)]),
+};
+
+const ENTRY: Shape = Record(&[
+    &[
+        optional("enabled", Flag),
+        DESCRIPTION,
+        optional(
+            "apiTypes",
+            Record(&[&[
+                optional("group", Word),
+                optional("version", Word),
+                optional("kind", Word),
+                optional("plural", Word),
+                optional("apiPath", Choice(&["/apis", "/api"])),
+                optional("location", GO_TYPES),
+                optional("object", GO_TYPES),
+                optional("objectList", GO_TYPES),
+                optional("alias", GO_TYPES),
+            ]]),
+        ),
+        optional("crdFile", Word),
+        optional("crFiles", WORDS),
+        optional("setup", SETUP),
+        optional("namespaced", Flag),
+        optional("namespace", Word),
+        optional(
+            "dependsOn",
+            Either(&[WORDS, Map(&Either(&[NEED, Record(&[&[optional("condition", NEED)]])]))]),
+        ),
+        optional("imports", IMPORTS),
+        optional("admission", Record(&[ADMISSION])),
+        optional("labels", LABELS),
+        optional("labelSelector", LABELS),
+        optional("fieldSelector", LABELS),
+        optional("forceConflict", Flag),
+        optional("operatorBox", OPERATOR_BOX),
+        ROLLOUT,
+        optional("serve", SERVE),
+        optional("idp", SERVE),
+        optional("endpoints", Ignored("every entry has its health and info routes")),
+        optional("webhooks", Ignored("rules are enforced when a CR is reconciled")),
+        optional("enrich", Ignored("`.children` holds the objects as they are")),
+        optional("mode", GO_TYPES),
+        optional("conversion", Unsupported("serve one version, or run a conversion webhook of your own")),
+    ],
+    POOL,
+    GUARDS,
+    ADMISSION,
+]);
+
+const KATALOG_BODY: &[Field] = &[
+    optional(
+        "spec",
+        Record(&[&[
+            optional("crds", Map(&ENTRY)),
+            optional("finalizers", WORDS),
+            optional("imports", IMPORTS),
+        ]]),
+    ),
+    optional(
+        "security",
+        Record(&[&[
+            optional("webhooks", Ignored("rules are enforced when a CR is reconciled")),
+            optional("deletionProtection", Unsupported("use a ValidatingAdmissionPolicy")),
+            optional("namespaceProtection", Unsupported("use `allowedNamespaces` or `restrictedNamespaces`")),
+            optional("conversion", Unsupported("serve one version, or run a conversion webhook of your own")),
+        ]]),
+    ),
+    optional("gateway", GATEWAY),
+    optional("notification", Unsupported("alert on Konsort's metrics or Events")),
+    optional("providers", Unsupported("call the provider's API from a plugin")),
+    optional("lifecycle", DESCRIBES),
+    optional("publish", DESCRIBES),
+];
+
+pub(crate) const KATALOG: Shape = Record(&[HEADER, DEFINITIONS, KATALOG_BODY]);
+
+pub(crate) const KOMPOSER: Shape = Record(&[
+    HEADER,
+    DEFINITIONS,
+    KATALOG_BODY,
+    &[optional(
+        "imports",
+        Record(&[&[
+            optional("files", WORDS),
+            optional("registry", Unsupported("download the Katalog, and list it under `files`")),
+            optional(
+                "helm",
+                Unsupported("render the chart with `helm template`, and list the Katalog under `files`"),
+            ),
+        ]]),
+    )],
+]);
+
+const INPUT: Shape = Record(&[&[
+    required("name", Word),
+    DESCRIPTION,
+    optional("required", Flag),
+    optional("default", Any),
+    optional(
+        "type",
+        Choice(&[
+            "string", "integer", "int", "number", "float", "bool", "boolean", "list", "array", "map",
+            "object",
+        ]),
+    ),
+]]);
+
+pub(crate) const MOTIF: Shape = Record(&[
+    HEADER,
+    DEFINITIONS,
+    &[
+        optional("inputs", List(&INPUT)),
+        optional("imports", IMPORTS),
+        optional("resources", Record(&[BLOCKS, &[optional("onCreate", Record(&[BLOCKS]))]])),
+        optional("status", Record(&[STATUS_FIELDS])),
+        optional("admission", Record(&[ADMISSION])),
+    ],
+]);
+
+const CYCLE: Shape = Count(1, 1000);
+const OPERATIONS: Shape = List(&Record(&[&[
+    optional("cycle", CYCLE),
+    optional("verb", Choice(&["create", "apply", "update", "patch", "delete"])),
+    required("resource", Word),
+    optional("name", Word),
+    optional("count", Count(1, 1_000_000)),
+]]));
+const EXPECT: &[Field] = &[
+    optional("steady", Flag),
+    optional("steadyAt", CYCLE),
+    optional("noErrors", Flag),
+    optional("ops", OPERATIONS),
+    optional("absent", OPERATIONS),
+];
+
+pub(crate) const SIMULATE: Shape = Record(&[
+    HEADER,
+    &[
+        optional("imports", WORDS),
+        optional(
+            "spec",
+            Record(&[&[
+                required("katalog", Word),
+                optional("cr", Word),
+                optional("crFiles", WORDS),
+                optional("crd", Word),
+                optional("crdFiles", WORDS),
+                optional("cycles", CYCLE),
+                optional("skipExternal", Flag),
+                optional("target", Word),
+                optional("expect", Record(&[EXPECT, &[optional("crds", Map(&Record(&[EXPECT])))]])),
+            ]]),
+        ),
+    ],
+]);

@@ -1,0 +1,198 @@
+//! The grammar of an `operatorBox`, with every place that any dialect puts a key.
+
+use super::{
+    Field, Shape,
+    Shape::*,
+    common::{CONDITIONS, EXTERNAL, IMPORTS, INCLUDE, LABELS, STATUS_FIELDS, WORDS},
+    optional, required,
+    resources::BLOCKS,
+};
+use crate::model::ProfileClass;
+
+const WORKERS: Field = optional("workers", Count(1, 1000));
+const RESYNC: Field = optional("resync", Duration);
+const DEPTH: Shape = Count(0, 1_000_000_000);
+
+const BACKOFF: Shape = Record(&[&[
+    optional("initial", Duration),
+    optional("max", Duration),
+    optional("multiplier", Word),
+    optional("maxAttempts", Ignored("a passing failure is retried until it passes")),
+]]);
+
+pub(super) const POOL: &[Field] = &[
+    WORKERS,
+    RESYNC,
+    optional(
+        "queue",
+        Record(&[&[
+            optional("maxDepth", DEPTH),
+            optional("failureThreshold", Count(1, 1_000_000)),
+            optional("retryBackoff", Either(&[Duration, BACKOFF])),
+            optional("behaviour", Ignored("a queue holds each CR once, and drops no work")),
+        ]]),
+    ),
+];
+
+const KINDS: Shape = List(&Record(&[&[
+    optional("kind", Word),
+    optional("apiVersion", Word),
+    optional("group", Word),
+    optional("version", Word),
+    optional("plural", Word),
+]]));
+const GO_CODE: Shape = Unsupported("Go code cannot be loaded; name a Wasm component with `plugin`");
+const PLUGIN: &[Field] = &[
+    optional("plugin", Word),
+    optional("args", Map(&Any)),
+    optional("managedResources", KINDS),
+    optional("resources", KINDS),
+    optional(
+        "grants",
+        Record(&[&[
+            optional("read", KINDS),
+            optional("http", WORDS),
+            optional("files", WORDS),
+            optional("namespaces", WORDS),
+        ]]),
+    ),
+    optional("limits", Record(&[&[optional("memory", Word), optional("timeout", Duration)]])),
+    optional("location", GO_CODE),
+    optional("function", GO_CODE),
+    optional("alias", GO_CODE),
+    EXTERNAL,
+];
+
+pub(super) const ROLLOUT: Field = optional(
+    "rollout",
+    Record(&[&[
+        optional("maxDeletes", DEPTH),
+        optional("accept", Word),
+        optional("canary", Word),
+        optional("bake", Duration),
+    ]]),
+);
+
+const CODE: &[Field] = &[
+    ROLLOUT,
+    optional("default", Flag),
+    optional("hooks", Record(&[PLUGIN, &[optional("runHooksFirst", Flag)]])),
+    optional("constructor", Record(&[PLUGIN])),
+];
+
+const RECONCILER: &[Field] = &[
+    optional("profile", Profile(ProfileClass::Reconciler)),
+    optional("timeout", Duration),
+    optional("requeue", Record(&[&[optional("after", Text)], CONDITIONS])),
+    optional("remote", Unsupported("write the reconciler as a `constructor` plugin")),
+    INCLUDE,
+];
+
+const GATE: Shape = Record(&[
+    CONDITIONS,
+    &[
+        optional("failPolicy", Choice(&["open", "closed"])),
+        optional("sentinels", Unsupported("test the CR's fields with `when`")),
+        EXTERNAL,
+    ],
+]);
+
+const CROSS: Field = optional(
+    "cross",
+    List(&Record(&[&[
+        optional("crd", Word),
+        optional("as", Word),
+        optional(
+            "selector",
+            Record(&[&[
+                optional("name", Text),
+                optional("namespace", Text),
+                optional("matchLabels", LABELS),
+            ]]),
+        ),
+        optional("labelSelector", LABELS),
+        optional("labels", LABELS),
+        optional("source", Unsupported("only entries of this Katalog can be read")),
+    ]])),
+);
+
+const PHASES: &[Field] = &[
+    optional("onCreate", Record(&[BLOCKS, CONDITIONS])),
+    optional("onReconcile", Record(&[BLOCKS, CONDITIONS])),
+    optional(
+        "onDelete",
+        Record(&[
+            BLOCKS,
+            CONDITIONS,
+            &[
+                optional("ordered", Flag),
+                optional("timeout", Duration),
+                optional("groups", List(&Record(&[&[optional("name", Word)], BLOCKS]))),
+            ],
+        ]),
+    ),
+    optional("imports", IMPORTS),
+    optional(
+        "preReconcile",
+        Record(&[CONDITIONS, &[optional("enqueueGate", GATE), optional("reconcileGate", GATE), EXTERNAL]]),
+    ),
+    CROSS,
+];
+
+const WATCH: Field = optional(
+    "watch",
+    List(&Record(&[&[
+        optional("apiVersion", Word),
+        required("kind", Word),
+        optional("namespace", Word),
+        optional("name", Word),
+        optional("on", List(&Choice(&["create", "update", "delete"]))),
+        optional(
+            "keyFrom",
+            Record(&[&[optional("label", Word), optional("name", Word), optional("namespace", Word)]]),
+        ),
+        optional("index", Ignored("only Go code could use an index")),
+    ]])),
+);
+
+const STATUS: Field = optional("status", Record(&[STATUS_FIELDS, &[optional("conditions", Flag)]]));
+
+const RUNTIME: &[Field] = &[
+    optional("finalizers", WORDS),
+    optional(
+        "autoscale",
+        Record(&[&[
+            optional("profile", Choice(&["burst", "steady", "batch", "latency-sensitive", "cost-optimized"])),
+            optional("interval", Duration),
+            optional("cooldown", Duration),
+            optional("conditions", Record(&[CONDITIONS])),
+            optional("do", Record(&[&[WORKERS, RESYNC, optional("queueDepth", DEPTH)]])),
+        ]]),
+    ),
+    optional("rollBackOnError", Ignored("it has none in Orkestra either")),
+];
+
+pub(super) const GUARDS: &[Field] = &[
+    optional("allowedNamespaces", WORDS),
+    optional("restrictedNamespaces", WORDS),
+    optional("removeFinalizers", Flag),
+    optional("ignoreStatusPatch", Flag),
+    optional("ignoreObservedGeneration", Flag),
+];
+
+pub(super) const OPERATOR_BOX: Shape = Record(&[
+    PHASES,
+    CODE,
+    RUNTIME,
+    CONDITIONS,
+    &[
+        STATUS,
+        WATCH,
+        optional("reconciler", Record(&[POOL, CODE, RECONCILER])),
+        optional("reconcile", Record(&[POOL, CODE, RECONCILER, PHASES])),
+        optional("emit", Record(&[&[STATUS]])),
+        optional("observe", Record(&[&[WATCH, CROSS, INCLUDE]])),
+        optional("runtime", Record(&[RUNTIME, GUARDS])),
+        optional("providers", Unsupported("call the provider's API from a plugin")),
+    ],
+]);

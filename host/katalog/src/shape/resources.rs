@@ -1,0 +1,242 @@
+//! The grammar of resource blocks.
+
+use super::{
+    Field, Shape,
+    Shape::*,
+    common::{CONDITIONS, LABELS, TEXTS},
+    optional, required,
+    workloads::{ACCESS_MODES, CRON, JOB, POD, PROTOCOL, REPLICATED, ROLLING, STATEFUL},
+};
+use crate::model::ProfileClass;
+
+/// Keys that say whether and how often an entry is planned, rather than what it holds.
+const CONTROL: &[Field] = &[
+    optional("reconcile", Flag),
+    optional("retain", Flag),
+    optional("forceConflict", Flag),
+    optional("sleep", Duration),
+    optional("forEach", Record(&[&[required("field", Word), optional("as", Word)]])),
+    optional("patch", Map(&Any)),
+];
+const METADATA: &[Field] = &[optional("labels", LABELS), optional("annotations", LABELS)];
+const NAME: Field = optional("name", Text);
+const NAMESPACE: Field = optional("namespace", Text);
+const NAMED: &[Field] = &[NAME, NAMESPACE];
+const COPIED: &[Field] = &[optional("fromNamespace", Text), optional("toNamespaces", TEXTS)];
+
+macro_rules! block {
+    ($key:literal, $($fields:expr),+) => {
+        optional($key, List(&Record(&[$($fields,)+ METADATA, CONTROL, CONDITIONS])))
+    };
+}
+
+const SECRET: &[Field] = &[
+    optional("data", Map(&Text)),
+    optional("type", Text),
+    optional("fromSecret", Text),
+    optional("once", Flag),
+    optional("rotateAfter", Text),
+    optional(
+        "tls",
+        Record(&[&[
+            optional("commonName", Text),
+            optional("dnsNames", TEXTS),
+            optional("validFor", Text),
+            optional("organization", Text),
+        ]]),
+    ),
+];
+
+const SERVICE_PORT: &[Field] = &[optional("targetPort", IntOrText), optional("nodePort", Int), PROTOCOL];
+const SERVICE: &[Field] = &[
+    optional("port", Int),
+    optional("ports", List(&Record(&[&[NAME, required("port", Int)], SERVICE_PORT]))),
+    optional("type", OneOf(&["ClusterIP", "NodePort", "LoadBalancer"])),
+    optional("headless", Bool),
+    optional("selector", LABELS),
+];
+
+const INGRESS: &[Field] = &[
+    optional("host", Text),
+    optional("path", Text),
+    optional("pathType", OneOf(&["Prefix", "Exact", "ImplementationSpecific"])),
+    required("serviceName", Text),
+    required("servicePort", IntOrText),
+    optional("className", Text),
+    optional(
+        "tls",
+        Record(&[&[
+            optional("create", Bool),
+            optional("secretName", Text),
+            optional("hosts", TEXTS),
+            optional("validFor", Text),
+        ]]),
+    ),
+];
+
+const SCALING_RULES: Shape = Record(&[&[
+    optional("stabilizationWindowSeconds", Int),
+    optional("selectPolicy", OneOf(&["Max", "Min", "Disabled"])),
+    optional(
+        "policies",
+        List(&Record(&[&[
+            required("type", OneOf(&["Pods", "Percent"])),
+            required("value", Int),
+            required("periodSeconds", Int),
+        ]])),
+    ),
+]]);
+pub(super) const SCALING: &[Field] =
+    &[optional("scaleUp", SCALING_RULES), optional("scaleDown", SCALING_RULES)];
+pub(super) const CPU_TARGET: Field = optional("targetCPUUtilizationPercentage", Int);
+const HPA: &[Field] = &[
+    optional("scaleTargetRef", Record(&[&[optional("apiVersion", Text), optional("kind", Text), NAME]])),
+    optional("minReplicas", Int),
+    optional("maxReplicas", Int),
+    CPU_TARGET,
+    optional("behavior", Record(&[SCALING, &[optional("profile", Profile(ProfileClass::Hpa))]])),
+];
+
+pub(super) const BUDGET: &[Field] =
+    &[optional("minAvailable", IntOrText), optional("maxUnavailable", IntOrText)];
+const PDB: &[Field] = &[
+    optional("selector", LABELS),
+    optional("behavior", Record(&[&[optional("profile", Profile(ProfileClass::Pdb))]])),
+];
+
+const RULES: Field = optional(
+    "rules",
+    List(&Record(&[&[
+        optional("apiGroups", TEXTS),
+        optional("resources", TEXTS),
+        required("verbs", TEXTS),
+        optional("resourceNames", TEXTS),
+        optional("nonResourceURLs", TEXTS),
+    ]])),
+);
+const BINDING: &[Field] = &[
+    required(
+        "roleRef",
+        Record(&[&[
+            required("name", Text),
+            optional("kind", OneOf(&["Role", "ClusterRole"])),
+            optional("apiGroup", Text),
+        ]]),
+    ),
+    optional(
+        "subjects",
+        List(&Record(&[&[
+            optional("kind", OneOf(&["ServiceAccount", "User", "Group"])),
+            required("name", Text),
+            NAMESPACE,
+            optional("apiGroup", Text),
+        ]])),
+    ),
+];
+
+const PEERS: Shape = List(&Record(&[&[
+    optional("podSelector", LABELS),
+    optional("namespaceSelector", LABELS),
+    optional("ipBlock", Record(&[&[required("cidr", Text), optional("except", TEXTS)]])),
+]]));
+const POLICY_PORTS: Field =
+    optional("ports", List(&Record(&[&[PROTOCOL, optional("port", IntOrText), optional("endPort", Int)]])));
+pub(super) const NETWORK_POLICY: &[Field] = &[
+    optional("podSelector", LABELS),
+    optional("ingress", List(&Record(&[&[optional("from", PEERS), POLICY_PORTS]]))),
+    optional("egress", List(&Record(&[&[optional("to", PEERS), POLICY_PORTS]]))),
+    optional("policyTypes", List(&OneOf(&["Ingress", "Egress"]))),
+];
+
+pub(super) const QUOTA: &[Field] = &[optional("hard", Map(&Text))];
+pub(super) const LIMITS: &[Field] = &[optional(
+    "limits",
+    List(&Record(&[&[
+        required("type", Text),
+        optional("min", Map(&Text)),
+        optional("max", Map(&Text)),
+        optional("default", Map(&Text)),
+        optional("defaultRequest", Map(&Text)),
+        optional("maxLimitRequestRatio", Map(&Text)),
+    ]])),
+)];
+
+const STORAGE: &[Field] = &[required("name", Text), optional("storageClassName", Text), ACCESS_MODES];
+const CLAIM: &[Field] = &[
+    NAMESPACE,
+    required("storage", Text),
+    optional("volumeMode", OneOf(&["Filesystem", "Block"])),
+    optional("volumeName", Text),
+];
+const VOLUME: &[Field] = &[
+    required("capacity", Text),
+    optional("reclaimPolicy", OneOf(&["Retain", "Delete", "Recycle"])),
+    optional("hostPath", Text),
+    optional("csiDriver", Text),
+    optional("csiVolumeHandle", Text),
+];
+
+const CUSTOM: &[Field] = &[
+    required("apiVersion", Text),
+    required("kind", Text),
+    required(
+        "metadata",
+        Record(&[&[required("name", Text), NAMESPACE, optional("namespaced", Flag)], METADATA]),
+    ),
+    optional("spec", Any),
+    optional("status", Any),
+    optional("hasStatus", Flag),
+];
+
+const UNBUILT: Shape =
+    Unsupported("Orkestra makes nothing of this block either; write the object under `custom`");
+
+pub(crate) const BLOCKS: &[Field] = &[
+    block!("namespaces", &[NAME, optional("finalizers", TEXTS)]),
+    block!("secrets", NAMED, SECRET, COPIED),
+    block!("configMaps", NAMED, &[optional("data", Map(&Text)), optional("fromConfigMap", Text)], COPIED),
+    block!(
+        "networkPolicies",
+        NAMED,
+        NETWORK_POLICY,
+        &[optional("profile", Profile(ProfileClass::NetworkPolicies)), optional("fromNetworkPolicy", Text)],
+        COPIED
+    ),
+    block!(
+        "resourceQuotas",
+        NAMED,
+        QUOTA,
+        &[optional("profile", Profile(ProfileClass::ResourceQuotas)), optional("fromResourceQuota", Text)],
+        COPIED
+    ),
+    block!(
+        "limitRanges",
+        NAMED,
+        LIMITS,
+        &[optional("profile", Profile(ProfileClass::LimitRanges)), optional("fromLimitRange", Text)],
+        COPIED
+    ),
+    block!("clusterRoles", &[NAME, RULES]),
+    block!("clusterRoleBindings", &[NAME], BINDING),
+    block!("serviceAccounts", NAMED),
+    block!("roles", NAMED, &[RULES]),
+    block!("roleBindings", NAMED, BINDING),
+    optional("custom", List(&Record(&[CUSTOM, CONTROL, CONDITIONS]))),
+    block!("replicaSets", NAMED, POD, REPLICATED),
+    block!("deployments", NAMED, POD, REPLICATED, ROLLING),
+    block!("services", NAMED, SERVICE, SERVICE_PORT),
+    block!("jobs", NAMED, POD, JOB),
+    block!("cronJobs", NAMED, POD, JOB, CRON),
+    block!("statefulSets", NAMED, POD, REPLICATED, ROLLING, STATEFUL),
+    block!("persistentVolumes", STORAGE, VOLUME),
+    block!("persistentVolumeClaims", STORAGE, CLAIM),
+    block!("ingresses", NAMED, INGRESS),
+    block!("hpa", NAMED, HPA),
+    block!("pdb", NAMED, BUDGET, PDB),
+    block!("pods", NAMED, POD),
+    optional("daemonSets", UNBUILT),
+    optional("serviceMonitors", UNBUILT),
+    optional("storageClasses", UNBUILT),
+    optional("priorityClasses", UNBUILT),
+    super::common::EXTERNAL,
+];

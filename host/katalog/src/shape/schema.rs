@@ -1,0 +1,87 @@
+//! The grammar as JSON Schema, for editors.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use super::{Field, Shape, documents};
+
+/// A JSON Schema (draft 7) for Katalog, Komposer, Motif and Simulate files.
+pub fn json_schema() -> Value {
+    let documents = [
+        ("Katalog", documents::KATALOG),
+        ("Komposer", documents::KOMPOSER),
+        ("Motif", documents::MOTIF),
+        ("Simulate", documents::SIMULATE),
+    ];
+    let mut records = Records::default();
+    let by_kind = documents.map(|(kind, shape)| json!({"if": {"properties": {"kind": {"const": kind}}}, "then": records.schema(shape)}));
+    let definitions: Map<_, _> = records.0.into_values().collect();
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "Konsort",
+        "type": "object",
+        "required": ["kind"],
+        "properties": {"kind": {"enum": documents.map(|(kind, _)| kind)}},
+        "allOf": by_kind,
+        "definitions": definitions,
+    })
+}
+
+/// Each distinct record, by its text, with its name. Spelt out in place they would take megabytes.
+#[derive(Default)]
+struct Records(BTreeMap<String, (String, Value)>);
+
+impl Records {
+    fn schema(&mut self, shape: Shape) -> Value {
+        let template = json!({"type": "string", "pattern": "\\{[{%]"});
+        match shape {
+            Shape::Text | Shape::Word | Shape::Profile(_) => {
+                json!({"type": ["string", "number", "boolean", "null"]})
+            }
+            Shape::Int | Shape::IntOrText | Shape::Count(..) => json!({"type": ["integer", "string"]}),
+            Shape::Bool | Shape::Flag => json!({"type": ["boolean", "string"]}),
+            Shape::Duration => json!({"type": ["string", "integer"], "pattern": "^(0|([0-9.]+[a-zµ]+)+)$"}),
+            Shape::Any => json!({}),
+            Shape::OneOf(words) => json!({"anyOf": [{"enum": words}, {"type": "string"}]}),
+            Shape::Choice(words) => json!({"enum": words}),
+            Shape::List(Shape::Text) => {
+                json!({"anyOf": [{"type": ["array", "null"], "items": self.schema(Shape::Text)}, template]})
+            }
+            Shape::Map(Shape::Text) => {
+                json!({"anyOf": [{"type": ["object", "null"], "additionalProperties": self.schema(Shape::Text)}, template]})
+            }
+            Shape::List(item) => json!({"type": ["array", "null"], "items": self.schema(*item)}),
+            Shape::Map(item) => {
+                json!({"type": ["object", "null"], "additionalProperties": self.schema(*item)})
+            }
+            Shape::Either(shapes) => {
+                json!({"anyOf": shapes.iter().map(|shape| self.schema(*shape)).collect::<Value>()})
+            }
+            Shape::Upgraded { current, old, .. } => {
+                json!({"anyOf": [self.schema(*current), self.schema(*old)]})
+            }
+            Shape::Unsupported(instead) => {
+                json!({"not": {}, "description": format!("Not supported: {instead}.")})
+            }
+            Shape::Ignored(reason) => json!({"description": format!("Has no effect: {reason}.")}),
+            Shape::Record(groups) => self.record(groups),
+        }
+    }
+
+    fn record(&mut self, groups: &[&[Field]]) -> Value {
+        let fields = || groups.iter().copied().flatten();
+        let properties: Map<_, _> =
+            fields().map(|field| (field.key.into(), self.schema(field.shape))).collect();
+        let schema = json!({
+            "type": ["object", "null"],
+            "properties": properties,
+            "required": fields().filter(|field| field.required).map(|field| field.key).collect::<Value>(),
+            "patternProperties": {"^x-": {}},
+            "additionalProperties": false,
+        });
+        let fresh = format!("block{}", self.0.len());
+        let (name, _) = self.0.entry(schema.to_string()).or_insert((fresh, schema));
+        json!({"$ref": format!("#/definitions/{name}")})
+    }
+}

@@ -1,0 +1,219 @@
+//! The grammar of pods, and of the blocks that run them.
+
+use super::{
+    Field, Shape,
+    Shape::*,
+    common::{CONDITIONS, LABELS, TEXTS, WORDS},
+    optional, required,
+};
+use crate::{
+    model::ProfileClass,
+    node::{Data, Node},
+};
+
+pub(super) const PROTOCOL: Field = optional("protocol", OneOf(&["TCP", "UDP", "SCTP"]));
+pub(super) const ACCESS_MODES: Field = optional("accessModes", TEXTS);
+
+const KEY_REF: Shape =
+    Record(&[&[required("name", Text), required("key", Text), optional("optional", Bool)]]);
+const VARIABLE: &[Field] = &[
+    optional("value", Text),
+    optional(
+        "valueFrom",
+        Record(&[&[
+            optional("secretKeyRef", KEY_REF),
+            optional("configMapKeyRef", KEY_REF),
+            optional("fieldRef", Record(&[&[required("fieldPath", Text)]])),
+            optional("resourceFieldRef", Record(&[&[required("resource", Text), optional("divisor", Text)]])),
+        ]]),
+    ),
+];
+
+/// A list as in Kubernetes, or a map from names to values or to `{value}`.
+const ENV: Shape = Upgraded {
+    current: &List(&Record(&[&[required("name", Text)], VARIABLE])),
+    old: &Map(&Either(&[Text, Record(&[VARIABLE])])),
+    upgrade: |map| {
+        let variables = map.pairs().iter().map(|pair| {
+            let mut variable = match pair.value.data {
+                Data::Map(_) => pair.value.clone(),
+                _ => Node::map(pair.key_span, [("value".into(), pair.value.clone())]),
+            };
+            variable.insert("name", Node::string(pair.key_span, &pair.key));
+            variable
+        });
+        Node { span: map.span, data: Data::List(variables.collect()) }
+    },
+};
+
+const ENV_SOURCES: Shape = List(&Upgraded {
+    current: &Record(&[&[
+        required("name", Text),
+        optional("prefix", Text),
+        optional("suffix", Text),
+        optional("keys", TEXTS),
+        optional("optional", Bool),
+    ]]),
+    old: &Text,
+    upgrade: |name| Node::map(name.span, [("name".into(), name)]),
+});
+
+pub(super) const COMPUTE: &[Field] = &[optional("requests", Map(&Text)), optional("limits", Map(&Text))];
+
+pub(super) const PROBE_TIMING: &[Field] = &[
+    optional("initialDelaySeconds", Int),
+    optional("periodSeconds", Int),
+    optional("failureThreshold", Int),
+    optional("successThreshold", Int),
+    optional("timeoutSeconds", Int),
+];
+
+const PROBE: Shape = Record(&[
+    &[
+        optional("type", OneOf(&["http", "tcp", "exec"])),
+        optional("path", Text),
+        optional("port", IntOrText),
+        optional("command", TEXTS),
+        optional("profile", Profile(ProfileClass::Probes)),
+    ],
+    PROBE_TIMING,
+]);
+
+const IDENTITY: &[Field] =
+    &[optional("runAsNonRoot", Bool), optional("runAsUser", Int), optional("runAsGroup", Int)];
+const SECCOMP: Field =
+    optional("seccompProfile", Record(&[&[required("type", Text), optional("localhostProfile", Text)]]));
+
+pub(super) const CONTAINER_SECURITY: [&[Field]; 2] = [
+    IDENTITY,
+    &[
+        optional("allowPrivilegeEscalation", Bool),
+        optional("privileged", Bool),
+        optional("readOnlyRootFilesystem", Bool),
+        optional("capabilities", Record(&[&[optional("add", TEXTS), optional("drop", TEXTS)]])),
+        SECCOMP,
+    ],
+];
+pub(super) const POD_SECURITY: [&[Field]; 2] =
+    [IDENTITY, &[optional("fsGroup", Int), optional("supplementalGroups", List(&Int)), SECCOMP]];
+
+const VOLUME: Shape = Record(&[&[
+    required("name", Text),
+    optional("configMap", Record(&[&[required("name", Text), optional("optional", Bool)]])),
+    optional(
+        "secret",
+        Record(&[&[optional("name", Text), optional("secretName", Text), optional("optional", Bool)]]),
+    ),
+    optional("emptyDir", Record(&[&[optional("medium", Text), optional("sizeLimit", Text)]])),
+    optional("persistentVolumeClaim", Record(&[&[required("claimName", Text), optional("readOnly", Bool)]])),
+    optional("hostPath", Record(&[&[required("path", Text), optional("type", Text)]])),
+]]);
+
+pub(super) const POD: &[Field] = &[
+    required("image", Text),
+    optional("tag", Text),
+    optional("imagePullPolicy", OneOf(&["Always", "IfNotPresent", "Never"])),
+    optional("command", TEXTS),
+    optional("args", TEXTS),
+    optional("workingDirectory", Text),
+    optional("port", Int),
+    PROTOCOL,
+    optional(
+        "ports",
+        List(&Record(&[&[
+            optional("name", Text),
+            optional("port", Int),
+            optional("containerPort", Int),
+            PROTOCOL,
+        ]])),
+    ),
+    optional("env", ENV),
+    optional(
+        "envFrom",
+        Record(&[&[optional("secretRef", ENV_SOURCES), optional("configMapRef", ENV_SOURCES)]]),
+    ),
+    optional("uses", WORDS),
+    optional("resources", Record(&[COMPUTE, &[optional("profile", Profile(ProfileClass::Resources))]])),
+    optional(
+        "probes",
+        Record(&[&[optional("startup", PROBE), optional("liveness", PROBE), optional("readiness", PROBE)]]),
+    ),
+    optional("volumes", List(&VOLUME)),
+    optional(
+        "volumeMounts",
+        List(&Record(&[&[
+            required("name", Text),
+            required("mountPath", Text),
+            optional("subPath", Text),
+            optional("readOnly", Bool),
+        ]])),
+    ),
+    optional("serviceAccountName", Text),
+    optional("nodeSelector", LABELS),
+    optional("imagePullSecrets", TEXTS),
+    optional(
+        "securityContext",
+        Record(&[
+            CONTAINER_SECURITY[0],
+            CONTAINER_SECURITY[1],
+            &[optional("profile", Profile(ProfileClass::ContainerSecurity))],
+        ]),
+    ),
+    optional(
+        "podSecurity",
+        Record(&[
+            POD_SECURITY[0],
+            POD_SECURITY[1],
+            &[optional("profile", Profile(ProfileClass::PodSecurity))],
+        ]),
+    ),
+];
+
+const COUNT: Shape = Count(0, 1_000_000);
+const SCALE_WHEN: &[Field] = &[optional("conditions", Record(&[CONDITIONS])), optional("target", COUNT)];
+
+pub(super) const REPLICATED: &[Field] = &[
+    optional("replicas", Int),
+    optional(
+        "autoscale",
+        Record(&[&[
+            optional("min", COUNT),
+            required("max", COUNT),
+            optional("cooldown", Duration),
+            optional("scaleUp", Record(&[SCALE_WHEN, &[optional("increment", COUNT)]])),
+            optional("scaleDown", Record(&[SCALE_WHEN, &[optional("decrement", COUNT)]])),
+        ]]),
+    ),
+];
+
+pub(super) const SURGE: &[Field] = &[optional("maxSurge", IntOrText), optional("maxUnavailable", IntOrText)];
+pub(super) const ROLLING: &[Field] = &[optional(
+    "rollingUpdate",
+    Record(&[SURGE, &[optional("profile", Profile(ProfileClass::RollingUpdate))]]),
+)];
+
+pub(super) const STATEFUL: &[Field] = &[
+    optional("serviceName", Text),
+    optional(
+        "volumeClaimTemplates",
+        List(&Record(&[&[
+            optional("name", Text),
+            required("storageSize", Text),
+            optional("storageClass", Text),
+            ACCESS_MODES,
+            optional("mountPath", Text),
+        ]])),
+    ),
+];
+
+pub(super) const JOB: &[Field] =
+    &[optional("backoffLimit", Int), optional("restartPolicy", OneOf(&["OnFailure", "Never"]))];
+
+pub(super) const CRON: &[Field] = &[
+    required("schedule", Text),
+    optional("suspend", Bool),
+    optional("concurrencyPolicy", OneOf(&["Allow", "Forbid", "Replace"])),
+    optional("startingDeadlineSeconds", Int),
+    optional("successfulJobsHistoryLimit", Int),
+    optional("failedJobsHistoryLimit", Int),
+];
