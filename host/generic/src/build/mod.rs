@@ -1,0 +1,142 @@
+//! Builds Kubernetes objects from an entry's filled fields.
+//!
+//! The fields have their types already, and one that was not written reads as null. So a builder names
+//! every field that it could set, and the nulls are dropped at the end.
+
+mod access;
+mod data;
+mod network;
+mod patch;
+mod pod;
+mod workloads;
+
+use konsort_domain::{Event, Failure, Kind, Manifest, merge_patch};
+use konsort_katalog::model::{Block, ProfileClass, Profiles, Resource};
+pub(crate) use patch::apply_patch;
+use serde_json::{Value, json};
+
+pub(crate) struct Builder<'a> {
+    pub resource: &'a Resource,
+    pub fields: &'a Value,
+    /// The object that the entry copies, or null.
+    pub source: &'a Value,
+    pub owner: &'a Value,
+    pub profiles: &'a Profiles,
+    pub events: &'a mut Vec<Event>,
+}
+
+/// An object with nothing but its identity.
+pub(crate) fn stub(kind: &Kind, namespace: Option<&str>, name: &str) -> Value {
+    let mut stub = json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}});
+    namespace.inspect(|&namespace| stub["metadata"]["namespace"] = namespace.into());
+    stub
+}
+
+/// A string that is set and not empty.
+pub(crate) fn filled(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+/// `value` if it is set and not empty, else `default`.
+fn or(value: &Value, default: impl Into<Value>) -> Value {
+    if value.is_null() || value == "" { default.into() } else { value.clone() }
+}
+
+/// A list made from another, or null if that would be empty.
+fn each(list: &Value, make: impl FnMut(&Value) -> Value) -> Value {
+    non_empty(list.items().iter().map(make).collect())
+}
+
+fn non_empty(items: Vec<Value>) -> Value {
+    if items.is_empty() { Value::Null } else { items.into() }
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(map) => map.retain(|_, item| {
+            drop_nulls(item);
+            !item.is_null()
+        }),
+        _ => {}
+    }
+}
+
+impl Builder<'_> {
+    pub fn build(&mut self, mut object: Value) -> Result<Value, Failure> {
+        let mut body = match self.resource.block {
+            Block::Namespace => json!({"metadata": {"finalizers": self.fields["finalizers"]}}),
+            Block::ServiceAccount => json!({}),
+            Block::Secret => self.secret(),
+            Block::ConfigMap => self.config_map(),
+            Block::PersistentVolume => self.volume()?,
+            Block::PersistentVolumeClaim => self.claim()?,
+            Block::Custom => {
+                json!({"spec": self.fields["spec"], "status": self.fields.get("status").filter(|_| self.fields["hasStatus"] != false)})
+            }
+            Block::Role | Block::ClusterRole => self.role(),
+            Block::RoleBinding | Block::ClusterRoleBinding => self.binding(&object)?,
+            Block::ResourceQuota => self.quota()?,
+            Block::LimitRange => self.limit_range()?,
+            Block::Service => self.service()?,
+            Block::Ingress => self.ingress()?,
+            Block::NetworkPolicy => self.network_policy()?,
+            Block::Deployment => self.deployment(&object)?,
+            Block::ReplicaSet => self.replicated(&object)?,
+            Block::StatefulSet => self.stateful_set(&object)?,
+            Block::Job => self.job(&object)?,
+            Block::CronJob => self.cron_job(&object)?,
+            Block::Pod => self.pod(&object)?,
+            Block::Hpa => self.hpa()?,
+            Block::Pdb => self.pdb()?,
+        };
+        let metadata =
+            if self.resource.block == Block::Custom { &self.fields["metadata"] } else { self.fields };
+        for key in ["labels", "annotations"]
+            .into_iter()
+            .filter(|&key| body["metadata"][key].is_null())
+            .collect::<Vec<_>>()
+        {
+            body["metadata"][key] = metadata[key].clone();
+        }
+        drop_nulls(&mut body);
+        let identity = std::mem::replace(&mut object, body);
+        merge_patch(&mut object, &identity);
+        Ok(object)
+    }
+
+    /// A field without which the object makes no sense.
+    fn required<'v>(&self, holder: &'v Value, key: &str) -> Result<&'v Value, Failure> {
+        holder
+            .get(key)
+            .filter(|value| *value != "")
+            .ok_or_else(|| Failure::permanent(format!("{key} is empty")))
+    }
+
+    /// The profile that `block` names, or null.
+    fn profile(&mut self, class: ProfileClass, block: &Value) -> Result<Value, Failure> {
+        let Some(name) = filled(&block["profile"]) else { return Ok(Value::Null) };
+        match (self.profiles.get(class, name), class) {
+            (Some(profile), _) => Ok(profile.clone()),
+            // Published Motifs default to `standard`, which is not a resource profile.
+            (None, ProfileClass::Resources | ProfileClass::Probes) => {
+                let event = Event::warning("UnknownProfile", self.profiles.explain_unknown(class, name));
+                if !self.events.contains(&event) {
+                    self.events.push(event);
+                }
+                Ok(Value::Null)
+            }
+            (None, _) => Err(Failure::permanent(self.profiles.explain_unknown(class, name))),
+        }
+    }
+
+    /// `block` laid over the profile that it names.
+    fn profiled(&mut self, class: ProfileClass, block: &Value) -> Result<Value, Failure> {
+        let mut merged = self.profile(class, block)?;
+        if block.is_object() {
+            merge_patch(&mut merged, block);
+            merged.map_at(&[]).remove("profile");
+        }
+        Ok(merged)
+    }
+}

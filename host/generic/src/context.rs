@@ -1,0 +1,118 @@
+//! Gathers what templates see. Only the roots that some template reads are built.
+
+use std::sync::Arc;
+
+use konsort_domain::{Failure, Labels, Manifest, Mode, Request};
+use konsort_katalog::model::{Cross, Logic, Part, Tree};
+use konsort_template::{Context, to_text};
+use serde_json::{Map, Value, json};
+
+use crate::{children, conditions::UNIQUE_ROOT, draft::Draft};
+
+pub(crate) struct Contexts {
+    /// The context of the `operatorBox` itself.
+    pub base: Context,
+}
+
+impl Contexts {
+    pub async fn gather(logic: &Logic, request: &Request) -> Result<Self, Failure> {
+        let mut base = Context::new(
+            request.resource.clone(),
+            logic.notes.clone(),
+            request.now,
+            request.mode == Mode::Offline,
+        );
+        if logic.reads("metrics") || logic.reads("health") {
+            let vitals = request.reader.vitals(&logic.entry);
+            base = base.with("metrics", vitals["metrics"].clone()).with("health", vitals["health"].clone());
+        }
+        if logic.reads("children") {
+            base = base.with("children", children::view(logic, request, None).await?);
+        }
+        if !logic.unique_paths.is_empty() {
+            base = base.with(UNIQUE_ROOT, uniqueness(logic, request, &base).await?);
+        }
+        let mut found = Map::new();
+        for cross in &logic.cross {
+            let other = read_cross(cross, request, &base)
+                .await
+                .map_err(|failure| failure.during(format_args!("cross {}", cross.alias)))?;
+            found.insert(cross.alias.clone(), other);
+            // A later selector may use an earlier result.
+            base = base.with("cross", Value::Object(found.clone()));
+        }
+        Ok(Self { base })
+    }
+
+    /// Lets `.children` show what the plan lists, for status.
+    pub async fn show_plan(
+        &mut self,
+        logic: &Logic,
+        request: &Request,
+        draft: &Draft<'_>,
+    ) -> Result<(), Failure> {
+        if logic.reads("children") {
+            self.base = self.base.with("children", children::view(logic, request, Some(draft)).await?);
+        }
+        Ok(())
+    }
+
+    /// The context inside a part, with its `.inputs`.
+    pub fn of(&self, part: &Part) -> Result<Context, Failure> {
+        self.bound(part, &part.bindings)
+    }
+
+    /// The context in which a part's import was written.
+    pub fn around(&self, part: &Part) -> Result<Context, Failure> {
+        self.bound(part, part.bindings.split_last().map_or(&[], |(_, outer)| outer))
+    }
+
+    fn bound(&self, part: &Part, bindings: &[Arc<Tree>]) -> Result<Context, Failure> {
+        let bind = |context: Context, with: &Arc<Tree>| {
+            with.fill(&context).map(|inputs| context.with("inputs", inputs))
+        };
+        let context = bindings.iter().try_fold(self.base.clone(), bind);
+        context.map_err(|error| Failure::permanent(format_args!("{}: with.{error}", part.label)))
+    }
+}
+
+async fn read_cross(cross: &Cross, request: &Request, context: &Context) -> Result<Value, Failure> {
+    let selector = cross.selector.fill(context).map_err(Failure::permanent)?;
+    let namespace = selector["namespace"]
+        .as_str()
+        .filter(|namespace| !namespace.is_empty())
+        .or(request.resource.namespace());
+    let pairs = selector["matchLabels"].as_object().into_iter().flatten();
+    let labels: Labels = pairs.map(|(key, value)| (key.clone(), value.text().into())).collect();
+    let has_labels = |other: &Arc<Value>| labels.iter().all(|(key, value)| other.label(key) == Some(value));
+    let other = match selector["name"].as_str().or(labels.is_empty().then(|| request.resource.name())) {
+        Some("") => None,
+        Some(name) => request.reader.get(&cross.kind, namespace, name).await?.filter(has_labels),
+        None => request.reader.list(&cross.kind, namespace, &labels).await?.into_iter().next(),
+    };
+    let object = other.as_deref().unwrap_or(&Value::Null);
+    let map = |key: &str| object.get(key).cloned().unwrap_or_else(|| json!({}));
+    Ok(json!({
+        "found": other.is_some().to_string(),
+        "name": object.name(),
+        "namespace": object.namespace().unwrap_or_default(),
+        "spec": map("spec"),
+        "status": map("status"),
+    }))
+}
+
+/// For each path, whether no older CR has the same value. The first to have a value keeps it.
+async fn uniqueness(logic: &Logic, request: &Request, own: &Context) -> Result<Value, Failure> {
+    let seniority =
+        |resource: &Value| (resource["metadata"]["creationTimestamp"].text().to_owned(), resource.id());
+    let mut peers = request.reader.list(&request.resource.kind(), None, &Labels::new()).await?;
+    let own_seniority = seniority(&request.resource);
+    peers.retain(|peer| seniority(peer) < own_seniority);
+    let peers: Vec<_> =
+        peers.into_iter().map(|peer| Context::new(peer, logic.notes.clone(), request.now, true)).collect();
+    let is_unique = |path: &str| {
+        let value = to_text(own.lookup(path));
+        value.is_empty() || peers.iter().all(|peer| to_text(peer.lookup(path)) != value)
+    };
+    Ok(logic.unique_paths.iter().map(|path| (path.clone(), is_unique(path))).collect())
+}

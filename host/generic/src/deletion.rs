@@ -1,0 +1,92 @@
+//! `onDelete`: each group's Jobs run to their end and its other objects go, before the next group starts.
+//!
+//! Finished Jobs stay until the CR has gone, so the cluster itself records how far this has come.
+
+use jiff::Timestamp;
+use konsort_domain::{Event, Failure, Manifest, ObjectId, Plan, Policy, Request, format_duration};
+use konsort_katalog::model::{Block, Logic, Resource};
+use konsort_template::Context;
+
+use crate::{
+    draft::Draft,
+    entries::{is_wanted, repetitions},
+};
+
+pub(crate) async fn plan(logic: &Logic, request: &Request, context: &Context) -> Result<Plan, Failure> {
+    let Some(deletion) = &logic.deletion else { return Ok(Plan::default()) };
+    let mut events = Vec::new();
+    for (name, resources) in &deletion.groups {
+        let (mut plan, awaited) = group(logic, request, resources, context, &mut events).await?;
+        let Some(awaited) = awaited else { continue };
+        let since = request.resource["metadata"]["deletionTimestamp"]
+            .text()
+            .parse::<Timestamp>()
+            .unwrap_or(request.now);
+        let remaining =
+            deletion.timeout.saturating_sub(request.now.duration_since(since).try_into().unwrap_or_default());
+        plan.awaiting = Some(if remaining.is_zero() {
+            format!(
+                "{name} has passed its timeout of {}, and still waits for {awaited}",
+                format_duration(deletion.timeout)
+            )
+        } else {
+            plan.requeue_within(remaining);
+            format!("{name} waits for {awaited}")
+        });
+        return Ok(plan);
+    }
+    Ok(Plan { events, ..Plan::default() })
+}
+
+/// A group's next step, and the object that it waits for.
+async fn group(
+    logic: &Logic,
+    request: &Request,
+    resources: &[Resource],
+    context: &Context,
+    events: &mut Vec<Event>,
+) -> Result<(Plan, Option<ObjectId>), Failure> {
+    let mut draft = Draft::new(logic, request);
+    let mut doomed = Vec::new();
+    for resource in resources {
+        if resource.block == Block::Job {
+            draft.add_entry(logic.parts.len(), resource, context).await?;
+            continue;
+        }
+        for context in repetitions(resource, context)? {
+            if is_wanted(resource, &context)? {
+                doomed.extend(
+                    draft
+                        .identities(resource, &context)
+                        .map_err(|failure| failure.during(&resource.label))?
+                        .iter()
+                        .map(Manifest::id),
+                );
+            }
+        }
+    }
+    draft.complete().await?;
+    let mut plan = draft.into_plan();
+    plan.objects.retain(|job| job.policy != Policy::Keep);
+
+    let mut running = None;
+    for job in &mut plan.objects {
+        let live = request.child(&job.id()).map(|child| child.unpack()).unwrap_or_default();
+        let is = |condition| live.condition(condition).is_some_and(|found| found["status"] == "True");
+        if live.is_null() {
+            // A stranger's Job of this name must show as a conflict, since it would never be seen to end.
+            job.policy = Policy::Apply;
+        }
+        if is("Failed") {
+            events
+                .push(Event::warning("CleanupFailed", format!("{} failed; the deletion goes on", job.id())));
+        } else if !is("Complete") && live["status"]["succeeded"].as_u64().unwrap_or(0) == 0 {
+            running = running.or(Some(job.id()));
+        }
+    }
+    if running.is_none() {
+        plan.remove = doomed.into_iter().filter(|id| request.child(id).is_some()).collect();
+    }
+    let awaited = running.or(plan.remove.first().cloned());
+    Ok((plan, awaited))
+}

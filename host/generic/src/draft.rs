@@ -1,0 +1,181 @@
+//! The objects of a plan while it is being put together, and the rules for merging them.
+
+use std::collections::BTreeMap;
+
+use konsort_contract::label_value;
+use konsort_domain::{Failure, MAX_OBJECTS, Manifest, ObjectId, Plan, Planned, Policy, Request, marks};
+use konsort_katalog::model::{Logic, Resource};
+use konsort_template::Context;
+use serde_json::Value;
+
+use crate::build::apply_patch;
+
+pub(crate) struct Draft<'a> {
+    pub logic: &'a Logic,
+    pub request: &'a Request,
+    pub items: Vec<Item<'a>>,
+    positions: BTreeMap<ObjectId, usize>,
+    /// The rest of the plan: events, motifs' status, and times.
+    pub plan: Plan,
+    /// The status paths that motif plugins have set, and the part that set each.
+    pub status_claims: Vec<(String, usize)>,
+}
+
+pub(crate) struct Item<'a> {
+    pub id: ObjectId,
+    pub planned: Planned,
+    /// The index of the part that planned it.
+    pub part: usize,
+    /// False for an object that is only spared, because its conditions do not hold.
+    pub is_listed: bool,
+    pub origin: Option<Origin<'a>>,
+}
+
+/// The entry that an object came from.
+#[derive(Clone)]
+pub(crate) struct Origin<'a> {
+    pub resource: &'a Resource,
+    pub context: Context,
+    /// The entry's filled fields, without the data of a `once` Secret.
+    pub fields: Value,
+    /// For a further copy in `toNamespaces`, the first one.
+    pub copy_of: Option<ObjectId>,
+}
+
+impl<'a> Item<'a> {
+    pub fn new(planned: Planned, part: usize, origin: Option<Origin<'a>>) -> Self {
+        Self { id: planned.id(), planned, part, is_listed: true, origin }
+    }
+
+    /// The pod's `spec`, if this is a workload.
+    pub fn pod_spec(&self) -> Option<&Value> {
+        self.planned
+            .object
+            .pod_path()
+            .filter(|_| self.is_listed)
+            .map(|path| &self.planned.object.at(path)["spec"])
+    }
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(logic: &'a Logic, request: &'a Request) -> Self {
+        Self {
+            logic,
+            request,
+            items: Vec::new(),
+            positions: BTreeMap::new(),
+            plan: Plan::default(),
+            status_claims: Vec::new(),
+        }
+    }
+
+    /// The namespace of a child that names none.
+    pub fn namespace(&self) -> &'a str {
+        self.request.resource.namespace().unwrap_or(&self.logic.fallback_namespace)
+    }
+
+    /// Where something was written, for a message.
+    pub fn place(&self, part: usize, resource: Option<&Resource>) -> String {
+        let labels =
+            [self.logic.parts.get(part).map(|part| &part.label), resource.map(|resource| &resource.label)];
+        labels.into_iter().flatten().filter(|label| !label.is_empty()).cloned().collect::<Vec<_>>().join(": ")
+    }
+
+    /// Adds an object. The `operatorBox` replaces an import's, and `onReconcile` replaces `onCreate`'s.
+    pub fn push(&mut self, item: Item<'a>) -> Result<(), Failure> {
+        let namespace =
+            if item.id.is("", "Namespace") { Some(&item.id.name) } else { item.id.namespace.as_ref() };
+        if namespace.is_some_and(|namespace| self.logic.namespaces.bars(namespace)) {
+            return Ok(());
+        }
+        let Some(&at) = self.positions.get(&item.id) else {
+            if self.items.len() >= MAX_OBJECTS {
+                return Err(Failure::permanent(format!(
+                    "the plan is over the limit of {MAX_OBJECTS} objects"
+                )));
+            }
+            self.positions.insert(item.id.clone(), self.items.len());
+            self.items.push(item);
+            return Ok(());
+        };
+        let earlier = &self.items[at];
+        let resource = |item: &Item<'a>| item.origin.as_ref().map(|origin| origin.resource);
+        let in_on_create = |item| resource(item).is_some_and(|resource| resource.in_on_create);
+        let replaces = match item.part == earlier.part {
+            true => in_on_create(earlier) && !in_on_create(&item),
+            false => item.part + 1 == self.logic.parts.len(),
+        };
+        if item.is_listed && earlier.is_listed && !replaces {
+            let (first, second) =
+                (self.place(earlier.part, resource(earlier)), self.place(item.part, resource(&item)));
+            let by = if first == second {
+                format!("twice by {first}")
+            } else {
+                format!("by both {first} and {second}")
+            };
+            return Err(Failure::permanent(format!("{} is planned {by}", item.id)));
+        }
+        if item.is_listed {
+            self.items[at] = item;
+        }
+        Ok(())
+    }
+
+    /// The steps that need to see all objects.
+    pub async fn complete(&mut self) -> Result<(), Failure> {
+        self.infer_selectors();
+        for item in &mut self.items {
+            let Some(origin) = item.origin.as_ref().filter(|origin| item.is_listed && !origin.resource.once)
+            else {
+                continue;
+            };
+            if let Some(patch) = origin.fields.get("patch") {
+                apply_patch(&mut item.planned.object, patch);
+                if item.planned.id() != item.id {
+                    return Err(Failure::permanent(format!(
+                        "{}: a patch cannot change the kind, name or namespace",
+                        origin.resource.label
+                    )));
+                }
+            }
+        }
+        self.settle_secrets().await
+    }
+
+    /// Moves a plugin's objects in. Where both plan an object, the one that runs last wins.
+    pub fn add_plugin(&mut self, plan: &mut Plan, runs_first: bool) {
+        for planned in plan.objects.drain(..) {
+            let item = Item::new(planned, self.logic.parts.len(), None);
+            match self.positions.get(&item.id).map(|&at| &mut self.items[at]) {
+                Some(earlier) if runs_first && earlier.is_listed => {}
+                Some(earlier) => *earlier = item,
+                // A plugin's own duplicates, and its count, were refused in the sandbox.
+                None if item
+                    .id
+                    .namespace
+                    .as_ref()
+                    .is_some_and(|namespace| self.logic.namespaces.bars(namespace)) => {}
+                None => self.items.push(item),
+            }
+        }
+    }
+
+    /// The objects whose conditions hold, in order.
+    pub fn listed(&self) -> impl Iterator<Item = (&ObjectId, &Planned)> {
+        self.items.iter().filter(|item| item.is_listed).map(|item| (&item.id, &item.planned))
+    }
+
+    pub fn into_plan(self) -> Plan {
+        let owner = label_value(self.request.resource.name());
+        let objects = self.items.into_iter().map(|Item { mut planned, .. }| {
+            if let Some(path) = planned.object.pod_path().filter(|_| planned.policy != Policy::Keep) {
+                planned
+                    .object
+                    .map_at(&[path, &["metadata", "labels"]].concat())
+                    .insert(marks::ORKESTRA_OWNER.into(), owner.clone().into());
+            }
+            planned
+        });
+        Plan { objects: objects.collect(), ..self.plan }
+    }
+}

@@ -1,0 +1,82 @@
+//! Which pods a workload, a Service or a disruption budget selects.
+//!
+//! Selectors are immutable, so the labels made here never change for a given object.
+
+use konsort_contract::label_value;
+use konsort_domain::{Manifest, marks};
+use konsort_katalog::model::Block;
+use serde_json::{Value, json};
+
+use crate::draft::{Draft, Item};
+
+/// Tells a CR from those of the same name and another kind or namespace.
+fn instance(owner: &Value) -> String {
+    let id = owner.id();
+    label_value(&format!("{}/{}/{}/{}", id.name, id.kind, id.group, id.namespace.unwrap_or_default()))
+}
+
+/// The labels that select one workload's pods, and no others.
+pub(crate) fn of_workload(owner: &Value, workload: &Value) -> Value {
+    let name = label_value(&format!("{}.{}", workload.name(), workload["kind"].text().to_lowercase()));
+    json!({marks::INSTANCE: instance(owner), marks::WORKLOAD: name})
+}
+
+impl Draft<'_> {
+    pub fn infer_selectors(&mut self) {
+        for at in 0..self.items.len() {
+            let item = &self.items[at];
+            let Some(origin) = item.origin.as_ref().filter(|_| item.is_listed) else { continue };
+            let path: &[&str] = match origin.resource.block {
+                Block::Service => &["spec", "selector"],
+                Block::Pdb => &["spec", "selector", "matchLabels"],
+                _ => continue,
+            };
+            let owner = &self.request.resource;
+            let mut selector = match origin.fields["selector"]
+                .as_object()
+                .filter(|written| !written.is_empty())
+            {
+                Some(written) => Value::Object(written.clone()),
+                None => self.workload_behind(item).map_or(json!({marks::LONG_RUNNING: "true"}), |workload| {
+                    of_workload(owner, &workload.planned.object)
+                }),
+            };
+            selector[marks::INSTANCE] = instance(owner).into();
+            *self.items[at].planned.object.map_at(path) = std::mem::take(selector.map_at(&[]));
+        }
+    }
+
+    /// The StatefulSet that names this Service, or else the one workload on its target port.
+    fn workload_behind(&self, service: &Item) -> Option<&Item<'_>> {
+        let is_long_running =
+            |item: &&Item| item.origin.is_some() && item.id.group != "batch" && item.pod_spec().is_some();
+        let nearby = || {
+            self.items.iter().filter(|item| item.id.namespace == service.id.namespace).filter(is_long_running)
+        };
+        let names_it = |item: &&Item| {
+            service.id.kind == "Service" && item.planned.object["spec"]["serviceName"] == *service.id.name
+        };
+
+        let targets: Vec<_> =
+            service.planned.object["spec"]["ports"].items().iter().map(|port| &port["targetPort"]).collect();
+        let listens = |item: &&Item| {
+            let containers = item.pod_spec().map_or(&[][..], |spec| spec["containers"].items());
+            let mut ports = containers.iter().flat_map(|container| container["ports"].items());
+            ports.any(|port| targets.contains(&&port["containerPort"]) || targets.contains(&&port["name"]))
+        };
+        let element = |item: &Item| item.origin.as_ref().map(|origin| origin.context.lookup("item").clone());
+
+        let mut candidates: Vec<_> = nearby().filter(names_it).collect();
+        if candidates.len() != 1 {
+            candidates = nearby().filter(listens).collect();
+        }
+        if candidates.len() > 1 {
+            let own = element(service);
+            candidates.retain(|item| element(item) == own);
+        }
+        if candidates.len() > 1 {
+            candidates.retain(|item| item.part == service.part);
+        }
+        candidates.pop().filter(|_| candidates.is_empty())
+    }
+}
