@@ -1,0 +1,142 @@
+//! Decides when each CR is reconciled, and how many at once. It knows nothing of what a reconcile does.
+//!
+//! ```text
+//! watch ─► Inbox ─► one queue per entry ─► that entry's workers ─► Handler
+//!                          ▲ dependencies, leadership and autoscaling open and size the pool
+//! ```
+//!
+//! All scheduling state is plain data behind one lock, changed by synchronous code that is told the
+//! time. One task turns it into running workers, so the rules can be tested on a paused clock.
+
+mod autoscale;
+mod board;
+mod dispatch;
+mod health;
+mod queue;
+mod spec;
+mod stats;
+
+use std::{sync::Arc, time::Duration};
+
+pub use health::{Dependency, Health, Snapshot};
+use parking_lot::Mutex;
+pub use spec::{
+    Autoscale, Backoff, Cause, EntrySpec, Handler, Key, Lane, Need, Outcome, Source, Trigger, Verdict, Work,
+};
+pub use stats::{DURATION_BUCKETS, Histogram, Totals};
+use tokio::{sync::Notify, time::Instant};
+
+use crate::board::Board;
+
+/// Runs the entries of one operator. Clones share one schedule.
+#[derive(Clone, Default)]
+pub struct Kordinator(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    board: Mutex<Board>,
+    /// Tells the dispatcher that the board has changed.
+    changed: Notify,
+    /// Tells a shutdown that a reconcile has ended.
+    finished: Notify,
+}
+
+impl Kordinator {
+    /// Dispatches work until it is dropped, which also cancels the reconciles in flight.
+    pub async fn run(&self) -> std::convert::Infallible {
+        dispatch::run(&self.0).await
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut Board, Instant) -> T) -> T {
+        let result = change(&mut self.0.board.lock(), Instant::now());
+        self.0.changed.notify_one();
+        result
+    }
+
+    /// Sets the entries, each after its dependencies. One that stays keeps its queue and its health.
+    pub fn configure(&self, entries: Vec<EntrySpec>) {
+        self.update(|board, now| board.configure(entries, now));
+    }
+
+    /// Opens or closes every pool. Closing cancels the reconciles in flight, and queues them again.
+    pub fn set_leading(&self, leading: bool) {
+        self.update(|board, _| board.set_leading(leading));
+    }
+
+    /// Where an entry's watch reports.
+    pub fn inbox(&self, entry: &str) -> Inbox {
+        Inbox { kordinator: self.clone(), entry: entry.into() }
+    }
+
+    /// The state of every entry, in start order.
+    pub fn snapshot(&self) -> Vec<Snapshot> {
+        self.0.board.lock().snapshot(Instant::now())
+    }
+
+    /// Stops the entries in reverse order. Each gets what is left of `grace` to finish its reconciles.
+    pub async fn shutdown(&self, grace: Duration) {
+        let deadline = Instant::now() + grace;
+        for name in self.snapshot().into_iter().rev().map(|entry| entry.name) {
+            let drained = async {
+                loop {
+                    let finished = self.0.finished.notified();
+                    if self.update(|board, _| board.close(&name)) {
+                        break;
+                    }
+                    finished.await;
+                }
+            };
+            match tokio::time::timeout_at(deadline, drained).await {
+                Ok(()) => tracing::info!(entry = name, "stopped"),
+                Err(_) => tracing::warn!(entry = name, "stopped before its reconciles had finished"),
+            }
+        }
+        self.set_leading(false);
+    }
+}
+
+/// Takes one entry's news.
+#[derive(Clone)]
+pub struct Inbox {
+    kordinator: Kordinator,
+    entry: Arc<str>,
+}
+
+impl Inbox {
+    fn update(&self, change: impl FnOnce(&mut board::Entry, Instant)) {
+        self.kordinator.update(|board, now| board.entry_mut(&self.entry).map(|entry| change(entry, now)));
+    }
+
+    /// A CR exists, and needs a reconcile.
+    pub fn observe(&self, key: Key, lane: Lane, cause: Cause) {
+        self.update(|entry, now| entry.queue.observe(key, lane, cause, now));
+    }
+
+    /// Something that a CR depends on has changed. A CR that was never observed is ignored.
+    pub fn wake(&self, key: &Key, cause: Cause) {
+        self.update(|entry, now| entry.queue.wake(key, cause, now));
+    }
+
+    /// Wakes every CR.
+    pub fn wake_all(&self, cause: Cause) {
+        self.update(|entry, now| entry.queue.wake_all(cause, now));
+    }
+
+    /// A CR has gone.
+    pub fn forget(&self, key: &Key) {
+        self.update(|entry, _| entry.queue.forget(key));
+    }
+
+    /// Forgets every CR, because another watch takes over.
+    pub fn reset(&self) {
+        self.update(|entry, _| {
+            entry.queue.forget_all();
+            entry.set_source(Source::Syncing);
+        });
+    }
+
+    /// The entry's CRD or its watch has changed state.
+    pub fn set_source(&self, source: Source) {
+        self.update(|entry, _| entry.set_source(source));
+    }
+}
