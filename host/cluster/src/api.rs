@@ -1,0 +1,261 @@
+//! Plain requests, with every write behind the leader's fence.
+
+use std::time::Duration;
+
+use http::{Method, header::CONTENT_TYPE};
+use konsort_domain::{Labels, Manifest, ObjectId, marks::FIELD_MANAGER};
+use kube::{Client, Config};
+use serde_json::{Value, json};
+use tokio::{sync::watch, time::Instant};
+
+use crate::{Error, Resource};
+
+/// Until when this host may write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Permission {
+    Always,
+    Until(Instant),
+    Never,
+}
+
+/// A change to one object.
+#[derive(Clone, Copy, Debug)]
+pub enum Patch<'a> {
+    /// Server-side apply.
+    Apply {
+        /// The fields that the manager wants.
+        object: &'a Value,
+        /// The field manager.
+        manager: &'a str,
+        /// Whether to take fields from other managers.
+        force: bool,
+    },
+    /// A JSON merge patch.
+    Merge(&'a Value),
+    /// A JSON merge patch of the status subresource.
+    Status(&'a Value),
+}
+
+impl<'a> Patch<'a> {
+    /// A forced apply as Konsort.
+    pub fn apply(object: &'a Value) -> Self {
+        Self::Apply { object, manager: FIELD_MANAGER, force: true }
+    }
+}
+
+/// A client for untyped objects.
+#[derive(Clone)]
+pub struct Api {
+    pub(crate) client: Client,
+    pub(crate) config: std::sync::Arc<Config>,
+    pub(crate) permission: watch::Sender<Permission>,
+    dry_run: bool,
+}
+
+impl Api {
+    /// Connects, and checks that the server answers. A read that is silent for `patience` fails.
+    pub async fn connect(mut config: Config, patience: Duration) -> Result<Self, Error> {
+        const FIRST_CONTACT: Duration = Duration::from_secs(15);
+        let action =
+            format!("reach the API server at {}", config.cluster_url.to_string().trim_end_matches('/'));
+        config.read_timeout = Some(patience);
+        config.headers.push((
+            http::header::USER_AGENT,
+            http::HeaderValue::from_static(concat!("konsort/", env!("CARGO_PKG_VERSION"))),
+        ));
+        let api = Self::new(config).map_err(|error| Error::new(action.clone(), &error, false))?;
+        match tokio::time::timeout(FIRST_CONTACT, api.read("/api", || action.clone())).await {
+            Ok(answer) => answer.map(|_| api),
+            Err(_) => {
+                Err(Error::Unreachable { action, cause: format!("no answer within {FIRST_CONTACT:?}") })
+            }
+        }
+    }
+
+    pub(crate) fn new(config: Config) -> Result<Self, kube::Error> {
+        let client = Client::try_from(config.clone())?;
+        Ok(Self {
+            client,
+            config: config.into(),
+            permission: watch::Sender::new(Permission::Always),
+            dry_run: false,
+        })
+    }
+
+    /// The namespace of the kubeconfig's context, or of the pod.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    /// A client whose writes the server checks, but does not store.
+    #[must_use]
+    pub fn dry_run(&self) -> Self {
+        Self { dry_run: true, permission: watch::Sender::new(Permission::Always), ..self.clone() }
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        url: &str,
+        body: Option<(&str, &Value)>,
+    ) -> Result<Value, kube::Error> {
+        let mut request = http::Request::builder().method(method).uri(url);
+        if let Some((content_type, _)) = body {
+            request = request.header(CONTENT_TYPE, content_type);
+        }
+        let body = body.map(|(_, json)| json.to_string().into_bytes()).unwrap_or_default();
+        // Not `Client::request`, which logs an answer that it cannot parse.
+        let answer = self.client.request_text(request.body(body).map_err(kube::Error::HttpError)?).await?;
+        parse(&answer).map_err(kube::Error::SerdeError)
+    }
+
+    /// The JSON at a path, or `None` for 404.
+    pub(crate) async fn read(
+        &self,
+        url: &str,
+        action: impl FnOnce() -> String,
+    ) -> Result<Option<Value>, Error> {
+        match self.send(Method::GET, url, None).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+            answer => answer.map(Some).map_err(|error| Error::new(action(), &error, false)),
+        }
+    }
+
+    /// Dropping the request also ends kube's own retries, so no write outlives the permission.
+    async fn write(
+        &self,
+        method: Method,
+        mut url: String,
+        body: (&str, &Value),
+        verb: &str,
+        id: &ObjectId,
+    ) -> Result<Value, Error> {
+        if self.dry_run {
+            url += if url.contains('?') { "&dryRun=All" } else { "?dryRun=All" };
+        }
+        tokio::select! {
+            biased;
+            () = self.permission_ends() => Err(Error::NotLeader(format!("{verb} {id}"))),
+            answer = self.send(method, &url, Some(body)) => answer.map_err(|error| Error::new(format!("{verb} {id}"), &error, id.is_secret())),
+        }
+    }
+
+    pub(crate) async fn permission_ends(&self) {
+        let mut permission = self.permission.subscribe();
+        loop {
+            let deadline = match *permission.borrow_and_update() {
+                Permission::Always => None,
+                Permission::Until(deadline) if Instant::now() < deadline => Some(deadline),
+                _ => return,
+            };
+            tokio::select! {
+                _ = permission.changed() => {}
+                () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {}
+            }
+        }
+    }
+
+    /// One object, or `None` if the server confirms that it is absent.
+    pub async fn get(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Value>, Error> {
+        self.read(&resource.object_url(id), || format!("get {id}")).await
+    }
+
+    /// The objects that have all of `labels`.
+    pub async fn list(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        labels: &Labels,
+    ) -> Result<Vec<Value>, Error> {
+        let query = form_urlencoded::Serializer::new(String::new())
+            .append_pair("labelSelector", &selector(labels))
+            .finish();
+        let url = format!("{}?{query}", resource.collection_url(namespace));
+        let mut list = self.read(&url, || format!("list {}", resource.plural)).await?.unwrap_or_default();
+        if !is_readable(&list) {
+            return Err(Error::Unreachable {
+                action: format!("list {}", resource.plural),
+                cause: "one of them is nested too deeply to read".into(),
+            });
+        }
+        let mut items =
+            list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+        items.iter_mut().for_each(|item| resource.name_kind(item));
+        Ok(items)
+    }
+
+    /// Creates an object with a plain POST.
+    pub async fn create(&self, resource: &Resource, object: &Value) -> Result<Value, Error> {
+        let url = format!("{}?fieldManager={FIELD_MANAGER}", resource.collection_url(object.namespace()));
+        self.write(Method::POST, url, ("application/json", object), "create", &object.id()).await
+    }
+
+    /// Changes an object.
+    pub async fn patch(&self, resource: &Resource, id: &ObjectId, patch: Patch<'_>) -> Result<Value, Error> {
+        const MERGE: &str = "application/merge-patch+json";
+        let url = resource.object_url(id);
+        let (url, body, verb) = match patch {
+            Patch::Apply { object, manager, force } => (
+                format!("{url}?fieldManager={manager}&force={force}"),
+                ("application/apply-patch+yaml", object),
+                "apply",
+            ),
+            Patch::Merge(changes) => {
+                (format!("{url}?fieldManager={FIELD_MANAGER}"), (MERGE, changes), "update")
+            }
+            Patch::Status(changes) => (
+                format!("{url}/status?fieldManager={FIELD_MANAGER}"),
+                (MERGE, changes),
+                "write the status of",
+            ),
+        };
+        self.write(Method::PATCH, url, body, verb, id).await
+    }
+
+    /// Deletes the object with this UID. The answer is the object if it is still going, or else null.
+    pub async fn delete(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        uid: &str,
+        foreground: bool,
+    ) -> Result<Value, Error> {
+        let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": if foreground { "Foreground" } else { "Background" }});
+        match self
+            .write(Method::DELETE, resource.object_url(id), ("application/json", &options), "delete", id)
+            .await
+        {
+            Err(Error::Refused { code: 404 | 409, .. }) => Ok(Value::Null),
+            answer => answer.map(|object| if object.is_terminating() { object } else { Value::Null }),
+        }
+    }
+}
+
+/// Set on an object of which only the outline could be read.
+const UNREADABLE: &str = "konsort.dev/unreadable";
+
+/// Whether a watched object is whole. One that is not must never be planned from.
+pub fn is_readable(object: &Value) -> bool {
+    object.get(UNREADABLE).is_none()
+}
+
+/// The server allows deeper nesting than is safe to parse. Such an object gives its outline, so that it
+/// can fail by itself, and say so.
+pub(crate) fn parse(json: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(json).or_else(|_| {
+        let parts: std::collections::BTreeMap<String, &serde_json::value::RawValue> =
+            serde_json::from_str(json)?;
+        let readable = parts
+            .into_iter()
+            .filter_map(|(key, part)| Some((key, serde_json::from_str::<Value>(part.get()).ok()?)));
+        Ok(readable
+            .filter(|(key, _)| ["apiVersion", "kind", "metadata", "status"].contains(&key.as_str()))
+            .chain([(UNREADABLE.into(), true.into())])
+            .collect())
+    })
+}
+
+/// Labels or fields as the API writes a selector.
+pub(crate) fn selector(pairs: &Labels) -> String {
+    pairs.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+}

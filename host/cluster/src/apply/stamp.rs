@@ -1,0 +1,190 @@
+//! Turns a planned object into what is sent: marked, owned, and with its digest.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use konsort_contract::label_value;
+use konsort_domain::{Failure, Manifest, ObjectId, Planned, Policy, SecretData, marks, secret_data};
+use rand::seq::IndexedRandom;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::Applier;
+use crate::record::{Lifetime, Record};
+
+/// The only metadata that a plan sets. The rest is the server's, or ours.
+const PLANNED_METADATA: [&str; 5] = ["name", "namespace", "labels", "annotations", "finalizers"];
+
+/// What the server refuses to change, for each kind. An adopted object keeps its own.
+const IMMUTABLE: &[(&str, &[&str])] = &[
+    ("Deployment", &["/spec/selector"]),
+    ("ReplicaSet", &["/spec/selector"]),
+    ("DaemonSet", &["/spec/selector"]),
+    (
+        "StatefulSet",
+        &["/spec/selector", "/spec/serviceName", "/spec/volumeClaimTemplates", "/spec/podManagementPolicy"],
+    ),
+    ("Service", &["/spec/clusterIP"]),
+    ("Secret", &["/type"]),
+    ("RoleBinding", &["/roleRef"]),
+    ("ClusterRoleBinding", &["/roleRef"]),
+    (
+        "PersistentVolumeClaim",
+        &["/spec/accessModes", "/spec/storageClassName", "/spec/volumeMode", "/spec/volumeName"],
+    ),
+];
+
+impl Applier<'_> {
+    /// Whether the garbage collector can be left to delete this object with its CR.
+    ///
+    /// Never a Namespace, which may come to hold retained objects.
+    pub(super) fn can_own(&self, id: &ObjectId) -> bool {
+        !id.is("", "Namespace")
+            && (self.owner_id.namespace.is_none() || self.owner_id.namespace == id.namespace)
+    }
+
+    pub(super) fn lifetime(&self, planned: &Planned, live: Option<&Record>) -> Lifetime {
+        match (planned.policy, live) {
+            _ if planned.retain => Lifetime::Retained,
+            (Policy::Keep, Some(live)) => live.lifetime,
+            (_, Some(live)) if self.owner.is_terminating() => live.lifetime,
+            _ if self.owner.is_terminating() => Lifetime::Deletion,
+            (Policy::CreateOnce, _) => Lifetime::Once,
+            _ => Lifetime::Plan,
+        }
+    }
+
+    pub(super) fn owner_reference(&self, id: &ObjectId, lifetime: Lifetime) -> Option<Value> {
+        // A foreground deletion would collect a cleanup Job as soon as it was made.
+        let is_foreground =
+            || self.owner["metadata"]["finalizers"].items().contains(&"foregroundDeletion".into());
+        let is_owned = self.can_own(id)
+            && lifetime != Lifetime::Retained
+            && !(lifetime == Lifetime::Deletion && is_foreground());
+        is_owned.then(|| {
+            json!({
+                "apiVersion": self.owner["apiVersion"], "kind": self.owner["kind"], "name": self.owner_id.name,
+                "uid": self.owner.uid(), "controller": true, "blockOwnerDeletion": true,
+            })
+        })
+    }
+
+    /// Sets the labels and annotations that make an object this CR's child.
+    pub(super) fn mark(&self, object: &mut Value, id: &ObjectId, lifetime: Lifetime) {
+        object.set_label(marks::KATALOG, self.cluster.0.katalog.as_str());
+        object.set_label(marks::ORKESTRA_MANAGED, "true");
+        object.set_label(marks::ORKESTRA_OWNER, label_value(&self.owner_id.name));
+        object.set_annotation(marks::OWNER, self.owner_mark.as_str());
+        object.set_annotation(marks::ID, id.mark());
+        lifetime.mark().inspect(|&mark| object.set_annotation(marks::LIFETIME, mark));
+    }
+
+    /// The object to apply, still without its digest.
+    pub(super) fn desired(
+        &self,
+        planned: &Planned,
+        id: &ObjectId,
+        live: Option<&Record>,
+    ) -> Result<Value, Failure> {
+        let mut object = planned.object.clone();
+        object.map_at(&["metadata"]).retain(|key, _| PLANNED_METADATA.contains(&key.as_str()));
+        // A plan may have been made from an observed object.
+        let annotations = object.map_at(&["metadata", "annotations"]);
+        annotations
+            .retain(|key, _| ![marks::LIFETIME, marks::APPLIED, marks::ADOPTED].contains(&key.as_str()));
+
+        let lifetime = self.lifetime(planned, live);
+        self.mark(&mut object, id, lifetime);
+        if let Some(reference) = self.owner_reference(id, lifetime) {
+            object["metadata"]["ownerReferences"] = json!([reference]);
+        }
+        if id.is_secret() {
+            self.fill_secret(&mut object, planned, id, live)?;
+        }
+        Ok(object)
+    }
+
+    /// Everything goes under `data`: a key applied through `stringData` could never be removed.
+    fn fill_secret(
+        &self,
+        secret: &mut Value,
+        planned: &Planned,
+        id: &ObjectId,
+        live: Option<&Record>,
+    ) -> Result<(), Failure> {
+        let mut values = secret_data(secret);
+        let pairs = |field: &str| secret[field].as_object().into_iter().flatten();
+        if let Some((key, _)) = pairs("data")
+            .chain(pairs("stringData"))
+            .find(|(key, value)| !value.is_string() || !values.contains_key(*key))
+        {
+            return Err(Failure::permanent(format!(
+                "{id}: the value of `{key}` is not a string, or under `data` not base64"
+            )));
+        }
+        if !planned.secret_values.is_empty() {
+            let values_of = |record: &Record| secret_data(&record.child.unpack());
+            let other = |name: &str| {
+                let stored = self.own_record(&ObjectId { name: name.into(), ..id.clone() });
+                stored.map_or_else(|| self.placeholders(planned), |record| values_of(&record))
+            };
+            let made = planned.assemble(&live.map(values_of).unwrap_or_default(), generate, other);
+            values.extend(made.map_err(|failure| failure.during(id))?);
+        }
+        secret.map_at(&[]).retain(|key, _| key != "stringData" && key != "data");
+        if !values.is_empty() {
+            secret["data"] =
+                values.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(value))).collect();
+        }
+        Ok(())
+    }
+
+    /// A preview has not made the Secrets that others are derived from.
+    fn placeholders(&self, planned: &Planned) -> SecretData {
+        let parts = planned.secret_values.iter().flat_map(|value| &value.parts).filter(|_| self.is_preview);
+        parts
+            .filter_map(|part| {
+                if let konsort_domain::Part::Key { key, .. } = part {
+                    Some((key.clone(), b"preview".into()))
+                } else {
+                    None
+                }
+            })
+            .collect()
+    }
+}
+
+fn generate(length: u32, alphabet: &str) -> String {
+    let alphabet: Vec<char> = alphabet.chars().collect();
+    (0..length).filter_map(|_| alphabet.choose(&mut rand::rng())).collect()
+}
+
+/// Gives `desired` the immutable fields of an object that someone else made.
+pub(super) fn keep_immutable_fields(desired: &mut Value, live: &Value) {
+    desired.set_annotation(marks::ADOPTED, "true");
+    let pointers = IMMUTABLE
+        .iter()
+        .filter(|(kind, _)| live["kind"] == *kind && live.kind().builtin().is_some())
+        .flat_map(|(_, pointers)| *pointers);
+    for pointer in pointers {
+        let path: Vec<_> = pointer.split('/').skip(1).collect();
+        let Some((key, parents)) = path.split_last() else { continue };
+        match live.pointer(pointer) {
+            Some(value) => desired.map_at(parents).insert((*key).into(), value.clone()),
+            None => desired.map_at(parents).remove(*key),
+        };
+    }
+    if let Some(selected) =
+        live["spec"]["selector"]["matchLabels"].as_object().filter(|_| live.pod_path().is_some())
+    {
+        desired.map_at(&["spec", "template", "metadata", "labels"]).extend(selected.clone());
+    }
+}
+
+/// Adds the digest of everything else, and gives it.
+pub(super) fn seal(desired: &mut Value) -> String {
+    let mut hasher = Sha256::new();
+    // Neither a hasher nor JSON values can fail to be written.
+    let _ = serde_json::to_writer(&mut hasher, desired);
+    let digest = hex::encode(&hasher.finalize()[..16]);
+    desired.set_annotation(marks::APPLIED, digest.as_str());
+    digest
+}

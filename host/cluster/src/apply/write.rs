@@ -1,0 +1,132 @@
+//! Carries out one step.
+
+use konsort_domain::{Manifest, Planned, marks::FIELD_MANAGER};
+use serde_json::{Value, json};
+
+use super::{Applier, decide::Step, drift};
+use crate::{Error, Patch, Resource, record::Record};
+
+/// Holds `replicas` while an HPA takes it over. Dropped from our apply alone, it would fall to 1.
+const HANDOVER_MANAGER: &str = "konsort-handover";
+
+impl Applier<'_> {
+    pub(super) async fn write(&self, planned: &Planned, step: &Step) -> Result<(), Error> {
+        if !matches!(step, Step::Create(_) | Step::Update { .. } | Step::Mark(_)) {
+            return Ok(());
+        }
+        let (api, id) = (self.cluster.api(), planned.id());
+        let resource = self.cluster.resolve(&planned.object.kind()).await?;
+        let mut answer = match step {
+            // Unlike a POST this records an apply, and unlike a plain apply it fails if the name is taken.
+            Step::Create(desired) => self.send(&resource, planned, desired, ("resourceVersion", "1")).await?,
+            Step::Update { live, desired, is_repair, hands_over } => {
+                if *hands_over {
+                    self.hand_over(&resource, live).await?;
+                }
+                self.update(&resource, planned, live, desired, *is_repair).await?
+            }
+            Step::Mark(patch) => api.patch(&resource, &id, Patch::Merge(patch)).await?,
+            _ => return Ok(()),
+        };
+        let has_status = planned.object["status"].as_object().is_some_and(|status| !status.is_empty());
+        if has_status
+            && resource.has_status
+            && resource.kind.builtin().is_none()
+            && !matches!(step, Step::Mark(_))
+        {
+            answer = api
+                .patch(&resource, &id, Patch::Status(&json!({"status": planned.object["status"]})))
+                .await?;
+        }
+        let verb = match step {
+            Step::Create(_) => "created",
+            Step::Update { is_repair: true, .. } => "repaired",
+            _ => "updated",
+        };
+        tracing::debug!(object = %id, "{verb}");
+        self.cluster.0.children.wrote(answer, !matches!(step, Step::Mark(_)));
+        Ok(())
+    }
+
+    /// Applies `desired`, on the condition that one field of its metadata has this value.
+    async fn send(
+        &self,
+        resource: &Resource,
+        planned: &Planned,
+        desired: &Value,
+        (key, value): (&str, &str),
+    ) -> Result<Value, Error> {
+        let mut object = desired.clone();
+        object["metadata"][key] = value.into();
+        self.cluster
+            .api()
+            .patch(
+                resource,
+                &planned.id(),
+                Patch::Apply { object: &object, manager: FIELD_MANAGER, force: planned.force },
+            )
+            .await
+    }
+
+    async fn update(
+        &self,
+        resource: &Resource,
+        planned: &Planned,
+        live: &Record,
+        desired: &Value,
+        is_repair: bool,
+    ) -> Result<Value, Error> {
+        if live.hand_edited && planned.force {
+            self.absorb(resource, live, drift::is_by_hand).await?;
+        }
+        match self.send(resource, planned, desired, ("uid", &live.uid)).await {
+            // This plan was valid before, so what clashes is another tool's edit, such as a second unnamed port.
+            Err(error) if is_repair && error.code() == Some(422) => {
+                self.absorb(resource, live, drift::touches_spec).await?;
+                self.send(resource, planned, desired, ("uid", &live.uid)).await
+            }
+            answer => answer,
+        }
+    }
+
+    async fn absorb(
+        &self,
+        resource: &Resource,
+        record: &Record,
+        is_chosen: fn(&Value) -> bool,
+    ) -> Result<(), Error> {
+        let api = self.cluster.api();
+        let Some(live) = api.get(resource, record.id()).await?.filter(|live| live.uid() == &*record.uid)
+        else {
+            return Ok(());
+        };
+        if let Some(managers) = drift::absorb(&live, is_chosen) {
+            let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": managers}});
+            // Cached too: if the apply then fails, this write's echo must not count as a new edit.
+            self.cluster
+                .0
+                .children
+                .wrote(api.patch(resource, record.id(), Patch::Merge(&patch)).await?, false);
+        }
+        Ok(())
+    }
+
+    async fn hand_over(&self, resource: &Resource, record: &Record) -> Result<(), Error> {
+        let live = record.child.unpack();
+        let object = json!({
+            "apiVersion": live["apiVersion"],
+            "kind": live["kind"],
+            "metadata": {"name": live.name(), "resourceVersion": live["metadata"]["resourceVersion"]},
+            "spec": {"replicas": live["spec"]["replicas"]},
+        });
+        self.cluster
+            .api()
+            .patch(
+                resource,
+                record.id(),
+                Patch::Apply { object: &object, manager: HANDOVER_MANAGER, force: false },
+            )
+            .await
+            .map(drop)
+    }
+}

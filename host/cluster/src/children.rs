@@ -1,0 +1,180 @@
+//! One shared watch per child kind, filtered by the Katalog's label, and indexed by owner.
+
+use std::{collections::HashMap, sync::Arc};
+
+use konsort_domain::{Child, Kind, Manifest, ObjectId, marks};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::{
+    Cluster, Error, Filter, Task, Wake, Waker,
+    record::Record,
+    store::{self, Delta, Store},
+    watch::{Readiness, Watches},
+};
+
+pub(crate) struct Children {
+    watches: Arc<Watches>,
+    filter: Filter,
+    waker: Waker,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// There are few, and a kind is looked up by borrowed parts.
+    kinds: Vec<Watched>,
+    by_owner: HashMap<Box<str>, Vec<Arc<Record>>>,
+}
+
+struct Watched {
+    kind: Kind,
+    store: Store<Record>,
+    readiness: Readiness,
+    _watch: Task,
+}
+
+impl State {
+    fn store(&mut self, group: &str, kind: &str) -> Option<&mut Store<Record>> {
+        self.kinds
+            .iter_mut()
+            .find(|watched| watched.kind.kind == kind && watched.kind.group() == group)
+            .map(|watched| &mut watched.store)
+    }
+
+    fn reindex(&mut self, delta: &Delta<Record>) {
+        if let Some((old, owner)) = delta.old.as_ref().and_then(|old| Some((old, old.owner.as_ref()?)))
+            && let Some(siblings) = self.by_owner.get_mut(owner)
+        {
+            siblings.retain(|sibling| !Arc::ptr_eq(sibling, old));
+            if siblings.is_empty() {
+                self.by_owner.remove(owner);
+            }
+        }
+        if let Some((new, owner)) = delta.new.as_ref().and_then(|new| Some((new, new.owner.clone()?))) {
+            self.by_owner.entry(owner).or_default().push(new.clone());
+        }
+    }
+}
+
+impl Children {
+    pub fn new(watches: Arc<Watches>, katalog: &str, waker: Waker) -> Arc<Self> {
+        let filter = Filter { labels: [(marks::KATALOG.into(), katalog.into())].into(), ..Filter::default() };
+        Arc::new(Self { watches, filter, waker, state: Mutex::default() })
+    }
+
+    /// Starts the watch of a kind, unless it runs already.
+    pub fn watch(self: &Arc<Self>, kind: &Kind) -> Readiness {
+        let mut state = self.state.lock();
+        if let Some(watched) = state.kinds.iter().find(|watched| watched.kind.same_kind(kind)) {
+            return watched.readiness.clone();
+        }
+        let readiness = Readiness::default();
+        let (children, progress, watched, mut is_first_list) =
+            (Arc::downgrade(self), readiness.clone(), kind.clone(), true);
+        let watch = self.watches.start(kind.clone(), self.filter.clone(), move |news| {
+            let Some(children) = children.upgrade() else { return };
+            let announce = progress.after(&news);
+            // Every CR is reconciled after the first list in any case, and in a better order.
+            let wakes = !is_first_list;
+            is_first_list &= !matches!(news, crate::watch::News::Synced | crate::watch::News::Unavailable(_));
+            let deltas =
+                children.update(watched.group(), &watched.kind, |store| store.observe(news, Record::new));
+            let records =
+                deltas.iter().filter(|_| wakes).flat_map(|delta| delta.old.iter().chain(&delta.new));
+            records.for_each(|record| children.wake_owner(record));
+            announce();
+        });
+        state.kinds.push(Watched {
+            kind: kind.clone(),
+            store: Store::default(),
+            readiness: readiness.clone(),
+            _watch: watch,
+        });
+        readiness
+    }
+
+    fn update(
+        &self,
+        group: &str,
+        kind: &str,
+        change: impl FnOnce(&mut Store<Record>) -> Vec<Delta<Record>>,
+    ) -> Vec<Delta<Record>> {
+        let mut state = self.state.lock();
+        let deltas = state.store(group, kind).map(change).unwrap_or_default();
+        deltas.iter().for_each(|delta| state.reindex(delta));
+        deltas
+    }
+
+    pub fn wake_owner(&self, record: &Record) {
+        if let Some(owner) = record.owner.as_deref().and_then(ObjectId::from_mark) {
+            (self.waker)(&owner, Wake::Child);
+        }
+    }
+
+    pub fn get(&self, id: &ObjectId) -> Option<Arc<Record>> {
+        self.state
+            .lock()
+            .store(&id.group, &id.kind)?
+            .get(&store::name(id.namespace.as_deref(), &id.name))
+            .cloned()
+    }
+
+    /// A CR's children, oldest first.
+    pub fn of(&self, owner_mark: &str) -> Vec<Arc<Record>> {
+        let mut records = self.state.lock().by_owner.get(owner_mark).cloned().unwrap_or_default();
+        records.sort_by(|a, b| (&a.created, a.id()).cmp(&(&b.created, b.id())));
+        records
+    }
+
+    pub fn any(&self, matches: impl Fn(&Record) -> bool) -> bool {
+        self.state.lock().by_owner.values().flatten().any(|record| matches(record))
+    }
+
+    /// Takes the answer to a write. After an apply, the object is as planned by definition.
+    pub fn wrote(&self, object: Value, applied: bool) {
+        let id = object.id();
+        let make = |object, earlier: Option<&Record>| {
+            let record = Record::new(object, earlier);
+            if applied {
+                record.set_intact();
+            }
+            record
+        };
+        self.update(&id.group, &id.kind, |store| store.wrote(object, make).into_iter().collect());
+    }
+
+    pub fn deleted(&self, record: &Record) {
+        let (id, is_same) = (record.id(), |cached: &Record| cached.uid == record.uid);
+        self.update(&id.group, &id.kind, |store| {
+            store.deleted(&store::name(id.namespace.as_deref(), &id.name), is_same).into_iter().collect()
+        });
+    }
+}
+
+impl Cluster {
+    /// Watches children of these kinds, and waits until each has been listed or found out of reach.
+    pub async fn watch_children(&self, kinds: &[Kind]) {
+        let all: Vec<_> = kinds.iter().map(|kind| self.0.children.watch(kind)).collect();
+        if kinds.iter().any(crate::autoscalers::is_scalable) {
+            self.0.autoscalers.synced().await;
+        }
+        for readiness in all {
+            let _: Result<(), Error> = readiness.wait().await;
+        }
+    }
+
+    /// A CR's children, oldest first.
+    pub fn children(&self, owner: &ObjectId) -> Vec<Arc<Child>> {
+        self.0.children.of(&owner.mark()).iter().map(|record| record.child.clone()).collect()
+    }
+
+    /// Each of a CR's children, with what keeps it from being ready.
+    pub fn children_readiness(&self, owner: &ObjectId) -> Vec<(ObjectId, Option<String>)> {
+        let records = self.0.children.of(&owner.mark());
+        records
+            .iter()
+            .map(|record| (record.id().clone(), record.unready.as_deref().map(Into::into)))
+            .collect()
+    }
+}

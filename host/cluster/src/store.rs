@@ -1,0 +1,168 @@
+//! A cache that both a watch and our own writes feed, and that never moves backwards.
+
+use std::{collections::HashMap, sync::Arc};
+
+use konsort_domain::Manifest;
+use serde_json::Value;
+
+/// A namespace, or nothing, then a slash and a name.
+pub(crate) type Name = Box<str>;
+
+pub(crate) fn name(namespace: Option<&str>, name: &str) -> Name {
+    format!("{}/{name}", namespace.unwrap_or_default()).into()
+}
+
+/// Resource versions of one kind are integers that only grow.
+fn version(object: &Value) -> u64 {
+    object["metadata"]["resourceVersion"].text().parse().unwrap_or(u64::MAX)
+}
+
+/// An item before and after. At least one of them is there.
+pub(crate) struct Delta<T> {
+    pub old: Option<Arc<T>>,
+    pub new: Option<Arc<T>>,
+}
+
+struct Slot<T> {
+    /// `None` is an object that we deleted, until the watch says so too.
+    item: Option<Arc<T>>,
+    version: u64,
+    /// The list during which it was last known to exist.
+    list: u32,
+}
+
+pub(crate) struct Store<T> {
+    slots: HashMap<Name, Slot<T>>,
+    /// The version up to which the watch has reported everything.
+    watermark: u64,
+    list: u32,
+}
+
+impl<T> Default for Store<T> {
+    fn default() -> Self {
+        Self { slots: HashMap::new(), watermark: 0, list: 0 }
+    }
+}
+
+impl<T> Store<T> {
+    pub fn get(&self, name: &str) -> Option<&Arc<T>> {
+        self.slots.get(name)?.item.as_ref()
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = &Arc<T>> {
+        self.slots.values().filter_map(|slot| slot.item.as_ref())
+    }
+
+    fn put(&mut self, object: Value, make: impl FnOnce(Value, Option<&T>) -> T) -> Option<Delta<T>> {
+        let version = version(&object);
+        let slot = self.slots.entry(name(object.namespace(), object.name())).or_insert(Slot {
+            item: None,
+            version: 0,
+            list: 0,
+        });
+        slot.list = self.list;
+        if version <= slot.version && version != u64::MAX {
+            return None;
+        }
+        let new = Arc::new(make(object, slot.item.as_deref()));
+        slot.version = version;
+        Some(Delta { old: slot.item.replace(new.clone()), new: Some(new) })
+    }
+
+    /// Takes the answer to one of our writes, unless the watch is past it: the object may have gone since.
+    pub fn wrote(&mut self, object: Value, make: impl FnOnce(Value, Option<&T>) -> T) -> Option<Delta<T>> {
+        (version(&object) > self.watermark).then(|| self.put(object, make)).flatten()
+    }
+
+    /// Takes one of our deletions. The version stays, so that older news does not bring the object back.
+    pub fn deleted(&mut self, name: &str, is_same: impl FnOnce(&T) -> bool) -> Option<Delta<T>> {
+        let old = self.slots.get_mut(name)?.item.take_if(|item| is_same(item));
+        old.is_some().then_some(Delta { old, new: None })
+    }
+
+    /// Takes what a watch says. Its echo of our own write changes nothing.
+    pub fn observe(
+        &mut self,
+        news: crate::watch::News,
+        make: impl FnOnce(Value, Option<&T>) -> T,
+    ) -> Vec<Delta<T>> {
+        use crate::watch::News;
+        match news {
+            News::Listing => {
+                (self.list, self.watermark) = (self.list.wrapping_add(1), 0);
+                Vec::new()
+            }
+            News::Listed(object) => self.put(object, make).into_iter().collect(),
+            News::Synced => self.sweep(),
+            News::Changed(object) => {
+                self.watermark = version(&object) % u64::MAX;
+                self.put(object, make).into_iter().collect()
+            }
+            News::Deleted(object) => {
+                self.watermark = version(&object) % u64::MAX;
+                let name = name(object.namespace(), object.name());
+                // We may have made it again already.
+                let is_current = self.slots.get(&name).is_some_and(|slot| slot.version <= version(&object));
+                let old = is_current.then(|| self.slots.remove(&name)?.item).flatten();
+                old.map(|old| Delta { old: Some(old), new: None }).into_iter().collect()
+            }
+            News::Unavailable(crate::Error::NotServed(_)) => {
+                self.list = self.list.wrapping_add(1);
+                self.sweep()
+            }
+            News::Unavailable(_) => Vec::new(),
+        }
+    }
+
+    /// Drops what the latest list did not have.
+    fn sweep(&mut self) -> Vec<Delta<T>> {
+        let gone = self.slots.extract_if(|_, slot| slot.list != self.list);
+        gone.filter_map(|(_, slot)| Some(Delta { old: Some(slot.item?), new: None })).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::watch::News;
+
+    fn object(name: &str, at: u64) -> Value {
+        json!({"metadata": {"name": name, "resourceVersion": at.to_string()}})
+    }
+
+    fn keep(object: Value, _: Option<&u64>) -> u64 {
+        version(&object)
+    }
+
+    #[test]
+    fn a_late_watch_neither_undoes_nor_echoes_our_write() {
+        let mut store = Store::default();
+        store.wrote(object("a", 7), keep);
+        assert!(store.observe(News::Changed(object("a", 5)), keep).is_empty());
+        assert!(store.observe(News::Deleted(object("a", 6)), keep).is_empty());
+        assert!(store.observe(News::Changed(object("a", 7)), keep).is_empty());
+        assert_eq!(store.get("/a").map(|at| **at), Some(7));
+    }
+
+    #[test]
+    fn a_late_answer_does_not_bring_back_a_deleted_object() {
+        let mut store = Store::default();
+        store.observe(News::Changed(object("a", 7)), keep);
+        store.observe(News::Deleted(object("a", 8)), keep);
+        store.wrote(object("a", 7), keep);
+        assert!(store.get("/a").is_none());
+    }
+
+    #[test]
+    fn a_new_list_drops_what_went_in_the_gap_and_keeps_what_we_just_made() {
+        let mut store = Store::default();
+        store.observe(News::Changed(object("gone", 1)), keep);
+        store.observe(News::Listing, keep);
+        store.wrote(object("fresh", 9), keep);
+        let deltas = store.observe(News::Synced, keep);
+        assert_eq!(deltas.iter().map(|delta| delta.old.as_deref().copied()).collect::<Vec<_>>(), [Some(1)]);
+        assert!(store.get("/fresh").is_some());
+    }
+}
