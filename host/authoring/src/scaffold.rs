@@ -1,0 +1,80 @@
+//! Starters. The SDK is not published, so a new plugin gets its own copy.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use crate::{Error, io_error};
+
+/// Each file's path in the starter, and its text.
+type Files = &'static [(&'static str, &'static str)];
+
+const SDK: Files = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
+const CRATE: Files = &[
+    ("Cargo.toml", include_str!("../starters/plugin/Cargo.toml.in")),
+    (".gitignore", "/target\n*.wasm\n"),
+    ("sdk/Cargo.toml", include_str!("../starters/plugin/sdk.toml.in")),
+    ("sdk/contract/Cargo.toml", include_str!("../starters/plugin/contract.toml.in")),
+    ("cr.yaml", include_str!("../starters/plugin/cr.yaml")),
+];
+const MOTIF: Files = &[
+    ("src/lib.rs", include_str!("../starters/plugin/motif.rs.in")),
+    ("katalog.yaml", include_str!("../starters/plugin/motif.yaml")),
+];
+const RECONCILER: Files = &[
+    ("src/lib.rs", include_str!("../starters/plugin/reconciler.rs.in")),
+    ("katalog.yaml", include_str!("../starters/plugin/reconciler.yaml")),
+];
+const OPERATOR: Files = &[
+    ("katalog.yaml", include_str!("../starters/operator/katalog.yaml")),
+    ("crd.yaml", include_str!("../starters/operator/crd.yaml")),
+    ("cr.yaml", include_str!("../starters/operator/cr.yaml")),
+    ("simulate.yaml", include_str!("../starters/operator/simulate.yaml")),
+];
+
+/// A sort of plugin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum World {
+    /// A reusable piece of a plan.
+    Motif,
+    /// A `constructor` or `hooks`.
+    Reconciler,
+}
+
+/// Writes a starter operator, and gives its files.
+pub fn new_operator(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    write(folder, OPERATOR.iter().map(|&(path, text)| (path, text.into())).collect())
+}
+
+/// Writes a plugin's crate, with a Katalog that runs it. Gives its name, which is the folder's.
+pub fn new_plugin(folder: &Path, world: World) -> Result<String, Error> {
+    let whole = std::path::absolute(folder).map_err(io_error("find", folder))?;
+    let name =
+        whole.file_name().unwrap_or_default().to_string_lossy().to_lowercase().replace(['_', ' '], "-");
+    if !name.starts_with(|c: char| c.is_ascii_lowercase())
+        || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    {
+        return Err(Error::Name(name));
+    }
+    let own = CRATE.iter().chain(if world == World::Motif { MOTIF } else { RECONCILER });
+    let own = own.map(|&(path, text)| {
+        (path, text.replace("PLUGIN_NAME", &name).replace("SDK_VERSION", env!("CARGO_PKG_VERSION")))
+    });
+    write(folder, own.chain(SDK.iter().map(|&(path, text)| (path, text.into()))).collect())?;
+    Ok(name)
+}
+
+/// Writes all files or, if one of them exists, none.
+fn write(folder: &Path, files: Vec<(&str, String)>) -> Result<Vec<PathBuf>, Error> {
+    let paths: Vec<_> = files.iter().map(|(path, _)| folder.join(path)).collect();
+    if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
+        return Err(Error::Exists(taken.clone()));
+    }
+    for (path, (_, text)) in paths.iter().zip(files) {
+        fs::create_dir_all(path.parent().unwrap_or(folder))
+            .and_then(|()| fs::write(path, text))
+            .map_err(io_error("write", path))?;
+    }
+    Ok(paths)
+}

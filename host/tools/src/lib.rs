@@ -1,0 +1,133 @@
+//! Finds programs, and installs them from conda-forge into the user's cache. Nothing needs root.
+
+use std::{
+    env,
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+const INSTALLERS: [&str; 3] = ["micromamba", "mamba", "conda"];
+/// Written last, so that an install that was interrupted is done again.
+const COMPLETE: &str = ".konsort-complete";
+
+/// A set of programs cannot be had.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// There is nothing to install them with.
+    #[error(
+        "{what} not found. Either {by_hand}, or install micromamba, mamba or conda, with which Konsort fetches {packages} by itself"
+    )]
+    NoInstaller {
+        /// What is missing.
+        what: &'static str,
+        /// How to get it without conda.
+        by_hand: &'static str,
+        /// The packages that have it.
+        packages: String,
+    },
+    /// The installer failed.
+    #[error("`{0}` failed; its output is above")]
+    Install(String),
+    /// The cache cannot be written.
+    #[error("cannot write to {}: {source}; set KONSORT_CACHE to another folder", path.display())]
+    Cache {
+        /// The folder.
+        path: PathBuf,
+        /// The cause.
+        source: io::Error,
+    },
+}
+
+/// Konsort's folder in the user's cache.
+pub fn cache_folder() -> PathBuf {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let shared = || {
+        variable("XDG_CACHE_HOME")
+            .or_else(|| Some(variable("HOME")?.join(".cache")))
+            .unwrap_or_else(env::temp_dir)
+    };
+    let folder = variable("KONSORT_CACHE").unwrap_or_else(|| shared().join("konsort"));
+    std::path::absolute(&folder).unwrap_or(folder)
+}
+
+/// A program on PATH.
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
+/// Packages that are installed together.
+#[derive(Clone, Copy, Debug)]
+pub struct Toolset {
+    /// The name of its folder. A change of packages needs a new one.
+    pub name: &'static str,
+    /// Its conda-forge packages.
+    pub packages: &'static [&'static str],
+    /// What it is, for people.
+    pub what: &'static str,
+    /// How to get it without conda.
+    pub by_hand: &'static str,
+}
+
+impl Toolset {
+    fn prefix(&self) -> PathBuf {
+        cache_folder().join("tools").join(self.name)
+    }
+
+    /// Whether it is in the cache already.
+    pub fn is_installed(&self) -> bool {
+        self.prefix().join(COMPLETE).exists()
+    }
+
+    /// The folder of its programs. The first time they are installed, with progress on standard error.
+    pub fn install(&self) -> Result<PathBuf, Error> {
+        let (tools, prefix) = (cache_folder().join("tools"), self.prefix());
+        if self.is_installed() {
+            return Ok(prefix.join("bin"));
+        }
+        // A shell function often hides the installer from PATH, and these say where it is.
+        let announced = || {
+            ["MAMBA_EXE", "CONDA_EXE"]
+                .into_iter()
+                .filter_map(env::var_os)
+                .map(PathBuf::from)
+                .find(|path| path.is_file())
+        };
+        let installer = INSTALLERS.into_iter().find_map(on_path).or_else(announced);
+        let installer = installer.ok_or_else(|| Error::NoInstaller {
+            what: self.what,
+            by_hand: self.by_hand,
+            packages: self.packages.join(" "),
+        })?;
+
+        let unwritable = |source| Error::Cache { path: tools.clone(), source };
+        let lock = fs::create_dir_all(&tools)
+            .and_then(|()| File::create(tools.join(".lock")))
+            .map_err(unwritable)?;
+        lock.lock().map_err(unwritable)?;
+        if !self.is_installed() {
+            self.run(&installer, &prefix)?;
+            fs::write(prefix.join(COMPLETE), "").map_err(unwritable)?;
+        }
+        Ok(prefix.join("bin"))
+    }
+
+    fn run(&self, installer: &Path, prefix: &Path) -> Result<(), Error> {
+        eprintln!("Installing {} into {}. This happens once.", self.what, prefix.display());
+        // It is absent unless an earlier install was interrupted.
+        let _ = fs::remove_dir_all(prefix);
+        let mut command = Command::new(installer);
+        command
+            .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
+            .arg(prefix)
+            .args(self.packages);
+        let succeeded =
+            command.stdin(Stdio::null()).stdout(io::stderr()).status().is_ok_and(|status| status.success());
+        if succeeded {
+            Ok(())
+        } else {
+            Err(Error::Install(format!("{} create {}", installer.display(), self.packages.join(" "))))
+        }
+    }
+}

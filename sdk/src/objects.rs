@@ -1,0 +1,136 @@
+//! Small builders for common objects. [`Object::merge`] adds what they lack, and any `Serialize` value
+//! is an object too.
+
+use konsort_contract::{container_name, label_value};
+use serde_json::{Map, Value, json};
+
+use crate::{Kind, Object, SecretValue};
+
+/// An object with only its kind and name.
+pub fn named(kind: &Kind, name: &str) -> Object {
+    json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}}).into()
+}
+
+/// A ConfigMap.
+pub fn config_map<K: Into<String>, V: Into<String>>(
+    name: &str,
+    data: impl IntoIterator<Item = (K, V)>,
+) -> Object {
+    let data: Map<_, _> = data.into_iter().map(|(key, value)| (key.into(), value.into().into())).collect();
+    named(&Kind::CONFIG_MAP, name).merge(json!({"data": data}))
+}
+
+/// A Secret whose values the host puts together.
+pub fn secret<K: Into<String>>(name: &str, values: impl IntoIterator<Item = (K, SecretValue)>) -> Object {
+    let mut secret = named(&Kind::SECRET, name);
+    secret.secret_values = values.into_iter().map(|(key, value)| (key.into(), value)).collect();
+    secret
+}
+
+/// The label that selects the pods of one workload.
+pub(crate) fn selector(kind: &Kind, name: &str) -> Value {
+    json!({"konsort.dev/workload": label_value(&format!("{name}.{}", kind.kind.to_lowercase()))})
+}
+
+/// A Deployment of one container.
+pub fn deployment(name: &str, replicas: u32, container: Container) -> Object {
+    let selector = selector(&Kind::DEPLOYMENT, name);
+    let template = json!({"metadata": {"labels": selector}, "spec": container.into_pod(name)});
+    named(&Kind::DEPLOYMENT, name).merge(
+        json!({"spec": {"replicas": replicas, "selector": {"matchLabels": selector}, "template": template}}),
+    )
+}
+
+/// A Job of one container. Its spec cannot change, so it is only ever created.
+pub fn job(name: &str, container: Container) -> Object {
+    let job =
+        named(&Kind::JOB, name).merge(json!({"spec": {"template": {"spec": container.into_pod(name)}}}));
+    job.merge(json!({"spec": {"template": {"spec": {"restartPolicy": "OnFailure"}}}})).if_absent()
+}
+
+/// A Service in front of the Deployment of the name `deployment`.
+pub fn service(name: &str, deployment: &str, port: u16, target_port: u16) -> Object {
+    let ports = json!([{"port": port, "targetPort": target_port, "protocol": "TCP"}]);
+    named(&Kind::SERVICE, name)
+        .merge(json!({"spec": {"selector": selector(&Kind::DEPLOYMENT, deployment), "ports": ports}}))
+}
+
+/// Whether an observed Deployment or StatefulSet runs its current spec, with all replicas ready.
+pub fn is_rolled_out(workload: &Value) -> bool {
+    let count = |key: &str| workload["status"][key].as_u64().unwrap_or(0);
+    let wanted = workload["spec"]["replicas"].as_u64().unwrap_or(1);
+    count("observedGeneration") >= workload["metadata"]["generation"].as_u64().unwrap_or(0)
+        && ["replicas", "updatedReplicas", "readyReplicas"].iter().all(|key| count(key) == wanted)
+}
+
+/// One container, and the volumes that it mounts.
+#[derive(Clone, Debug)]
+pub struct Container {
+    fields: Map<String, Value>,
+    volumes: Vec<Value>,
+}
+
+impl Container {
+    /// A container that runs this image.
+    pub fn new(image: &str) -> Self {
+        Self { fields: Map::new(), volumes: Vec::new() }.set("image", image)
+    }
+
+    /// Sets any field of the container, such as `args` or `readinessProbe`.
+    #[must_use]
+    pub fn set(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.fields.insert(key.into(), value.into());
+        self
+    }
+
+    /// Appends to any list of the container, such as `env`.
+    #[must_use]
+    pub fn push(mut self, key: &str, item: Value) -> Self {
+        match self.fields.get_mut(key) {
+            Some(Value::Array(items)) => items.push(item),
+            _ => drop(self.fields.insert(key.into(), json!([item]))),
+        }
+        self
+    }
+
+    /// Declares a TCP port.
+    #[must_use]
+    pub fn port(self, port: u16) -> Self {
+        self.push("ports", json!({"containerPort": port, "protocol": "TCP"}))
+    }
+
+    /// Sets a variable.
+    #[must_use]
+    pub fn env(self, name: &str, value: impl Into<String>) -> Self {
+        self.push("env", json!({"name": name, "value": value.into()}))
+    }
+
+    /// Sets a variable from a key of a Secret.
+    #[must_use]
+    pub fn secret_env(self, name: &str, secret: &str, key: &str) -> Self {
+        self.push("env", json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}))
+    }
+
+    /// Mounts a volume. `source` is as in a pod, such as `{"emptyDir": {}}`.
+    #[must_use]
+    pub fn mount(mut self, name: &str, path: &str, source: Value) -> Self {
+        self.volumes.push(Object::from(source).merge(json!({"name": name})).manifest);
+        self.push("volumeMounts", json!({"name": name, "mountPath": path}))
+    }
+
+    /// Mounts a ConfigMap.
+    #[must_use]
+    pub fn mount_config(self, config_map: &str, path: &str) -> Self {
+        self.mount(&container_name(config_map), path, json!({"configMap": {"name": config_map}}))
+    }
+
+    pub(crate) fn into_pod(self, name: &str) -> Value {
+        let Self { mut fields, volumes } = self;
+        fields.entry("name").or_insert_with(|| container_name(name).into());
+        if volumes.is_empty() {
+            json!({"containers": [fields]})
+        } else {
+            json!({"containers": [fields], "volumes": volumes})
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! What a plugin is given.
+
+use std::{rc::Rc, time::SystemTime};
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::{About, Error, HttpRequest, HttpResponse, Kind, Plan, Result, host::Host};
+
+/// What a plan is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// It will be carried out.
+    #[default]
+    Live,
+    /// It is only tried. HTTP is refused.
+    Shadow,
+    /// There is no cluster. HTTP is refused.
+    Offline,
+}
+
+/// Reads `value`, with null as an empty map so that defaults apply.
+pub(crate) fn parse<T: DeserializeOwned>(what: &str, value: &Value) -> Result<T> {
+    let parsed = if value.is_null() {
+        T::deserialize(json!({})).or_else(|error| T::deserialize(value).map_err(|_| error))
+    } else {
+        T::deserialize(value)
+    };
+    parsed.map_err(|error| Error::permanent(error).during(what))
+}
+
+fn find<'a>(children: &'a [Value], kind: &Kind, name: &str) -> Option<&'a Value> {
+    children.iter().find(|child| kind.describes(child) && child["metadata"]["name"] == name)
+}
+
+/// One CR, and the world around it.
+#[non_exhaustive]
+pub struct Request<Spec> {
+    /// The CR's name.
+    pub name: String,
+    /// Its namespace, unless it is cluster-scoped.
+    pub namespace: Option<String>,
+    /// Its `spec`.
+    pub spec: Spec,
+    /// The whole CR.
+    pub resource: Value,
+    /// The children that exist, oldest first. Secrets come without their values.
+    pub children: Vec<Value>,
+    /// The time. A plugin has no other clock.
+    pub now: SystemTime,
+    /// What the plan is for.
+    pub mode: Mode,
+    host: Rc<dyn Host>,
+}
+
+impl<Spec: DeserializeOwned> Request<Spec> {
+    pub(crate) fn new(
+        resource: Value,
+        children: Vec<Value>,
+        now: SystemTime,
+        mode: Mode,
+        host: Rc<dyn Host>,
+    ) -> Result<Self> {
+        let metadata = |key: &str| resource["metadata"][key].as_str().map(String::from);
+        let (name, namespace) = (metadata("name").unwrap_or_default(), metadata("namespace"));
+        Ok(Self {
+            name,
+            namespace,
+            spec: parse("spec", &resource["spec"])?,
+            resource,
+            children,
+            now,
+            mode,
+            host,
+        })
+    }
+}
+
+impl<Spec> Request<Spec> {
+    /// The CR's status, as the last plans left it.
+    pub fn status<T: DeserializeOwned>(&self) -> Result<T> {
+        parse("status", &self.resource["status"])
+    }
+
+    /// The child with this kind and name, if it exists.
+    pub fn child(&self, kind: &Kind, name: &str) -> Option<&Value> {
+        find(&self.children, kind, name)
+    }
+
+    /// Reads an object, in the CR's namespace unless one is given. Needs `grants.read`.
+    ///
+    /// A change to it requeues the CR.
+    pub fn get(&self, kind: &Kind, namespace: Option<&str>, name: &str) -> Result<Option<Value>> {
+        self.host.get(kind, namespace.or(self.namespace.as_deref()), name)
+    }
+
+    /// Reads the objects that have all of `labels`, in one namespace or in all that are granted.
+    pub fn list(&self, kind: &Kind, namespace: Option<&str>, labels: &[(&str, &str)]) -> Result<Vec<Value>> {
+        self.host.list(kind, namespace, labels)
+    }
+
+    /// Calls an HTTP API. Needs `grants.http`. Any status is a response, and not an error.
+    pub fn http(&self, request: HttpRequest) -> Result<HttpResponse> {
+        self.host.http(request)
+    }
+
+    /// Reads a file, by a path that starts with a folder of `grants.files`.
+    pub fn read_file(&self, path: &str) -> Result<Vec<u8>> {
+        self.host.read_file(path)
+    }
+
+    /// The names in a granted folder, sorted.
+    pub fn read_folder(&self, path: &str) -> Result<Vec<String>> {
+        self.host.read_folder(path)
+    }
+
+    /// The motifs that the host has loaded.
+    pub fn motifs(&self) -> Vec<About> {
+        self.host.motifs()
+    }
+
+    /// Renders one of [`motifs`](Self::motifs). Add the result to your plan with [`Plan::and`].
+    pub fn render(&self, motif: &str, instance: &Instance, inputs: &Value) -> Result<Plan> {
+        self.host.render(motif, instance, inputs)
+    }
+}
+
+/// One use of a motif.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Instance {
+    /// The stem of its objects' names.
+    pub name: String,
+    /// The namespace of its objects.
+    pub namespace: String,
+    /// The system that it is part of. In a Katalog, that is the CR's name.
+    pub system: String,
+    /// Its name within that system: an import's `as`.
+    pub resource: String,
+}
+
+impl Instance {
+    /// The instance `<system>-<resource>`.
+    pub fn new(system: &str, resource: &str, namespace: &str) -> Self {
+        Self {
+            name: konsort_contract::instance_name(system, resource),
+            namespace: namespace.into(),
+            system: system.into(),
+            resource: resource.into(),
+        }
+    }
+
+    /// The same instance under another name.
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
+    /// The name of its connection Secret.
+    pub fn secret_name(&self) -> String {
+        konsort_contract::secret_name(&self.name)
+    }
+
+    /// The DNS name of a Service that is named after it.
+    pub fn host(&self) -> String {
+        format!("{}.{}.svc", self.name, self.namespace)
+    }
+}
+
+/// One instance of a motif, and what exists of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct MotifRequest {
+    /// The instance to render.
+    pub instance: Instance,
+    /// The inputs of its objects that exist, if there are any.
+    pub last_inputs: Option<Value>,
+    /// The CR's `apiVersion`, `kind`, and name, namespace and UID.
+    pub owner: Value,
+    /// Its objects, retained ones too. Secrets come without their values.
+    pub children: Vec<Value>,
+    /// The time.
+    pub now: SystemTime,
+    /// What the plan is for.
+    pub mode: Mode,
+}
+
+impl MotifRequest {
+    /// The instance's object with this kind and name, if it exists.
+    pub fn child(&self, kind: &Kind, name: &str) -> Option<&Value> {
+        find(&self.children, kind, name)
+    }
+}

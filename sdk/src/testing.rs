@@ -1,0 +1,244 @@
+//! Runs a plugin natively, under `cargo test`.
+
+use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::SystemTime};
+
+use serde_json::{Value, json};
+
+use crate::{
+    About, Error, HttpRequest, HttpResponse, Instance, Kind, Mode, Motif, MotifRequest, Object, Plan,
+    Reconciler, Request, Result, host::Host, request::parse,
+};
+
+type Responder = Rc<dyn Fn(&HttpRequest) -> Result<HttpResponse>>;
+type Renderer = fn(&Harness, &Instance, &Value) -> Result<Plan>;
+
+/// A CR and the world around it. It checks no grants.
+#[derive(Clone)]
+pub struct Harness {
+    resource: Value,
+    inputs: Value,
+    children: Vec<Value>,
+    others: Vec<Value>,
+    files: BTreeMap<String, Vec<u8>>,
+    motifs: Vec<(About, Renderer)>,
+    responder: Option<Responder>,
+    calls: Rc<RefCell<Vec<HttpRequest>>>,
+    now: SystemTime,
+}
+
+impl Harness {
+    /// A CR of this name, in the namespace `default`, at the start of 1970.
+    pub fn new(name: &str) -> Self {
+        Self {
+            resource: json!({"metadata": {"name": name, "namespace": "default", "generation": 1}}),
+            inputs: json!({}),
+            children: Vec::new(),
+            others: Vec::new(),
+            files: BTreeMap::new(),
+            motifs: Vec::new(),
+            responder: None,
+            calls: Rc::default(),
+            now: SystemTime::UNIX_EPOCH,
+        }
+    }
+
+    /// Merges fields into the CR.
+    #[must_use]
+    pub fn resource(self, fields: Value) -> Self {
+        Self { resource: Object::from(&self.resource).merge(fields).manifest, ..self }
+    }
+
+    /// Merges fields into the CR's spec.
+    #[must_use]
+    pub fn spec(self, spec: Value) -> Self {
+        self.resource(json!({"spec": spec}))
+    }
+
+    /// Sets a motif's inputs, or a reconciler's `args`.
+    #[must_use]
+    pub fn inputs(self, inputs: Value) -> Self {
+        Self { inputs, ..self }
+    }
+
+    /// Merges fields into a child, or adds it.
+    #[must_use]
+    pub fn child(mut self, child: Value) -> Self {
+        let is_same = |known: &&mut Value| {
+            known["kind"] == child["kind"] && known["metadata"]["name"] == child["metadata"]["name"]
+        };
+        match self.children.iter_mut().find(is_same) {
+            Some(known) => *known = Object::from(&*known).merge(child).manifest,
+            None => self.children.push(child),
+        }
+        self
+    }
+
+    /// The world after `plan`: its objects and those retained are the children, and its status is the CR's.
+    #[must_use]
+    pub fn after(mut self, plan: &Plan) -> Self {
+        let is_planned = |child: &Value| {
+            plan.find(
+                child["kind"].as_str().unwrap_or_default(),
+                child["metadata"]["name"].as_str().unwrap_or_default(),
+            )
+            .is_some()
+        };
+        self.children.retain(|child| {
+            is_planned(child) || child["metadata"]["annotations"]["konsort.dev/lifetime"] == "retained"
+        });
+        for object in &plan.objects {
+            let lifetime = if object.retain {
+                json!({"metadata": {"annotations": {"konsort.dev/lifetime": "retained"}}})
+            } else {
+                json!({})
+            };
+            self = self.child(object.clone().merge(lifetime).manifest);
+        }
+        if plan.status.is_null() { self } else { self.resource(json!({"status": plan.status})) }
+    }
+
+    /// Adds an object that can be read.
+    #[must_use]
+    pub fn object(mut self, object: Value) -> Self {
+        self.others.push(object);
+        self
+    }
+
+    /// Adds a file that can be read.
+    #[must_use]
+    pub fn file(mut self, path: &str, contents: impl Into<Vec<u8>>) -> Self {
+        self.files.insert(path.into(), contents.into());
+        self
+    }
+
+    /// Adds a motif that a reconciler can render.
+    #[must_use]
+    pub fn motif<M: Motif>(mut self) -> Self {
+        self.motifs.push((M::about(), Self::render_instance::<M>));
+        self
+    }
+
+    /// Answers HTTP requests.
+    #[must_use]
+    pub fn http(self, responder: impl Fn(&HttpRequest) -> Result<HttpResponse> + 'static) -> Self {
+        Self { responder: Some(Rc::new(responder)), ..self }
+    }
+
+    /// Sets the time.
+    #[must_use]
+    pub fn at(self, now: SystemTime) -> Self {
+        Self { now, ..self }
+    }
+
+    /// The HTTP requests so far.
+    pub fn calls(&self) -> Vec<HttpRequest> {
+        self.calls.borrow().clone()
+    }
+
+    /// Renders a motif, as an import with no `as`.
+    pub fn render<M: Motif>(&self) -> Result<Plan> {
+        let metadata = |key: &str| self.resource["metadata"][key].as_str().unwrap_or_default();
+        self.render_instance::<M>(
+            &Instance::new(metadata("name"), &M::about().name, metadata("namespace")),
+            &self.inputs,
+        )
+    }
+
+    fn render_instance<M: Motif>(&self, instance: &Instance, inputs: &Value) -> Result<Plan> {
+        let (owner, children) = (self.resource.clone(), self.children.clone());
+        let request = MotifRequest {
+            instance: instance.clone(),
+            last_inputs: None,
+            owner,
+            children,
+            now: self.now,
+            mode: Mode::Live,
+        };
+        let plan = parse::<M>("inputs", inputs)?.render(&request)?.checked()?;
+        let kinds = M::about().kinds;
+        match plan.objects.iter().find(|object| !kinds.iter().any(|kind| kind.describes(&object.manifest))) {
+            Some(object) => Err(Error::permanent(format!(
+                "`about` does not say that it makes {}",
+                object.manifest["kind"]
+            ))),
+            None => Ok(plan),
+        }
+    }
+
+    /// Reconciles the CR.
+    pub fn reconcile<R: Reconciler>(&self) -> Result<Plan> {
+        parse::<R>("args", &self.inputs)?.reconcile(&self.request()?)?.checked()
+    }
+
+    /// Finalizes the CR.
+    pub fn finalize<R: Reconciler>(&self) -> Result<Plan> {
+        if !R::about().finalizes {
+            return Err(Error::permanent(
+                "the host would never call `finalize`: add `.finalizes()` to `about`",
+            ));
+        }
+        parse::<R>("args", &self.inputs)?.finalize(&self.request()?)?.checked()
+    }
+
+    fn request<Spec: serde::de::DeserializeOwned>(&self) -> Result<Request<Spec>> {
+        Request::new(
+            self.resource.clone(),
+            self.children.clone(),
+            self.now,
+            Mode::Live,
+            Rc::new(self.clone()),
+        )
+    }
+}
+
+impl Host for Harness {
+    fn get(&self, kind: &Kind, namespace: Option<&str>, name: &str) -> Result<Option<Value>> {
+        Ok(self.list(kind, namespace, &[])?.into_iter().find(|object| object["metadata"]["name"] == name))
+    }
+
+    fn list(&self, kind: &Kind, namespace: Option<&str>, labels: &[(&str, &str)]) -> Result<Vec<Value>> {
+        let matches = |object: &&Value| {
+            let metadata = &object["metadata"];
+            let is_in_namespace =
+                namespace.zip(metadata["namespace"].as_str()).is_none_or(|(wanted, own)| wanted == own);
+            kind.describes(object)
+                && is_in_namespace
+                && labels.iter().all(|&(key, value)| metadata["labels"][key] == value)
+        };
+        Ok(self.others.iter().filter(matches).cloned().collect())
+    }
+
+    fn http(&self, request: HttpRequest) -> Result<HttpResponse> {
+        self.calls.borrow_mut().push(request.clone());
+        self.responder.as_ref().ok_or_else(|| Error::permanent("the harness has no `http` responder"))?(
+            &request,
+        )
+    }
+
+    fn read_file(&self, path: &str) -> Result<Vec<u8>> {
+        self.files
+            .get(path)
+            .cloned()
+            .ok_or_else(|| Error::permanent(format!("the harness has no file {path}")))
+    }
+
+    fn read_folder(&self, path: &str) -> Result<Vec<String>> {
+        let inside = self.files.keys().filter_map(|file| {
+            file.strip_prefix(path.trim_end_matches('/'))?.strip_prefix('/')?.split('/').next()
+        });
+        let mut names: Vec<String> = inside.map(Into::into).collect();
+        names.dedup();
+        Ok(names)
+    }
+
+    fn motifs(&self) -> Vec<About> {
+        self.motifs.iter().map(|(about, _)| about.clone()).collect()
+    }
+
+    fn render(&self, motif: &str, instance: &Instance, inputs: &Value) -> Result<Plan> {
+        let found = self.motifs.iter().find(|(about, _)| about.name == motif);
+        found.ok_or_else(|| Error::permanent(format!("the harness has no motif {motif}")))?.1(
+            self, instance, inputs,
+        )
+    }
+}
