@@ -1,0 +1,264 @@
+//! The command line.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use konsort_domain::parse_duration;
+
+/// Runs Kubernetes operators from YAML Katalogs and sandboxed Wasm plugins
+#[derive(Parser)]
+#[command(
+    name = "konsort",
+    version,
+    after_help = "Example:\n  konsort init shop && cd shop && konsort run --local"
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// The form of log lines
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        default_value = "text",
+        env = "KONSORT_LOG_FORMAT",
+        help_heading = "Logging"
+    )]
+    pub log_format: LogFormat,
+    /// error, warn, info or debug
+    #[arg(
+        long,
+        global = true,
+        default_value = "info",
+        env = "KONSORT_LOG_LEVEL",
+        value_name = "LEVEL",
+        help_heading = "Logging"
+    )]
+    pub log_level: tracing::Level,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run an operator against a cluster
+    #[command(
+        after_help = "Examples:\n  konsort run --local\n  konsort run -f katalog.yaml --leader-elect --listen 0.0.0.0:8080"
+    )]
+    Run(Run),
+    /// Check a Katalog, and report every error at once
+    #[command(after_help = "Example:\n  konsort validate -f katalog.yaml")]
+    Validate(Sources),
+    /// Print the first plan for each CR, with no cluster
+    #[command(after_help = "Example:\n  konsort render --cr cr.yaml -o json")]
+    Render(Render),
+    /// Run a Simulate file, with no cluster
+    #[command(after_help = "Example:\n  konsort simulate -f simulate.yaml")]
+    Simulate(Simulate),
+    /// Show what a Katalog would change, over all live CRs
+    #[command(
+        after_help = "Exits with 0 if nothing would change, 1 if something would, and 2 on an error.\n\nExample:\n  konsort diff -f katalog.yaml"
+    )]
+    Diff(Diff),
+    /// Write a starter operator
+    #[command(after_help = "Example:\n  konsort init shop")]
+    Init {
+        /// The folder to write it into
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+    },
+    /// Print manifests or schemas
+    #[command(subcommand)]
+    Generate(Generate),
+    /// Write, build and share plugins
+    #[command(subcommand)]
+    Plugin(Plugin),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(konsort completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args, Clone, Default)]
+pub struct References {
+    /// A folder of plugins by name, which shadow the built-in ones
+    #[arg(long, value_name = "DIR")]
+    pub plugins: Option<PathBuf>,
+    /// Use a local file for a Motif's reference
+    #[arg(long = "motif", value_name = "REF=PATH", value_parser = reference_and_path)]
+    pub motifs: Vec<(String, PathBuf)>,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct Sources {
+    /// A Katalog or Komposer; repeat it to run several as one [default: katalog.yaml, else komposer.yaml]
+    #[arg(short, long = "file", value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub references: References,
+}
+
+#[derive(Args)]
+pub struct Connection {
+    /// A kubeconfig [default: the usual one, else the pod's account]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// A context of that kubeconfig
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+    /// Work in this namespace alone, with no cluster-wide rights
+    #[arg(short, long, value_name = "NAME")]
+    pub namespace: Option<String>,
+    /// How long one watch request lasts; a silent connection is replaced soon after
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = seconds::<1, 290>)]
+    pub watch_timeout: Duration,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub sources: Sources,
+    #[command(flatten)]
+    pub connection: Connection,
+    /// Start a throwaway control plane, and install the CRDs, setup files and sample CRs
+    #[arg(long, conflicts_with_all = ["kubeconfig", "context"])]
+    pub local: bool,
+    /// Where to serve health and metrics [default: 127.0.0.1:8080, or a free port if that is taken]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub listen: Option<SocketAddr>,
+    /// Write only while holding a Lease, so that several hosts can stand by
+    #[arg(long)]
+    pub leader_elect: bool,
+    /// How long a lease lasts without renewal
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = seconds::<3, 3600>, requires = "leader_elect")]
+    pub lease_duration: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Yaml,
+    Json,
+}
+
+#[derive(Args)]
+pub struct Render {
+    #[command(flatten)]
+    pub sources: Sources,
+    /// A file of CRs [default: each entry's crFiles]
+    #[arg(long = "cr", value_name = "FILE")]
+    pub resources: Vec<PathBuf>,
+    /// A file of objects that exist already
+    #[arg(long, value_name = "FILE")]
+    pub observed: Vec<PathBuf>,
+    /// YAML manifests, or one JSON object for each CR
+    #[arg(short, long, value_enum, default_value = "yaml")]
+    pub output: Format,
+}
+
+#[derive(Args)]
+pub struct Simulate {
+    /// A Simulate file, or a suite of them
+    #[arg(short, long, value_name = "FILE", default_value = "simulate.yaml")]
+    pub file: PathBuf,
+    /// A file of objects that exist already
+    #[arg(long, value_name = "FILE")]
+    pub observed: Vec<PathBuf>,
+    #[command(flatten)]
+    pub references: References,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    #[command(flatten)]
+    pub sources: Sources,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+#[derive(Subcommand)]
+pub enum Generate {
+    /// Each entry's CRD: its crdFile, or else one that allows any field
+    #[command(after_help = "Example:\n  konsort generate crds | kubectl apply --server-side -f -")]
+    Crds(Sources),
+    /// The JSON Schema of Katalogs and Motifs, for editors
+    #[command(after_help = "Example:\n  konsort generate schema > konsort.schema.json")]
+    Schema,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum PluginKind {
+    Motif,
+    Reconciler,
+}
+
+#[derive(Subcommand)]
+pub enum Plugin {
+    /// Write a plugin's crate, with a test and a Katalog that runs it
+    #[command(after_help = "Example:\n  konsort plugin new greeter --kind reconciler")]
+    New {
+        /// The folder, which also names the plugin
+        folder: PathBuf,
+        /// The sort of plugin
+        #[arg(long, value_enum)]
+        kind: PluginKind,
+    },
+    /// Build a crate into a component
+    #[command(after_help = "Example:\n  konsort plugin build greeter -o greeter/greeter.wasm")]
+    Build {
+        /// The crate's folder
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+        /// Where to write it [default: the plugin's name and .wasm, in the crate's folder]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Print what a plugin says of itself
+    #[command(after_help = "Example:\n  konsort plugin inspect cache")]
+    Inspect {
+        /// A file, a built-in plugin's name, or an oci:// reference
+        plugin: String,
+        /// The form of the description
+        #[arg(short, long, value_enum, default_value = "yaml")]
+        output: Format,
+    },
+    /// Push a component or a YAML Motif to a registry, and print its pinned reference
+    #[command(
+        after_help = "Example:\n  konsort plugin push greeter.wasm oci://registry.example.com/plugins/greeter:1.0"
+    )]
+    Push { file: PathBuf, reference: String },
+    /// Pull one into the cache, and print its pinned reference
+    #[command(
+        after_help = "Example:\n  konsort plugin pull oci://registry.example.com/plugins/greeter:1.0 -o greeter.wasm"
+    )]
+    Pull {
+        reference: String,
+        /// Also write it to this file
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+}
+
+fn reference_and_path(text: &str) -> Result<(String, PathBuf), String> {
+    text.split_once('=')
+        .map(|(reference, path)| (reference.into(), path.into()))
+        .ok_or_else(|| "expected REF=PATH".into())
+}
+
+fn seconds<const LEAST: u64, const MOST: u64>(text: &str) -> Result<Duration, String> {
+    let duration = parse_duration(text).map_err(|error| error.to_string())?;
+    let is_valid = (LEAST..=MOST).contains(&duration.as_secs()) && duration.subsec_nanos() == 0;
+    is_valid.then_some(duration).ok_or_else(|| format!("expected whole seconds, from {LEAST}s to {MOST}s"))
+}
+
+/// As in Go, `:8080` is every interface.
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let text = if text.starts_with(':') {
+        format!("0.0.0.0{text}")
+    } else {
+        text.replace("localhost:", "127.0.0.1:")
+    };
+    text.parse().map_err(|_| "expected an address and a port, such as 127.0.0.1:8080".into())
+}

@@ -1,0 +1,139 @@
+//! One function for each command. Results go to standard output, and all else to standard error.
+
+mod diff;
+mod offline;
+mod plugin;
+mod run;
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+    time::Duration,
+};
+
+use anstream::{eprint, eprintln};
+use anyhow::{Result, anyhow, ensure};
+use clap::CommandFactory;
+use konsort_cluster::Api;
+use konsort_katalog::{Loaded, to_yaml};
+use konsort_operator::{Loader, Revision};
+use konsort_sandbox::Sandbox;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use crate::arguments::{Arguments, Command, Connection, Generate, Sources};
+
+pub async fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Run(arguments) => run::run(arguments).await?,
+        Command::Validate(sources) => offline::validate(&sources).await?,
+        Command::Render(arguments) => offline::render(&arguments).await?,
+        Command::Simulate(arguments) => offline::simulate(&arguments).await?,
+        Command::Diff(arguments) => return diff::diff(&arguments).await,
+        Command::Plugin(command) => plugin::run(command).await?,
+        Command::Init { folder } => {
+            konsort_authoring::new_operator(&folder)?
+                .iter()
+                .try_for_each(|path| print(&format!("{}\n", path.display())))?;
+            eprintln!("\nIn that folder, try `konsort render`, then `konsort run --local`.");
+        }
+        Command::Generate(Generate::Schema) => print(&format!("{:#}\n", konsort_katalog::json_schema()))?,
+        Command::Generate(Generate::Crds(sources)) => {
+            let revision = load(&sources.loader()?).await?;
+            let definitions = revision.programs.iter().filter_map(|program| program.entry.definition());
+            print(&definitions.map(|crd| format!("---\n{}", to_yaml(&crd))).collect::<String>())?;
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "konsort", &mut script);
+            io::stdout().write_all(&script)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Unlike `print!`, this does not panic when the reader has gone.
+fn print(text: &str) -> io::Result<()> {
+    io::stdout().write_all(text.as_bytes())
+}
+
+impl Sources {
+    fn loader(&self) -> Result<Loader> {
+        let default = || {
+            ["katalog.yaml", "komposer.yaml"]
+                .into_iter()
+                .map(PathBuf::from)
+                .find(|path| path.exists())
+                .unwrap_or("katalog.yaml".into())
+        };
+        let in_folder = |path: &PathBuf| if path.is_dir() { path.join("katalog.yaml") } else { path.clone() };
+        let plugins = self.references.plugins.clone();
+        ensure!(
+            plugins.as_deref().is_none_or(Path::is_dir),
+            "--plugins: {} is not a folder",
+            plugins.unwrap_or_default().display()
+        );
+        let cache = konsort_tools::cache_folder();
+        // This link still leads to the running program after an upgrade has replaced its file.
+        let program =
+            Some(PathBuf::from(format!("/proc/{}/exe", std::process::id()))).filter(|link| link.exists());
+        Ok(Loader {
+            files: if self.files.is_empty() {
+                vec![default()]
+            } else {
+                self.files.iter().map(in_folder).collect()
+            },
+            sandbox: Arc::new(Sandbox::new(
+                program.map_or_else(std::env::current_exe, Ok)?,
+                cache.join("compiled"),
+            )),
+            options: konsort_artifacts::Options {
+                plugins,
+                overrides: self.references.motifs.iter().cloned().collect(),
+                cache: cache.join("oci"),
+            },
+        })
+    }
+}
+
+fn show_warnings<T>(loaded: Loaded<T>) -> T {
+    eprint!("{}", loaded.warnings.render(true));
+    loaded.value
+}
+
+async fn load(loader: &Loader) -> Result<Arc<Revision>> {
+    Ok(show_warnings(loader.load().await.result?))
+}
+
+impl Connection {
+    async fn config(&self) -> Result<kube::Config> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let unusable = |error: kube::config::KubeconfigError| anyhow!("cannot use the kubeconfig: {error}");
+        match &self.kubeconfig {
+            Some(path) => {
+                kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path).map_err(unusable)?, &options)
+                    .await
+                    .map_err(unusable)
+            }
+            None => kube::Config::from_kubeconfig(&options).await.or_else(|error| {
+                let in_cluster = kube::Config::incluster().ok().filter(|_| self.context.is_none());
+                in_cluster.ok_or_else(|| {
+                    anyhow!(
+                        "there is no cluster to use: {error}. Set KUBECONFIG, or try `konsort run --local`"
+                    )
+                })
+            }),
+        }
+    }
+
+    async fn connect(&self, config: kube::Config) -> Result<Api> {
+        // Longer than kube's own wait for a silent watch, so that this only ends a silent list or write.
+        Ok(Api::connect(config, self.watch_timeout + Duration::from_secs(10)).await?)
+    }
+
+    /// Where the operator's records and Lease are.
+    fn records_namespace(&self, api: &Api) -> String {
+        self.namespace.clone().unwrap_or_else(|| api.default_namespace().into())
+    }
+}

@@ -1,0 +1,140 @@
+//! `konsort validate`, `render` and `simulate`.
+
+use std::path::PathBuf;
+
+use anstream::{eprint, eprintln};
+use anyhow::{Result, bail, ensure};
+use konsort_domain::{FailureClass, Manifest, Plan};
+use konsort_katalog::to_yaml;
+use konsort_operator::{
+    Loader, Revision,
+    offline::{World, rendered},
+};
+use serde_json::{Value, json};
+
+use super::{load, print, show_warnings};
+use crate::arguments::{Format, Render, Simulate, Sources};
+
+fn setup_files(revision: &Revision) -> Vec<PathBuf> {
+    revision.programs.iter().flat_map(|program| program.entry.setup.apply.clone()).collect()
+}
+
+fn sample_files(revision: &Revision) -> Vec<PathBuf> {
+    revision.programs.iter().flat_map(|program| program.entry.setup.samples.clone()).collect()
+}
+
+/// The objects that exist before any reconcile.
+async fn existing(loader: &Loader, revision: &Revision, more: &[PathBuf]) -> Result<Vec<Value>> {
+    Ok(loader.manifests(&[&setup_files(revision), more].concat()).await?)
+}
+
+pub async fn validate(sources: &Sources) -> Result<()> {
+    let loader = sources.loader()?;
+    let revision = load(&loader).await?;
+    // Only a local run reads these, so a fault in one does not make the Katalog invalid.
+    for file in [setup_files(&revision), sample_files(&revision)].concat() {
+        if let Err(mut report) = loader.manifests(&[file]).await {
+            report
+                .diagnostics
+                .iter_mut()
+                .for_each(|diagnostic| diagnostic.severity = konsort_katalog::Severity::Warning);
+            eprint!("{}", report.render(true));
+        }
+    }
+    let entries: Vec<_> = revision.programs.iter().map(|program| program.entry.name.as_str()).collect();
+    Ok(print(&format!(
+        "{} is valid. Its entries start in this order: {}\n",
+        revision.name,
+        entries.join(", ")
+    ))?)
+}
+
+pub async fn render(arguments: &Render) -> Result<()> {
+    let loader = arguments.sources.loader()?;
+    let revision = load(&loader).await?;
+    let files =
+        if arguments.resources.is_empty() { sample_files(&revision) } else { arguments.resources.clone() };
+    ensure!(!files.is_empty(), "there is no CR to render: give one with `--cr FILE`");
+    let mut world = World::new(&revision, existing(&loader, &revision, &arguments.observed).await?);
+    let objects: Vec<_> =
+        loader.manifests(&files).await?.into_iter().map(|object| world.store(object)).collect();
+    if objects.iter().all(|object| revision.program_for(object).is_none()) {
+        let kinds: Vec<_> = revision.programs.iter().map(|program| program.entry.kind.to_string()).collect();
+        bail!(
+            "no object in {} is of a kind that this Katalog reconciles: {}",
+            files[0].display(),
+            kinds.join(", ")
+        );
+    }
+
+    let mut failures = Vec::new();
+    for resource in objects {
+        let (id, Some(program)) = (resource.id(), revision.program_for(&resource)) else { continue };
+        let plan = match world.plan(program, resource, jiff::Timestamp::now()).await {
+            Ok(plan) => plan,
+            Err(failure) if failure.class == FailureClass::Gated => {
+                eprintln!("note: {id} is not reconciled: {failure}");
+                Plan::default()
+            }
+            Err(failure) => {
+                failures.push(format!("{id}: {failure}"));
+                continue;
+            }
+        };
+        plan.events
+            .iter()
+            .filter(|event| event.warning)
+            .for_each(|event| eprintln!("warning: {id}: {}", event.message));
+        let (objects, status) = rendered(plan);
+        print(&match arguments.output {
+            Format::Json => format!("{:#}\n", json!({"objects": objects, "status": status})),
+            // Status is a comment, so that the output can go straight to kubectl.
+            Format::Yaml => {
+                let status = format!("{id}\n{}", to_yaml(&json!({"status": status})));
+                let lines = status
+                    .trim_end()
+                    .split(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'])
+                    .map(|line| format!("# {line}\n"));
+                objects.iter().map(|object| format!("---\n{}", to_yaml(object))).chain(lines).collect()
+            }
+        })?;
+    }
+    ensure!(failures.is_empty(), "{}", failures.join("\nerror: "));
+    Ok(())
+}
+
+pub async fn simulate(arguments: &Simulate) -> Result<()> {
+    let loader = Sources { files: Vec::new(), references: arguments.references.clone() }.loader()?;
+    let simulations = show_warnings(loader.simulations(arguments.file.clone()).await?);
+    let mut failed = 0;
+    for simulation in &simulations {
+        let loader = Loader { files: vec![simulation.katalog.clone()], ..loader.clone() };
+        let revision = load(&loader).await?;
+        let others =
+            existing(&loader, &revision, &[simulation.definitions.as_slice(), &arguments.observed].concat())
+                .await?;
+        let files = if simulation.resources.is_empty() {
+            sample_files(&revision)
+        } else {
+            simulation.resources.clone()
+        };
+        let run =
+            konsort_operator::simulate::run(&revision, simulation, loader.manifests(&files).await?, others)
+                .await;
+
+        let writes = run.writes.iter().map(|write| {
+            format!("  cycle {}: {} {}/{}\n", write.cycle, write.verb, write.resource, write.name)
+        });
+        let errors = run.errors.iter().map(|(entry, error)| format!("  {entry} failed: {error}\n"));
+        let unmet = run.unmet.iter().map(|text| format!("  FAILED: {text}\n"));
+        let verdict = if run.unmet.is_empty() { "passed" } else { "failed" };
+        print(&format!(
+            "{} {verdict}\n{}",
+            simulation.name,
+            writes.chain(errors).chain(unmet).collect::<String>()
+        ))?;
+        failed += usize::from(!run.unmet.is_empty());
+    }
+    ensure!(failed == 0, "{failed} of {} simulations failed", simulations.len());
+    Ok(())
+}

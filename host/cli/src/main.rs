@@ -1,0 +1,48 @@
+//! The `konsort` binary. It only wires the other crates together.
+
+mod arguments;
+mod commands;
+mod logging;
+
+use std::process::ExitCode;
+
+use anstream::eprintln;
+use anstyle::{AnsiColor, Style};
+use clap::Parser;
+use konsort_katalog::Report;
+
+use crate::arguments::{Arguments, Command};
+
+const ERROR: Style = AnsiColor::BrightRed.on_default().bold();
+
+fn main() -> ExitCode {
+    let mut words = std::env::args_os().skip(1);
+    if words.next().is_some_and(|word| word == konsort_sandbox::COMPILE_COMMAND) {
+        let result = konsort_sandbox::compile_main(&words.next().unwrap_or_default().to_string_lossy());
+        return result
+            .map_err(|message| eprintln!("{message}"))
+            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+
+    let arguments = Arguments::parse();
+    logging::start(arguments.log_format, arguments.log_level);
+    // As with kubectl diff, 1 means that there are differences.
+    let failure = ExitCode::from(if matches!(arguments.command, Command::Diff(_)) { 2 } else { 1 });
+    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(commands::run(arguments.command));
+        // A load that is still reading must not hold up the exit.
+        runtime.shutdown_background();
+        result
+    });
+    result.unwrap_or_else(|error| {
+        let is_closed_pipe = error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe);
+        match error.downcast_ref::<Report>() {
+            _ if is_closed_pipe => {}
+            Some(report) => eprintln!("{}", report.render(true).trim_end()),
+            None => eprintln!("{ERROR}error{ERROR:#}: {error}"),
+        }
+        failure
+    })
+}

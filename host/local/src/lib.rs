@@ -1,0 +1,194 @@
+//! A real etcd, kube-apiserver and kube-controller-manager on loopback, for `--local` and for tests.
+//!
+//! There is no kubelet, so pods never start. Everything goes when the [`ControlPlane`] is dropped or
+//! its process dies, however that happens.
+
+mod credentials;
+mod process;
+
+use std::{
+    fs, io,
+    net::TcpListener,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use konsort_tools::{Toolset, on_path};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::Value;
+
+use crate::{credentials::Credentials, process::Guarded};
+
+const START_TIMEOUT: Duration = Duration::from_secs(180);
+const PROGRAMS: [&str; 3] = ["etcd", "kube-apiserver", "kube-controller-manager"];
+const TOOLS: Toolset = Toolset {
+    name: "kubernetes-1.34",
+    packages: &["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd"],
+    what: "etcd, kube-apiserver and kube-controller-manager",
+    by_hand: "put those three programs on PATH or in the folder that KUBEBUILDER_ASSETS names",
+};
+
+/// The control plane did not start.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Its programs are missing.
+    #[error(transparent)]
+    Tools(#[from] konsort_tools::Error),
+    /// A file, port or process could not be made.
+    #[error("cannot set up the local control plane: {0}")]
+    Setup(#[from] io::Error),
+    /// One of its programs ended, or never got ready.
+    #[error("{program} did not start. Its log ends:\n{log}")]
+    Start {
+        /// The program.
+        program: &'static str,
+        /// Its last lines.
+        log: String,
+    },
+}
+
+/// Where a control plane's program is: in KUBEBUILDER_ASSETS, on PATH, or else installed into the cache.
+pub fn program(name: &str) -> Result<PathBuf, Error> {
+    let asset = std::env::var_os("KUBEBUILDER_ASSETS")
+        .map(|folder| Path::new(&folder).join(name))
+        .filter(|path| path.is_file());
+    match asset.or_else(|| on_path(name)) {
+        Some(path) => Ok(path),
+        None => Ok(TOOLS.install()?.join(name)),
+    }
+}
+
+/// How to start a control plane.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// An audit policy, if requests are to be logged to [`ControlPlane::audit_log`].
+    pub audit_policy: Option<Value>,
+}
+
+/// A running control plane.
+pub struct ControlPlane {
+    /// In order of starting. They are stopped in reverse.
+    processes: Vec<Guarded>,
+    folder: PathBuf,
+    kubeconfig: Value,
+}
+
+impl ControlPlane {
+    /// Starts etcd and the API server, and waits until they are ready.
+    pub async fn start(options: &Options) -> Result<Self, Error> {
+        PROGRAMS.into_iter().try_for_each(|name| program(name).map(drop))?;
+        // Another process can take a port between our choosing it and its use.
+        match Self::try_start(options).await {
+            Err(Error::Start { log, .. }) if log.contains("address already in use") => {
+                Self::try_start(options).await
+            }
+            started => started,
+        }
+    }
+
+    async fn try_start(options: &Options) -> Result<Self, Error> {
+        let folder = tempfile::Builder::new()
+            .prefix("konsort-")
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .tempdir()?
+            .keep();
+        let mut plane = Self { processes: vec![Guarded::folder(&folder)?], folder, kubeconfig: Value::Null };
+        let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+        plane.kubeconfig = Credentials::write(&plane.folder)?.kubeconfig(port);
+        fs::write(plane.kubeconfig_path(), format!("{:#}\n", plane.kubeconfig))?;
+
+        // Sockets in a private folder, since etcd has no password and holds every Secret.
+        plane.spawn(
+            "etcd",
+            "--data-dir=etcd --listen-client-urls=unix://etcd:0 --advertise-client-urls=unix://etcd:0 \
+            --listen-peer-urls=unix://peer:0 --unsafe-no-fsync --log-level=warn",
+        )?;
+        let mut flags = format!(
+            "--etcd-servers=unix://etcd:0 --secure-port={port} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
+            --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/16 --authorization-mode=RBAC \
+            --tls-cert-file=server.crt --tls-private-key-file=server.key --token-auth-file=tokens.csv \
+            --service-account-issuer=https://kubernetes.default.svc --service-account-key-file=accounts.key \
+            --service-account-signing-key-file=accounts.key --allow-privileged --profiling=false"
+        );
+        if let Some(policy) = &options.audit_policy {
+            fs::write(plane.folder.join("audit-policy.json"), policy.to_string())?;
+            flags += " --audit-policy-file=audit-policy.json --audit-log-path=audit.log --audit-log-maxsize=100000";
+        }
+        plane.spawn("kube-apiserver", &flags)?;
+        plane.wait_until_ready().await?;
+        Ok(plane)
+    }
+
+    /// Starts garbage collection and namespace deletion.
+    ///
+    /// The collector takes up to a minute to notice a later CRD, so install those that are known first.
+    pub fn start_controllers(&mut self) -> Result<(), Error> {
+        self.spawn(
+            "kube-controller-manager",
+            "--kubeconfig=kubeconfig --leader-elect=false --secure-port=0 --kube-api-qps=200 --kube-api-burst=400 \
+            --controllers=garbagecollector,namespace,serviceaccount,pvc-protection,pv-protection",
+        )
+    }
+
+    fn spawn(&mut self, name: &'static str, flags: &str) -> Result<(), Error> {
+        self.processes.push(Guarded::program(name, &program(name)?, flags.split_whitespace(), &self.folder)?);
+        Ok(())
+    }
+
+    async fn wait_until_ready(&mut self) -> Result<(), Error> {
+        let client = kube::Client::try_from(self.config().await?).map_err(io::Error::other)?;
+        let deadline = tokio::time::Instant::now() + START_TIMEOUT;
+        // The namespace `default` is made a moment after the server calls itself ready.
+        for path in ["/readyz", "/api/v1/namespaces/default"] {
+            let request = || http::Request::get(path).body(Vec::new()).map_err(io::Error::other);
+            while !matches!(
+                tokio::time::timeout(Duration::from_secs(5), client.request_text(request()?)).await,
+                Ok(Ok(_))
+            ) {
+                let ended = self.processes.iter_mut().find_map(Guarded::ended);
+                if let Some(program) =
+                    ended.or((tokio::time::Instant::now() > deadline).then_some("kube-apiserver"))
+                {
+                    let log =
+                        fs::read_to_string(self.folder.join(format!("{program}.log"))).unwrap_or_default();
+                    let lines: Vec<_> = log.lines().collect();
+                    return Err(Error::Start {
+                        program,
+                        log: lines[lines.len().saturating_sub(5)..].join("\n"),
+                    });
+                }
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// An administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> &Value {
+        &self.kubeconfig
+    }
+
+    /// The file that holds it.
+    pub fn kubeconfig_path(&self) -> PathBuf {
+        self.folder.join("kubeconfig")
+    }
+
+    /// An administrator's client configuration.
+    pub async fn config(&self) -> io::Result<kube::Config> {
+        let kubeconfig: Kubeconfig = serde_json::from_value(self.kubeconfig.clone())?;
+        kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
+            .await
+            .map_err(io::Error::other)
+    }
+
+    /// The audit log, one JSON event to a line.
+    pub fn audit_log(&self) -> PathBuf {
+        self.folder.join("audit.log")
+    }
+}
+
+impl Drop for ControlPlane {
+    fn drop(&mut self) {
+        while self.processes.pop().is_some() {}
+    }
+}

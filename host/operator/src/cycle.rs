@@ -1,0 +1,234 @@
+//! One reconcile: read, plan, apply, report.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use konsort_cluster::{Applied, Error, Patch};
+use konsort_domain::{Failure, FailureClass, Manifest, Mode, Plan, Request, marks};
+use konsort_kordinator::{Handler, Outcome, Verdict, Work};
+use serde_json::{Value, json};
+
+use crate::{Program, Runner, program::keep_children, reader::LiveReader, report::Findings, runner::View};
+
+/// How soon to try again if the newer CR that a write was refused for never arrives.
+const STALE_RETRY: Duration = Duration::from_secs(2);
+
+/// One reconcile of one CR.
+pub(crate) struct Cycle<'a> {
+    pub runner: &'a Runner,
+    pub view: View,
+    pub work: &'a Work,
+    pub program: Option<Arc<Program>>,
+    pub request: Request,
+    pub reader: Arc<LiveReader>,
+    /// The CR, as our own writes have left it.
+    pub resource: Arc<Value>,
+    pub outcome: Outcome,
+}
+
+/// Why a cycle ends early.
+pub(crate) enum Halt {
+    /// The CR has changed or gone, and its watch is about to say so.
+    Stale,
+    Failed(Failure),
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+#[async_trait]
+impl Handler for Runner {
+    async fn handle(&self, work: &Work) -> Outcome {
+        let Some(mut cycle) = self.begin(work) else { return Verdict::Skipped.into() };
+        let canary = self.canary.read().clone().filter(|canary| canary.covers(&cycle.resource));
+        cycle.program = canary.as_ref().map(|canary| canary.program.clone()).or(cycle.program);
+
+        let result = match cycle.program.clone() {
+            _ if cycle.resource.is_terminating() => cycle.finalize().await,
+            Some(program) => cycle.reconcile(&program, canary.is_some()).await,
+            None => return Verdict::Skipped.into(),
+        };
+        cycle.reader.reads.finish();
+        cycle.outcome.verdict = match result {
+            Ok(verdict) => verdict,
+            Err(Halt::Stale) => {
+                return Outcome { requeue_after: Some(STALE_RETRY), ..Verdict::Skipped.into() };
+            }
+            Err(Halt::Failed(Failure { class: FailureClass::Gated, message })) => Verdict::Gated(message),
+            Err(Halt::Failed(failure)) => cycle.fail(failure).await,
+        };
+        canary.inspect(|canary| canary.observe(&cycle.request.resource, &cycle.outcome.verdict));
+        cycle.outcome
+    }
+
+    async fn aborted(&self, work: &Work, reason: &str) {
+        if let Some(mut cycle) = self.begin(work) {
+            let verdict = cycle.fail(Failure::transient(reason)).await;
+            self.canary
+                .read()
+                .iter()
+                .filter(|canary| canary.covers(&cycle.resource))
+                .for_each(|canary| canary.observe(&cycle.request.resource, &verdict));
+        }
+    }
+}
+
+impl Runner {
+    fn begin<'a>(&'a self, work: &'a Work) -> Option<Cycle<'a>> {
+        let view = self.view.read().clone()?;
+        let (namespace, name) = work.key.parts();
+        let resource = view.resources.get(namespace, name)?;
+        let (request, reader) = LiveReader::request(
+            &self.host.cluster,
+            &self.host.kordinator,
+            resource,
+            view.definition.schema.clone(),
+            Mode::Live,
+        );
+        Some(Cycle {
+            runner: self,
+            view,
+            work,
+            program: self.program(),
+            resource: request.resource.clone(),
+            request,
+            reader,
+            outcome: Outcome::default(),
+        })
+    }
+}
+
+impl Cycle<'_> {
+    async fn reconcile(&mut self, program: &Program, is_canary: bool) -> Result<Verdict, Halt> {
+        let mut plan = program.plan(&self.request).await?;
+        if is_canary {
+            plan.remove.clear();
+            keep_children(&mut plan, &self.request, |_| true);
+        }
+        if !plan.pause.is_zero() {
+            tokio::time::sleep(plan.pause).await;
+        }
+        self.prepare(program, &plan, is_canary).await?;
+        let (applied, obstacle) = self.apply(&plan).await?;
+        self.outcome.requeue_after = plan.requeue_after;
+
+        // Status that was planned for objects which then failed could move a state machine past them.
+        if let Some(failure) = worst(&applied.failures) {
+            return Err(failure.into());
+        }
+        let conflict = (!applied.conflicts.is_empty()).then(|| applied.conflicts.join("; "));
+        let events = plan.events.into_iter().chain(applied.events).collect();
+        self.report(Findings::Applied { fields: plan.status, obstacle, conflict: conflict.clone() }, events)
+            .await?;
+        // The stranger's object is watched, so waiting for a change is enough.
+        Ok(conflict.map_or(Verdict::Done, Verdict::Permanent))
+    }
+
+    /// Writes the plan's patch and the finalizers, before anything exists that needs them.
+    async fn prepare(&mut self, program: &Program, plan: &Plan, is_canary: bool) -> Result<(), Halt> {
+        let (entry, host) = (&program.entry, &self.runner.host);
+        let needs_own = program.finalizes(&self.resource)
+            || host.cluster.applier(&self.resource, &self.reader.reads).needs_finalizer(plan)
+            || (is_canary && self.finalizers().any(|name| name == host.finalizer));
+        let wanted = entry
+            .finalizers
+            .iter()
+            .chain(needs_own.then_some(&host.finalizer))
+            .filter(|_| !entry.remove_finalizers);
+        let wanted: Vec<&str> = wanted.map(String::as_str).collect();
+        let kept = self.finalizers().filter(|name| wanted.contains(name) || !self.is_ours(name));
+        let finalizers: Vec<_> = kept
+            .chain(wanted.iter().copied().filter(|&name| self.finalizers().all(|has| has != name)))
+            .collect();
+
+        let mut patch = json!({});
+        if !plan.patch.is_empty() {
+            let mut patched = plan.patched(&self.resource);
+            self.request.schema.conform(&[], &mut patched);
+            if patched != *self.resource {
+                patch = plan.patch.clone().into();
+            }
+        }
+        if !finalizers.iter().copied().eq(self.finalizers()) {
+            patch.map_at(&["metadata"]).insert("finalizers".into(), finalizers.into());
+        }
+        if !wanted.is_empty() {
+            self.record_finalizers(&entry.finalizers).await?;
+        }
+        if patch != json!({}) {
+            patch["metadata"]["resourceVersion"] = self.resource["metadata"]["resourceVersion"].clone();
+            self.write(Patch::Merge(&patch)).await?;
+        }
+        Ok(())
+    }
+
+    /// Applies the plan, and says what keeps its objects from being ready.
+    pub async fn apply(&mut self, plan: &Plan) -> Result<(Applied, Option<String>), Halt> {
+        let host = &self.runner.host;
+        let kinds = || plan.objects.iter().map(|planned| planned.object.kind());
+        if host.records.with(|state| kinds().any(|kind| !state.kinds.contains(&kind))) {
+            // A kind from a template could be any text. Only those that exist are worth remembering.
+            let mut served = Vec::new();
+            for kind in kinds() {
+                served.extend(host.cluster.resolve(&kind).await.ok().map(|_| kind));
+            }
+            host.records.update(|state| state.kinds.extend(served)).await?;
+        }
+        let applier = host.cluster.applier(&self.resource, &self.reader.reads);
+        let applied = applier.apply(plan).await;
+        let obstacle = applier.obstacle(plan);
+        self.outcome.wrote |= applied.wrote;
+        self.outcome.repaired = applied.repaired;
+        if let Some(created) = &applied.created {
+            // With no resource version: an edit of the CR must not lose the record of what was made.
+            let annotations = json!({marks::CREATED: marks::created_value(&self.resource, created)});
+            let generation = self.resource["metadata"]["generation"].clone();
+            self.write(Patch::Merge(
+                &json!({"metadata": {"uid": self.resource.uid(), "annotations": annotations}}),
+            ))
+            .await?;
+            if self.resource["metadata"]["generation"] != generation {
+                // The watch will take that answer for our own echo, and report nothing.
+                self.runner.inbox.wake(&self.work.key, konsort_kordinator::Cause::Change);
+                return Err(Halt::Stale);
+            }
+        }
+        Ok((applied, obstacle))
+    }
+
+    /// Writes to the CR.
+    pub async fn write(&mut self, patch: Patch<'_>) -> Result<(), Halt> {
+        match self.view.resources.patch(&self.resource.id(), patch).await {
+            Ok(resource) => {
+                self.outcome.wrote |= resource != *self.resource;
+                self.resource = resource.into();
+                Ok(())
+            }
+            Err(error) if matches!(error.code(), Some(404 | 409)) => Err(Halt::Stale),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+/// One failure for them all, which is retried if any of them is worth it.
+pub(crate) fn worst(failures: &[Failure]) -> Option<Failure> {
+    let first = failures.first()?;
+    let class = failures
+        .iter()
+        .map(|failure| failure.class)
+        .find(|&class| class == FailureClass::Transient)
+        .unwrap_or(first.class);
+    Some(match failures.len() {
+        1 => first.clone(),
+        count => Failure::new(class, format_args!("{first} (and {} more)", count - 1)),
+    })
+}

@@ -1,0 +1,202 @@
+//! Plans with no cluster, against a list of objects.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use async_trait::async_trait;
+use konsort_domain::{
+    Child, Failure, Kind, Labels, Manifest, Mode, ObjectId, Plan, Planned, Policy, Reader, Request, Schema,
+    SecretData, marks,
+};
+use konsort_template::GENERATED;
+use serde_json::{Value, json};
+
+use crate::{Program, Revision};
+
+/// Objects that stand in for a cluster.
+#[derive(Clone, Default)]
+pub struct World {
+    pub(crate) objects: BTreeMap<ObjectId, Arc<Value>>,
+    definitions: Vec<Value>,
+    vitals: BTreeMap<String, Value>,
+}
+
+impl World {
+    /// A cluster that has a revision's CRDs, and these objects.
+    pub fn new(revision: &Revision, objects: Vec<Value>) -> Self {
+        let entries = || revision.programs.iter().map(|program| &program.entry);
+        let given = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition").cloned();
+        let idle = |workers: usize| {
+            let metrics = json!({
+                "queueDepth": 0, "workers": workers, "workersBusyPercent": 0, "workersIdlePercent": 100,
+                "reconcileDurationP95Ms": 0, "errorRatePercent": 0, "autoscaleActive": false,
+            });
+            json!({"metrics": metrics, "health": {"state": "started", "status": 200, "started": true, "healthy": false}})
+        };
+        let mut world = Self {
+            objects: BTreeMap::new(),
+            definitions: given.chain(entries().filter_map(|entry| entry.definition())).collect(),
+            vitals: entries().map(|entry| (entry.name.clone(), idle(entry.pool.workers))).collect(),
+        };
+        objects.into_iter().for_each(|object| drop(world.store(object)));
+        world
+    }
+
+    fn definition(&self, kind: &Kind) -> Option<&Value> {
+        self.definitions
+            .iter()
+            .map(|crd| &crd["spec"])
+            .find(|spec| spec["group"] == kind.group() && spec["names"]["kind"] == *kind.kind)
+    }
+
+    fn schema(&self, kind: &Kind) -> Schema {
+        let versions = self.definition(kind).map_or(&[][..], |spec| spec["versions"].items());
+        versions
+            .iter()
+            .find(|version| version["name"] == kind.version())
+            .map(Schema::of_version)
+            .unwrap_or_default()
+    }
+
+    fn has_namespaces(&self, kind: &Kind) -> bool {
+        kind.builtin().map_or_else(
+            || self.definition(kind).is_none_or(|spec| spec["scope"] != "Cluster"),
+            |known| known.namespaced,
+        )
+    }
+
+    pub(crate) fn plural(&self, kind: &Kind) -> String {
+        self.definition(kind).map_or_else(|| kind.plural(), |spec| spec["names"]["plural"].text().into())
+    }
+
+    /// Stores an object as an API server would: with a namespace, defaults, and a Secret's values encoded.
+    pub fn store(&mut self, mut object: Value) -> Arc<Value> {
+        let kind = object.kind();
+        let namespace =
+            self.has_namespaces(&kind).then(|| object.namespace().unwrap_or("default").to_owned());
+        let metadata = object.map_at(&["metadata"]);
+        metadata.remove("namespace");
+        metadata.extend(namespace.map(|namespace| ("namespace".into(), namespace.into())));
+        metadata.entry("generation").or_insert(1.into());
+        self.schema(&kind).conform(&[], &mut object);
+        if object.id().is_secret() {
+            use base64::{Engine, prelude::BASE64_STANDARD};
+            let values = konsort_domain::secret_data(&object);
+            object.map_at(&[]).remove("stringData");
+            object["data"] =
+                values.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(value))).collect();
+        }
+        let object = Arc::new(object);
+        self.objects.insert(object.id(), object.clone());
+        object
+    }
+
+    /// A CR's children: the objects that have its mark, or name it as their owner.
+    pub(crate) fn children(&self, owner: &ObjectId) -> Vec<&Arc<Value>> {
+        let is_owner =
+            |reference: &Value| reference["name"] == *owner.name && reference["kind"] == *owner.kind;
+        let is_child = |object: &&Arc<Value>| {
+            object.annotation(marks::OWNER) == Some(&owner.mark())
+                || object["metadata"]["ownerReferences"].items().iter().any(is_owner)
+        };
+        let mut children: Vec<_> = self.objects.values().filter(is_child).collect();
+        children.sort_by_key(|child| child["metadata"]["creationTimestamp"].text().to_owned());
+        children
+    }
+
+    /// The plan for a CR, with the values that the host would make shown as `<generated>`.
+    pub async fn plan(
+        &self,
+        program: &Program,
+        resource: Arc<Value>,
+        now: jiff::Timestamp,
+    ) -> Result<Plan, Failure> {
+        let request = Request {
+            schema: self.schema(&resource.kind()).into(),
+            args: Value::Null,
+            children: self
+                .children(&resource.id())
+                .into_iter()
+                .map(|child| Arc::new(Child::new(child)))
+                .collect(),
+            now,
+            mode: Mode::Offline,
+            reader: Arc::new(self.clone()),
+            resource,
+        };
+        let mut plan = program.plan(&request).await?;
+        spell_secret_values(&mut plan.objects)?;
+        Ok(plan)
+    }
+}
+
+fn spell_secret_values(objects: &mut [Planned]) -> Result<(), Failure> {
+    for derived in [false, true] {
+        let values: BTreeMap<_, _> = objects
+            .iter()
+            .map(|planned| (planned.id(), konsort_domain::secret_data(&planned.object)))
+            .collect();
+        for planned in objects
+            .iter_mut()
+            .filter(|planned| !planned.secret_values.is_empty() && planned.is_derived() == derived)
+        {
+            let id = planned.id();
+            let other = |name: &str| {
+                values.get(&ObjectId { name: name.into(), ..id.clone() }).cloned().unwrap_or_default()
+            };
+            for (key, value) in planned.assemble(&SecretData::new(), |_, _| GENERATED.into(), other)? {
+                let text = String::from_utf8_lossy(&value).replace(&GENERATED.repeat(2), GENERATED);
+                planned.object.map_at(&["stringData"]).insert(key, text.into());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What `render` shows of a plan: the objects that it would write, and its status fields.
+pub fn rendered(plan: Plan) -> (Vec<Value>, Value) {
+    let objects = plan
+        .objects
+        .into_iter()
+        .filter(|planned| planned.policy != Policy::Keep)
+        .map(|planned| planned.object)
+        .collect();
+    let mut status = json!({});
+    konsort_domain::merge_patch(&mut status, &plan.status.into());
+    (objects, status)
+}
+
+#[async_trait]
+impl Reader for World {
+    async fn get(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Arc<Value>>, Failure> {
+        Ok(self.objects.get(&kind.id(namespace.filter(|_| self.has_namespaces(kind)), name)).cloned())
+    }
+
+    async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        labels: &Labels,
+    ) -> Result<Vec<Arc<Value>>, Failure> {
+        let matches = |(id, object): &(&ObjectId, &Arc<Value>)| {
+            let is_in_namespace =
+                namespace.zip(id.namespace.as_deref()).is_none_or(|(wanted, own)| wanted == own);
+            id.is(kind.group(), &kind.kind)
+                && is_in_namespace
+                && labels.iter().all(|(key, value)| object.label(key) == Some(value))
+        };
+        Ok(self.objects.iter().filter(matches).map(|(_, object)| object.clone()).collect())
+    }
+
+    async fn is_namespaced(&self, kind: &Kind) -> Result<bool, Failure> {
+        Ok(self.has_namespaces(kind))
+    }
+
+    fn vitals(&self, entry: &str) -> Value {
+        self.vitals.get(entry).cloned().unwrap_or_default()
+    }
+}

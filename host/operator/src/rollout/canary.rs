@@ -1,0 +1,158 @@
+//! Gives a new program to a stable share of an entry's CRs first.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::future::try_join_all;
+use konsort_domain::Manifest;
+use konsort_kordinator::{Cause, Verdict};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::Refusal;
+use crate::{
+    Operator, Program, Revision, Runner,
+    runner::{is_settled, key_of},
+};
+
+/// Transient failures of one CR in a row that count as an error.
+const TRANSIENT_LIMIT: u32 = 3;
+
+pub(crate) struct Canary {
+    pub program: Arc<Program>,
+    /// The UIDs of its CRs.
+    members: HashSet<String>,
+    /// Those of them that worked before, and their transient failures since.
+    witnesses: Mutex<HashMap<String, u32>>,
+    error: watch::Sender<Option<String>>,
+}
+
+impl Canary {
+    /// UIDs are random, so the lowest are a fair sample, and the same one after a restart.
+    fn new(program: Arc<Program>, percent: u8, mut resources: Vec<Value>) -> Self {
+        resources.sort_by(|a, b| (!is_settled(a), a.uid()).cmp(&(!is_settled(b), b.uid())));
+        resources.truncate((resources.len() * usize::from(percent)).div_ceil(100));
+        let worked =
+            resources.iter().filter(|resource| is_settled(resource) || resource.condition("Ready").is_none());
+        Self {
+            program,
+            members: resources.iter().map(|resource| resource.uid().into()).collect(),
+            witnesses: Mutex::new(worked.map(|resource| (resource.uid().into(), 0)).collect()),
+            error: watch::Sender::new(None),
+        }
+    }
+
+    pub fn covers(&self, resource: &Value) -> bool {
+        self.members.contains(resource.uid()) && !resource.is_terminating()
+    }
+
+    pub fn observe(&self, resource: &Value, verdict: &Verdict) {
+        let mut witnesses = self.witnesses.lock();
+        let Some(failures) = witnesses.get_mut(resource.uid()) else { return };
+        *failures = if matches!(verdict, Verdict::Transient(_)) { *failures + 1 } else { 0 };
+        match verdict {
+            Verdict::Transient(_) if *failures < TRANSIENT_LIMIT => {}
+            Verdict::Transient(error) | Verdict::Permanent(error) => drop(
+                self.error.send_replace(Some(format!("its canary failed on {}: {error}", resource.id()))),
+            ),
+            _ => {}
+        }
+    }
+
+    fn is_struggling(&self) -> bool {
+        self.witnesses.lock().values().any(|&failures| failures > 0)
+    }
+}
+
+/// A canary that is on. Dropping this ends it, however the rollout ends.
+struct Flight<'a> {
+    operator: &'a Operator,
+    runner: Arc<Runner>,
+    canary: Arc<Canary>,
+    bake: Duration,
+}
+
+impl Flight<'_> {
+    fn wake_members(&self) {
+        let members = self
+            .runner
+            .resources()
+            .into_iter()
+            .map(|packed| packed.unpack())
+            .filter(|resource| self.canary.covers(resource));
+        members.for_each(|resource| self.runner.inbox.wake(&key_of(&resource), Cause::Change));
+    }
+
+    async fn outcome(&self) -> Result<(), Refusal> {
+        let entry = &self.canary.program.entry;
+        let baked = async {
+            tokio::time::sleep(self.bake).await;
+            // A CR that is being retried has neither passed nor failed yet.
+            while self.canary.is_struggling() {
+                tokio::time::sleep(super::POLL_PERIOD).await;
+            }
+        };
+        let mut errors = self.canary.error.subscribe();
+        let reason = tokio::select! {
+            biased;
+            Ok(error) = errors.wait_for(Option::is_some) => error.clone().unwrap_or_default(),
+            () = baked => return Ok(()),
+        };
+        Err(Refusal::new(Some(&entry.name), &entry.digest, "canary", reason))
+    }
+}
+
+impl Drop for Flight<'_> {
+    fn drop(&mut self) {
+        self.runner.canary.write().take();
+        self.operator.rollout.lock().canaries.remove(&self.runner.name);
+        self.wake_members();
+    }
+}
+
+/// The canaries of a revision that has passed. They stay on until it is promoted.
+pub(super) struct Baked<'a>(#[allow(dead_code, reason = "held for its `Drop`")] Vec<Flight<'a>>);
+
+impl Operator {
+    /// Runs the canary of each changed entry that has one.
+    pub(super) async fn bake(&self, revision: &Revision) -> Result<Baked<'_>, Refusal> {
+        let mut flights = Vec::new();
+        for program in self.changed(revision).into_iter().filter(|_| self.has_last_good()) {
+            let entry = &program.entry;
+            let Some(((percent, bake), runner)) = entry.rollout.canary.zip(self.runner_for(&entry.kind))
+            else {
+                continue;
+            };
+            let resources =
+                self.filled_view(&runner).await.map(|view| view.resources.all()).unwrap_or_default();
+            let canary = Arc::new(Canary::new(
+                program.clone(),
+                percent,
+                resources.iter().map(|packed| packed.unpack()).collect(),
+            ));
+            if canary.members.is_empty() {
+                continue;
+            }
+            tracing::info!(
+                entry = entry.name,
+                digest = entry.digest,
+                resources = canary.members.len(),
+                ?bake,
+                "started a canary"
+            );
+            *runner.canary.write() = Some(canary.clone());
+            self.rollout.lock().canaries.insert(runner.name.clone(), entry.digest.clone());
+            flights.push_mut(Flight { operator: self, runner, canary, bake }).wake_members();
+        }
+        if !flights.is_empty() {
+            self.rollout.lock().refusal = None;
+            self.open_pools();
+        }
+        try_join_all(flights.iter().map(Flight::outcome)).await?;
+        Ok(Baked(flights))
+    }
+}

@@ -1,0 +1,124 @@
+//! `/katalog`, and each entry under it, with Orkestra's field names.
+
+use axum::{
+    extract::{Path, State},
+    response::Response,
+};
+use konsort_domain::{Kind, format_duration};
+use konsort_katalog::model::Entry;
+use konsort_kordinator::{Health, Snapshot};
+use konsort_operator::{Operator, vitals};
+use serde_json::{Value, json};
+
+use crate::{Shared, answer, is_ready, not_found};
+
+/// The entries of the Katalog, without those that have left it.
+pub(crate) fn current(operator: &Operator) -> Vec<Snapshot> {
+    operator.snapshot().into_iter().filter(|entry| !entry.retired).collect()
+}
+
+/// Why the operator as a whole is not healthy.
+pub(crate) fn problem(operator: &Operator) -> Option<String> {
+    let down = current(operator).into_iter().filter(|entry| !entry.health.is_up());
+    let reasons: Vec<_> = down
+        .map(|entry| {
+            format!("{} is {}: {}", entry.name, entry.health.as_str(), entry.reason.unwrap_or_default())
+        })
+        .collect();
+    (!reasons.is_empty()).then(|| reasons.join("; "))
+}
+
+/// Why the files as they are now do not serve. For an entry, only if that may be its fault.
+pub(crate) fn refusal(operator: &Operator, entry: Option<&str>) -> Value {
+    let refusal = operator
+        .rollout()
+        .refusal
+        .filter(|refusal| entry.zip(refusal.entry.as_deref()).is_none_or(|(asked, faulty)| asked == faulty));
+    refusal.map(|refusal| json!({"digest": refusal.digest, "serving": refusal.serving, "entry": refusal.entry, "step": refusal.step, "reason": refusal.reason})).into()
+}
+
+pub(crate) async fn all(State(operator): Shared) -> Response {
+    let (revision, entries, problem) = (operator.revision(), current(&operator), problem(&operator));
+    let count =
+        |state: Health| (state.as_str(), entries.iter().filter(|entry| entry.health == state).count());
+    let retired = operator.snapshot().into_iter().filter(|entry| entry.retired).map(|entry| entry.name);
+    let body = json!({
+        "name": revision.name,
+        "version": revision.version,
+        "runtimeVersion": env!("CARGO_PKG_VERSION"),
+        "crds": entries.iter().map(|entry| details(&operator, entry)).collect::<Value>(),
+        "total": entries.len(),
+        "totalEnabled": entries.len(),
+        "retired": retired.collect::<Value>(),
+        "healthy": problem.is_none(),
+        "status": if problem.is_none() { 200 } else { 503 },
+        "degradedReason": problem,
+        "statusCounts": Health::ALL.into_iter().map(count).collect::<Value>(),
+        "OrkReady": is_ready(&operator),
+        "isKonductor": operator.is_leader(),
+        "namespaces": operator.namespace().as_slice(),
+        "revision": {"digest": revision.digest, "since": operator.rollout().since.map(vitals::timestamp), "refused": refusal(&operator, None)},
+    });
+    answer(true, body)
+}
+
+fn with_entry(operator: &Operator, name: &str, respond: impl FnOnce(&Snapshot) -> Response) -> Response {
+    current(operator)
+        .iter()
+        .find(|entry| entry.name == name)
+        .map_or_else(|| not_found(format!("entry {name}")), respond)
+}
+
+pub(crate) async fn one(State(operator): Shared, Path(name): Path<String>) -> Response {
+    with_entry(&operator, &name, |entry| answer(true, details(&operator, entry)))
+}
+
+pub(crate) async fn health(State(operator): Shared, Path(name): Path<String>) -> Response {
+    with_entry(&operator, &name, |entry| {
+        let mut body = vitals::health(entry);
+        body["isKonductor"] = operator.is_leader().into();
+        answer(entry.health.is_up(), body)
+    })
+}
+
+fn details(operator: &Operator, snapshot: &Snapshot) -> Value {
+    let revision = operator.revision();
+    let Some(program) = revision.program(&snapshot.name) else { return json!({"name": snapshot.name}) };
+    let entry = &program.entry;
+    let pool = entry
+        .autoscale
+        .as_ref()
+        .filter(|_| snapshot.autoscaled)
+        .map_or(&entry.pool, |autoscale| &autoscale.pool);
+    let plugin = |plugin: &konsort_domain::Description| json!({"name": plugin.name, "version": plugin.version, "digest": plugin.digest});
+    json!({
+        "name": entry.name,
+        "gvk": format!("{}, Kind={}", entry.kind.api_version, entry.kind.kind),
+        "state": snapshot.health.as_str(),
+        "reason": snapshot.reason,
+        "healthy": snapshot.health == Health::Healthy,
+        "dependsOn": snapshot.dependencies.iter().map(|other| other.name.as_str()).collect::<Value>(),
+        "workers": snapshot.workers,
+        "workersActive": snapshot.busy,
+        "workersIdle": snapshot.workers.saturating_sub(snapshot.busy),
+        "resync": format_duration(snapshot.resync),
+        "queueDepth": snapshot.queue_depth,
+        "maxDepth": pool.max_depth,
+        "resourceCount": snapshot.resources,
+        "metrics": vitals::metrics(snapshot),
+        "targets": entry.targets.iter().map(|(name, target)| (name.clone(), json!({"workers": target.workers}))).collect::<Value>(),
+        "plugins": program.plugins().into_iter().map(plugin).collect::<Value>(),
+        "grants": grants(entry),
+        "revision": {"digest": entry.digest, "canary": operator.rollout().canaries.get(&entry.name), "refused": refusal(operator, Some(&entry.name))},
+    })
+}
+
+fn grants(entry: &Entry) -> Value {
+    let names = |kinds: &[Kind]| kinds.iter().map(ToString::to_string).collect::<Value>();
+    let permit = entry.logic.plugin.as_ref().map(|plugin| &plugin.permit);
+    let shown = permit.map(|konsort_domain::Permit { managed, grants, .. }| {
+        let files: Vec<_> = grants.files.iter().map(|(name, _)| name).collect();
+        json!({"managedResources": names(managed), "read": names(&grants.read), "http": grants.http, "files": files, "namespaces": grants.namespaces})
+    });
+    shown.into()
+}

@@ -1,0 +1,65 @@
+//! Health, entry details and metrics over HTTP. Every route only reads.
+
+mod entries;
+mod metrics;
+mod resources;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::State,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use konsort_kordinator::Source;
+use konsort_operator::Operator;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+type Shared = State<Arc<Operator>>;
+
+/// Serves an operator's routes until it is dropped.
+pub async fn serve(listener: TcpListener, operator: Arc<Operator>) -> std::io::Result<()> {
+    let routes = Router::new()
+        .route("/health", get(health))
+        .route("/ready", get(ready))
+        .route("/metrics", get(metrics::scrape))
+        .route("/katalog", get(entries::all))
+        .route("/katalog/{crd}", get(entries::one))
+        .route("/katalog/{crd}/health", get(entries::health))
+        .route("/katalog/{crd}/cr", get(resources::all))
+        .route("/katalog/{crd}/cr/{*key}", get(resources::one));
+    axum::serve(listener, routes.with_state(operator)).await
+}
+
+fn answer(is_fine: bool, body: Value) -> Response {
+    (if is_fine { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(body)).into_response()
+}
+
+fn not_found(what: String) -> Response {
+    (StatusCode::NOT_FOUND, Json(json!({"error": format!("there is no {what}")}))).into_response()
+}
+
+/// The liveness probe. It is 200 whatever the entries do, since a restart would mend none of them.
+async fn health(State(operator): Shared) -> Response {
+    let problem = entries::problem(&operator);
+    let watch = |watch: konsort_operator::WatchHealth| json!({"apiVersion": watch.kind.api_version, "kind": watch.kind.kind, "ageSeconds": watch.age.as_secs_f64(), "error": watch.error});
+    let watches: Vec<_> = operator.watches().into_iter().map(watch).collect();
+    let status = if problem.is_none() { "healthy" } else { "degraded" };
+    answer(
+        true,
+        json!({"status": status, "healthy": problem.is_none(), "degradedReason": problem, "refused": entries::refusal(&operator, None), "watches": watches}),
+    )
+}
+
+/// Whether every cache has had its first list. An entry's health has no part in this.
+fn is_ready(operator: &Operator) -> bool {
+    operator.snapshot().iter().all(|entry| entry.retired || entry.source != Source::Syncing)
+}
+
+async fn ready(State(operator): Shared) -> Response {
+    let is_ready = is_ready(&operator);
+    answer(is_ready, json!({"ready": is_ready}))
+}

@@ -1,0 +1,190 @@
+//! `/metrics`. The `controller_` series have Orkestra's names.
+
+use std::fmt;
+
+use axum::{
+    extract::State,
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::{IntoResponse, Response},
+};
+use konsort_kordinator::{DURATION_BUCKETS, Health, Histogram, Snapshot};
+use konsort_operator::{RolloutView, WatchHealth};
+use prometheus_client::{
+    collector::Collector,
+    encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, text::encode},
+    metrics::MetricType,
+    registry::Registry,
+};
+
+use crate::{Shared, entries};
+
+pub(crate) async fn scrape(State(operator): Shared) -> Response {
+    let mut registry = Registry::default();
+    let (entries, is_leader) = (entries::current(&operator), operator.is_leader());
+    registry.register_collector(Box::new(Scrape {
+        entries,
+        rollout: operator.rollout(),
+        watches: operator.watches(),
+        is_leader,
+    }));
+    let mut text = String::new();
+    match encode(&mut text, &registry) {
+        Ok(()) => ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+            .into_response(),
+        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
+}
+
+#[derive(Debug)]
+struct Scrape {
+    entries: Vec<Snapshot>,
+    rollout: RolloutView,
+    watches: Vec<WatchHealth>,
+    is_leader: bool,
+}
+
+enum Sample<'a> {
+    Gauge(f64),
+    Counter(u64),
+    Histogram(&'a Histogram),
+}
+
+type Series<'a> = (Vec<(&'static str, &'a str)>, Sample<'a>);
+
+fn family<'a>(
+    encoder: &mut DescriptorEncoder,
+    name: &str,
+    help: &str,
+    series: impl IntoIterator<Item = Series<'a>>,
+) -> fmt::Result {
+    let mut series = series.into_iter().peekable();
+    let kind = match series.peek() {
+        None => return Ok(()),
+        Some((_, Sample::Gauge(_))) => MetricType::Gauge,
+        Some((_, Sample::Counter(_))) => MetricType::Counter,
+        Some((_, Sample::Histogram(_))) => MetricType::Histogram,
+    };
+    let mut family = encoder.encode_descriptor(name, help, None, kind)?;
+    series.try_for_each(|(labels, sample)| {
+        if labels.is_empty() {
+            sample.encode(&mut family)
+        } else {
+            sample.encode(&mut family.encode_family(&labels)?)
+        }
+    })
+}
+
+impl Sample<'_> {
+    fn encode(&self, encoder: &mut MetricEncoder) -> fmt::Result {
+        match self {
+            Self::Gauge(value) => encoder.encode_gauge(value),
+            Self::Counter(value) => encoder.encode_counter::<NoLabelSet, _, u64>(value, None),
+            Self::Histogram(histogram) => {
+                let buckets: Vec<_> =
+                    DURATION_BUCKETS.into_iter().chain([f64::MAX]).zip(histogram.counts).collect();
+                encoder.encode_histogram::<NoLabelSet>(
+                    histogram.sum,
+                    histogram.counts.iter().sum(),
+                    &buckets,
+                    None,
+                )
+            }
+        }
+    }
+}
+
+fn running_workers(entry: &Snapshot) -> usize {
+    entry.started.map_or(0, |_| entry.workers)
+}
+
+impl Collector for Scrape {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let encoder = &mut encoder;
+        let entries = || self.entries.iter().map(|entry| (("crd", entry.name.as_str()), entry));
+        type Count = fn(&Snapshot) -> usize;
+        let gauges: [(_, _, Count); 5] = [
+            ("controller_queue_depth", "CRs that wait for a worker", |entry| entry.queue_depth),
+            ("controller_resource_count", "CRs that exist", |entry| entry.resources),
+            ("controller_workers_active", "Workers in the pool", running_workers),
+            ("controller_workers_processing", "Workers that are reconciling", |entry| entry.busy),
+            ("controller_workers_idle", "Workers that are free", |entry| {
+                running_workers(entry).saturating_sub(entry.busy)
+            }),
+        ];
+        for (name, help, count) in gauges {
+            family(
+                encoder,
+                name,
+                help,
+                entries().map(|(crd, entry)| (vec![crd], Sample::Gauge(count(entry) as f64))),
+            )?;
+        }
+        let results = entries().flat_map(|(crd, Snapshot { totals, .. })| {
+            [("success", totals.successes), ("error", totals.failures), ("denied", totals.denials)]
+                .map(|(result, count)| (vec![crd, ("result", result)], Sample::Counter(count)))
+        });
+        family(encoder, "controller_reconcile", "Reconciles by result", results)?;
+        let durations = entries().map(|(crd, entry)| (vec![crd], Sample::Histogram(&entry.totals.durations)));
+        family(encoder, "controller_reconcile_duration_seconds", "How long reconciles took", durations)?;
+        let starts = entries().map(|(crd, entry)| {
+            (vec![crd, ("result", "success")], Sample::Counter(entry.totals.activations.counts.iter().sum()))
+        });
+        family(encoder, "controller_crd_activation", "Starts of an entry's workers", starts)?;
+        let waits = entries().map(|(crd, entry)| (vec![crd], Sample::Histogram(&entry.totals.activations)));
+        family(
+            encoder,
+            "controller_crd_activation_latency_seconds",
+            "How long an entry waited to start",
+            waits,
+        )?;
+
+        let flag = |holds: bool| Sample::Gauge(holds.into());
+        let states = entries().flat_map(|(crd, entry)| {
+            Health::ALL.map(|state| (vec![crd, ("state", state.as_str())], flag(entry.health == state)))
+        });
+        family(encoder, "konsort_entry_state", "1 for the state that an entry is in", states)?;
+        family(encoder, "konsort_leader", "1 if this host writes", [(Vec::new(), flag(self.is_leader))])?;
+        let oldest = self
+            .watches
+            .iter()
+            .filter(|watch| watch.error.is_none())
+            .map(|watch| watch.age)
+            .max()
+            .unwrap_or_default();
+        family(
+            encoder,
+            "konsort_watch_age_seconds",
+            "The longest time since a watch was answered",
+            [(Vec::new(), Sample::Gauge(oldest.as_secs_f64()))],
+        )?;
+
+        let refused = |step| {
+            (
+                vec![("result", "refused"), ("step", step)],
+                Sample::Counter(self.rollout.refusals.get(step).copied().unwrap_or(0)),
+            )
+        };
+        let promoted = (vec![("result", "promoted"), ("step", "")], Sample::Counter(self.rollout.promotions));
+        family(
+            encoder,
+            "konsort_revisions",
+            "New revisions by what became of them",
+            ["load", "shadow", "canary"].map(refused).into_iter().chain([promoted]),
+        )?;
+        let refusal = self.rollout.refusal.iter().map(|refusal| {
+            let labels = vec![
+                ("crd", refusal.entry.as_deref().unwrap_or_default()),
+                ("step", refusal.step),
+                ("refused", &refusal.digest),
+                ("serving", &refusal.serving),
+            ];
+            (labels, flag(true))
+        });
+        family(
+            encoder,
+            "konsort_revision_refused",
+            "Present while the files hold a revision that was refused",
+            refusal,
+        )
+    }
+}
