@@ -59,6 +59,8 @@ pub struct About {
     pub contract: Option<Contract>,
     /// Whether it has deletion logic.
     pub finalizes: bool,
+    /// Whether a reconciler renders motifs.
+    pub renders_motifs: bool,
 }
 
 impl About {
@@ -90,5 +92,11 @@ impl About {
     #[must_use]
     pub fn finalizes(self) -> Self {
         Self { finalizes: true, ..self }
+    }
+
+    /// Lets a reconciler [render](crate::Request::render) motifs. The host then needs the rights for their kinds.
+    #[must_use]
+    pub fn renders_motifs(self) -> Self {
+        Self { renders_motifs: true, ..self }
     }
 }

@@ -46,7 +46,7 @@ pub use error::{Error, Result};
 pub use host::{HttpRequest, HttpResponse};
 pub use konsort_contract as contract;
 pub use plan::{Event, Object, Plan, Policy};
-pub use request::{Instance, Mode, MotifRequest, Request};
+pub use request::{Instance, Mode, MotifRequest, Request, parse};
 use schemars::JsonSchema;
 pub use secret::SecretValue;
 use serde::de::DeserializeOwned;

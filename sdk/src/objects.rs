@@ -124,6 +124,10 @@ impl Container {
         self.mount(&container_name(config_map), path, json!({"configMap": {"name": config_map}}))
     }
 
+    pub(crate) fn take(&mut self, key: &str) -> Option<Value> {
+        self.fields.remove(key)
+    }
+
     pub(crate) fn into_pod(self, name: &str) -> Value {
         let Self { mut fields, volumes } = self;
         fields.entry("name").or_insert_with(|| container_name(name).into());

@@ -20,12 +20,12 @@ pub enum Mode {
     Offline,
 }
 
-/// Reads `value`, with null as an empty map so that defaults apply.
-pub(crate) fn parse<T: DeserializeOwned>(what: &str, value: &Value) -> Result<T> {
-    let parsed = if value.is_null() {
-        T::deserialize(json!({})).or_else(|error| T::deserialize(value).map_err(|_| error))
-    } else {
-        T::deserialize(value)
+/// Reads `value` as a type. Null is an empty map, so that defaults apply. An error names `what`, and the key.
+pub fn parse<T: DeserializeOwned>(what: &str, value: &Value) -> Result<T> {
+    let read = |value: &Value| serde_path_to_error::deserialize(value);
+    let parsed = match value {
+        Value::Null => read(&json!({})).or_else(|error| read(value).map_err(|_| error)),
+        _ => read(value),
     };
     parsed.map_err(|error| Error::permanent(error).during(what))
 }
@@ -115,7 +115,7 @@ impl<Spec> Request<Spec> {
         self.host.read_folder(path)
     }
 
-    /// The motifs that the host has loaded.
+    /// The motifs that the host has loaded. There are none without [`About::renders_motifs`].
     pub fn motifs(&self) -> Vec<About> {
         self.host.motifs()
     }

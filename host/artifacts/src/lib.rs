@@ -3,6 +3,7 @@
 //! One [`Artifacts`] serves one load. It notes what that load read, so that a change can be noticed and
 //! the same bytes can be loaded again later, from a [`Snapshot`].
 
+mod bundle;
 mod cache;
 mod oci;
 mod stamps;
@@ -15,6 +16,7 @@ use std::{
     sync::Arc,
 };
 
+pub use bundle::bundle_key;
 use konsort_domain::tidy;
 pub use oci::{Pulled, Registry};
 use parking_lot::Mutex;
@@ -24,7 +26,20 @@ pub use stamps::Stamps;
 const MAX_SIZE: u64 = 41 << 20;
 
 /// The plugins inside the binary. `scripts/build-plugins` makes them.
-const BUILTIN: &[(&str, &[u8])] = &[("cache", include_bytes!("../builtin/cache.wasm"))];
+const BUILTIN: &[(&str, &[u8])] = &[
+    ("broker", include_bytes!("../builtin/broker.wasm")),
+    ("bucket", include_bytes!("../builtin/bucket.wasm")),
+    ("cache", include_bytes!("../builtin/cache.wasm")),
+    ("database", include_bytes!("../builtin/database.wasm")),
+    ("system", include_bytes!("../builtin/system.wasm")),
+];
+
+/// The path under which [`Artifacts::read`] gives the System operator's Katalog.
+pub const SYSTEMS_KATALOG: &str = "<built-in>/systems.yaml";
+const BUILTIN_FILES: &[(&str, &[u8])] = &[
+    (SYSTEMS_KATALOG, include_bytes!("../builtin/systems.yaml")),
+    ("<built-in>/system-crds.yaml", include_bytes!("../builtin/system-crds.yaml")),
+];
 
 /// Something cannot be found or read.
 #[derive(Debug, thiserror::Error)]
@@ -82,6 +97,8 @@ pub struct Options {
     pub overrides: BTreeMap<String, PathBuf>,
     /// Where pulled artifacts are kept.
     pub cache: PathBuf,
+    /// A flat folder, such as a mounted ConfigMap, that holds every file under its [`bundle_key`].
+    pub bundle: Option<PathBuf>,
 }
 
 /// Everything that one load read.
@@ -130,16 +147,21 @@ impl Artifacts {
 
     /// A file's bytes.
     pub fn read(&self, path: &Path) -> Result<Arc<[u8]>, Error> {
+        if let Some(&(_, bytes)) = BUILTIN_FILES.iter().find(|(name, _)| path == Path::new(name)) {
+            return Ok(bytes.into());
+        }
         let mut seen = self.seen.lock();
         if let Some(known) = self.pulled.lock().get(path).or(seen.0.files.get(path)) {
             return Ok(known.clone());
         }
-        seen.1.note(path);
+        let on_disk =
+            self.options.bundle.as_ref().map_or_else(|| path.into(), |folder| folder.join(bundle_key(path)));
+        seen.1.note(&on_disk);
         let read = || match &self.replay {
             Some(snapshot) => snapshot.files.get(path).cloned().ok_or_else(|| io::ErrorKind::NotFound.into()),
             None => {
                 let mut bytes = Vec::new();
-                File::open(path)?.take(MAX_SIZE).read_to_end(&mut bytes)?;
+                File::open(&on_disk)?.take(MAX_SIZE).read_to_end(&mut bytes)?;
                 Ok(bytes.into())
             }
         };
@@ -184,25 +206,26 @@ impl Artifacts {
 
     fn own_plugins(&self) -> BTreeMap<String, PathBuf> {
         let Some(folder) = self.options.plugins.as_deref().map(tidy) else { return BTreeMap::new() };
-        let on_disk = Path::new(".").join(&folder);
+        let on_disk = self.options.bundle.clone().unwrap_or_else(|| Path::new(".").join(&folder));
         self.seen.lock().1.note(&on_disk);
         let paths: Vec<_> = match &self.replay {
             Some(snapshot) => {
                 snapshot.files.keys().filter(|path| path.parent() == Some(&folder)).cloned().collect()
             }
-            None => on_disk
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| folder.join(entry.file_name()))
-                .collect(),
+            None => {
+                let names = on_disk.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+                match self.options.bundle {
+                    Some(_) => names.filter_map(|key| bundle::file_in(&folder, key.to_str()?)).collect(),
+                    None => names.map(|name| folder.join(name)).collect(),
+                }
+            }
         };
         let plugins = paths.into_iter().filter(|path| path.extension().is_some_and(|end| end == "wasm"));
         plugins.filter_map(|path| Some((path.file_stem()?.to_str()?.into(), path))).collect()
     }
 
-    async fn pull(&self, reference: &str) -> Result<Artifact, Error> {
+    /// What an `oci://` reference leads to.
+    pub async fn pull(&self, reference: &str) -> Result<Artifact, Error> {
         let earlier = self.seen.lock().0.pins.get(reference).cloned();
         let pin = earlier.or_else(|| self.replay.as_ref()?.pins.get(reference).cloned());
         let Pulled { bytes, pinned } =

@@ -37,6 +37,7 @@ pub trait Motif: Send + Sync {
 
 /// What a planner says of itself.
 #[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Description {
     /// Its name. For a resource type, the type's name.
     pub name: String,
@@ -54,6 +55,8 @@ pub struct Description {
     pub contract: Option<Contract>,
     /// Whether it has deletion logic.
     pub finalizes: bool,
+    /// Whether a reconciler renders motifs.
+    pub renders_motifs: bool,
     /// The motifs that a reconciler can render.
     #[serde(skip)]
     pub motifs: Vec<Description>,

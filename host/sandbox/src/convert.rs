@@ -100,6 +100,7 @@ pub(crate) fn description(described: wit::Description, digest: &str) -> Result<D
         kinds: described.kinds.into_iter().map(Into::into).collect(),
         contract,
         finalizes: described.finalizes,
+        renders_motifs: described.renders_motifs,
         motifs: Vec::new(),
     })
 }
@@ -123,6 +124,7 @@ impl From<&Description> for wit::Description {
                 variables: contract.variables.into_iter().map(variable).collect(),
             }),
             finalizes,
+            renders_motifs: description.renders_motifs,
             extensions: NO_EXTENSIONS.into(),
         }
     }

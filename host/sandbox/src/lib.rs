@@ -89,7 +89,6 @@ pub struct Plugin {
     runtime: Arc<Runtime>,
     world: World,
     description: Description,
-    renders_motifs: bool,
 }
 
 enum World {
@@ -141,15 +140,15 @@ impl Plugin {
         if let Some(newer) = exports.iter().chain(&imports).find(|name| is_newer(name)) {
             return Err(Error::NewerInterface((*newer).into()));
         }
-        let has = |names: &[&str], interface: &str| {
-            names.iter().any(|name| name.starts_with(&format!("konsort:plugin/{interface}@")))
+        let has = |interface: &str| {
+            exports.iter().any(|name| name.starts_with(&format!("konsort:plugin/{interface}@")))
         };
         let link = |error: wasmtime::Error| Error::Link(format!("{error:#}"));
-        let world = if has(&exports, "renderer") {
+        let world = if has("renderer") {
             World::Motif(
                 runtime.motif_linker.instantiate_pre(component).and_then(MotifPre::new).map_err(link)?,
             )
-        } else if has(&exports, "planner") {
+        } else if has("planner") {
             World::Reconciler(
                 runtime
                     .reconciler_linker
@@ -182,7 +181,7 @@ impl Plugin {
             .and_then(|described| convert::description(described, digest))
             .map_err(Error::Describe)?;
         drop(call);
-        Ok(Self { runtime, world, description, renders_motifs: has(&imports, "motifs") })
+        Ok(Self { runtime, world, description })
     }
 
     /// What it says of itself.
@@ -196,11 +195,6 @@ impl Plugin {
             World::Motif(_) => "motif",
             World::Reconciler(_) => "reconciler",
         }
-    }
-
-    /// Whether it asks the host for motifs.
-    pub fn renders_motifs(&self) -> bool {
-        self.renders_motifs
     }
 
     /// This plugin as a motif.

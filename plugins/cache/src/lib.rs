@@ -111,12 +111,7 @@ impl Motif for Cache {
                 json!({"requests": {"cpu": "50m", "memory": self.memory}, "limits": {"memory": self.memory}}),
             );
         if self.persistence {
-            if let Some(newer) = server.data_version().filter(|&written| written > self.version.as_str()) {
-                return Err(Error::permanent(format!(
-                    "version {} cannot read the data that version {newer} wrote",
-                    self.version.as_str()
-                )));
-            }
+            server.check_upgrade(&self.version)?;
             let claim = server.claim(
                 self.storage.as_deref().unwrap_or("1Gi"),
                 self.storage_class.as_deref(),

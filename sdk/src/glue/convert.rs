@@ -30,6 +30,7 @@ pub(super) fn description<T: JsonSchema>(about: About) -> wit::Description {
             variables: contract.variables.into_iter().map(variable).collect(),
         }),
         finalizes: about.finalizes,
+        renders_motifs: about.renders_motifs,
         extensions: NO_EXTENSIONS.into(),
     }
 }
@@ -47,6 +48,7 @@ impl From<wit::Description> for About {
                 variables: contract.variables.into_iter().map(variable).collect(),
             }),
             finalizes: description.finalizes,
+            renders_motifs: description.renders_motifs,
         }
     }
 }

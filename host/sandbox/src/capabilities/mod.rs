@@ -98,7 +98,12 @@ impl Capabilities {
     async fn render(&mut self, name: &str, instance: Instance, inputs: &str) -> Result<wit::Plan, Failure> {
         self.check_namespace(&instance.namespace)?;
         let motif = self.access.motifs.iter().find(|motif| motif.description().name == name);
-        let motif = motif.ok_or_else(|| Failure::permanent(format!("no motif `{name}` is loaded")))?;
+        let hint = if self.access.motifs.is_empty() {
+            ": the plugin's description must say that it renders motifs"
+        } else {
+            ""
+        };
+        let motif = motif.ok_or_else(|| Failure::permanent(format!("no motif `{name}` is loaded{hint}")))?;
         let inputs =
             serde_json::from_str(inputs).map_err(|_| Failure::permanent("a motif's inputs must be JSON"))?;
         let plan = motif.render(&MotifRequest::within(&self.request, instance, inputs)).await?;

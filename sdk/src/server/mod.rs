@@ -1,10 +1,10 @@
 //! A resource type's server: one locked-down pod, its Service, its credentials and its data.
 
-use std::borrow::Cow;
+mod inputs;
 
+pub use inputs::{Compute, Version, check_replicas};
 use konsort_contract::{label_value, parse_bytes};
-use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::{Deserialize, Deserializer, Serialize};
+
 use serde_json::{Value, json};
 
 use crate::{
@@ -21,68 +21,15 @@ const MAX_NAME: usize = 52;
 pub const KINDS: [Kind; 5] =
     [Kind::SECRET, Kind::PERSISTENT_VOLUME_CLAIM, Kind::STATEFUL_SET, Kind::SERVICE, Kind::NETWORK_POLICY];
 
-/// An input that people write with or without quotes, such as `17` or `"2.15"`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Version(String);
-
-impl Version {
-    /// A version by its text.
-    pub fn new(text: &str) -> Self {
-        Self(text.into())
-    }
-
-    /// Its text.
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    /// The image for this version, from `(version, image)` pairs.
-    pub fn image<'a>(&self, images: &[(&str, &'a str)]) -> Result<&'a str> {
-        let known = || images.iter().map(|&(version, _)| version).collect::<Vec<_>>().join(", ");
-        let found = images.iter().find(|(version, _)| *version == self.0);
-        found
-            .map(|&(_, image)| image)
-            .ok_or_else(|| Error::permanent(format!("version {} is not one of {}", self.0, known())))
-    }
-}
-
-impl<'de> Deserialize<'de> for Version {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Value::deserialize(deserializer)
-            .map(|value| Self(value.as_str().map_or_else(|| value.to_string(), Into::into)))
-    }
-}
-
-impl JsonSchema for Version {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        "Version".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        schemars::json_schema!({"type": "string"})
-    }
-}
-
-/// Refuses a `replicas` input other than 1.
-pub fn check_replicas(replicas: u32) -> Result<()> {
-    match replicas {
-        1 => Ok(()),
-        _ => Err(Error::permanent(format!(
-            "replicas must be 1, not {replicas}: this type runs one server, and does not replicate"
-        ))),
-    }
-}
-
 /// Builds the objects of one instance. They pass the `restricted` Pod Security level.
 pub struct Server<'a> {
     request: &'a MotifRequest,
     uid: u32,
     port: u16,
     objects: Vec<Object>,
+    aliases: Vec<String>,
+    /// Annotations for the claim.
+    remembered: Value,
 }
 
 impl<'a> Server<'a> {
@@ -95,7 +42,7 @@ impl<'a> Server<'a> {
                 "`{name}` cannot name a server: it must start with a letter, and have no dots and at most {MAX_NAME} characters"
             )));
         }
-        Ok(Self { request, uid, port, objects: Vec::new() })
+        Ok(Self { request, uid, port, objects: Vec::new(), aliases: Vec::new(), remembered: json!({}) })
     }
 
     /// The name of the server's own Secret. It is kept apart from the connection Secret, which an
@@ -134,6 +81,33 @@ impl<'a> Server<'a> {
         self.live_claim()?["metadata"]["annotations"][DATA_VERSION].as_str()
     }
 
+    /// Refuses a version below the one that wrote the data.
+    pub fn check_upgrade(&self, version: &Version) -> Result<()> {
+        let numbers =
+            |text: &str| text.split('.').map(|part| part.parse().unwrap_or(0)).collect::<Vec<u64>>();
+        let wanted = version.as_str();
+        match self.data_version().filter(|written| numbers(written) > numbers(wanted)) {
+            Some(newer) => Err(Error::permanent(format!(
+                "version {wanted} cannot read the data that version {newer} wrote"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Gives `value`, or else the one that the data was first made with. It is kept in an annotation of the claim.
+    pub fn remember(&mut self, annotation: &str, value: String) -> String {
+        let earlier =
+            self.live_claim().and_then(|claim| claim["metadata"]["annotations"][annotation].as_str());
+        let value = earlier.map_or(value, Into::into);
+        self.remembered[annotation] = value.as_str().into();
+        value
+    }
+
+    /// Adds a second Service, `<instance>-<suffix>`.
+    pub fn alias(&mut self, suffix: &str) {
+        self.aliases.push(format!("{}-{suffix}", self.request.instance.name));
+    }
+
     /// Adds a retained claim, and gives it as a source for [`Container::mount`]. It can grow, but not shrink.
     pub fn claim(&mut self, size: &str, class: Option<&str>, version: &str) -> Result<Value> {
         let bytes = parse_bytes(size).map_err(|error| Error::from(error).during("storage"))?;
@@ -168,20 +142,21 @@ impl<'a> Server<'a> {
 
     /// The plan: all that was added, and a StatefulSet that runs `container` behind a Service.
     ///
-    /// `probe` is a probe's action, such as `{"httpGet": …}`.
-    pub fn plan(self, container: Container, probe: Value) -> Plan {
+    /// `probe` is a probe's action, such as `{"httpGet": …}`. The container may have its own for `startupProbe`.
+    pub fn plan(self, mut container: Container, probe: Value) -> Plan {
         let instance = &self.request.instance;
         let (name, selector) = (&instance.name, objects::selector(&Kind::STATEFUL_SET, &instance.name));
-        let timed = |period: u32, failures: u32| {
-            Object::from(&probe)
+        let startup = container.take("startupProbe").unwrap_or_else(|| probe.clone());
+        let timed = |action: &Value, period: u32, failures: u32| {
+            Object::from(action)
                 .merge(json!({"periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures}))
                 .manifest
         };
         let container = container
             .port(self.port)
-            .set("startupProbe", timed(3, 200))
-            .set("readinessProbe", timed(10, 3))
-            .set("livenessProbe", timed(20, 6))
+            .set("startupProbe", timed(&startup, 3, 200))
+            .set("readinessProbe", timed(&probe, 10, 3))
+            .set("livenessProbe", timed(&probe, 20, 6))
             .set("securityContext", json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}}));
         let pod = Object::from(container.into_pod(&instance.resource)).merge(json!({
             "automountServiceAccountToken": false,
@@ -198,6 +173,9 @@ impl<'a> Server<'a> {
             "app.kubernetes.io/managed-by": "konsort",
         });
         let port = json!([{"port": self.port, "protocol": "TCP"}]);
+        let service = |name: &String| {
+            objects::named(&Kind::SERVICE, name).merge(json!({"spec": {"selector": selector, "ports": port}}))
+        };
         let own = [
             objects::named(&Kind::STATEFUL_SET, name).merge(json!({"spec": {
                 "replicas": 1,
@@ -207,12 +185,17 @@ impl<'a> Server<'a> {
                 "selector": {"matchLabels": selector},
                 "template": {"metadata": {"labels": Object::from(&labels).merge(selector.clone()).manifest}, "spec": pod.manifest},
             }})),
-            objects::named(&Kind::SERVICE, name).merge(json!({"spec": {"selector": selector, "ports": port}})),
+            service(name),
             objects::named(&Kind::NETWORK_POLICY, name)
                 .merge(json!({"spec": {"podSelector": {"matchLabels": selector}, "policyTypes": ["Ingress"], "ingress": [{"ports": port}]}})),
         ];
-        self.objects.into_iter().chain(own).fold(Plan::new(), |plan, object| {
-            plan.with(object.merge(json!({"metadata": {"labels": labels}})))
+        let all = self.objects.into_iter().chain(own).chain(self.aliases.iter().map(service));
+        all.fold(Plan::new(), |plan, object| {
+            let mut metadata = json!({"labels": labels});
+            if Kind::PERSISTENT_VOLUME_CLAIM.describes(&object.manifest) {
+                metadata["annotations"] = self.remembered.clone();
+            }
+            plan.with(object.merge(json!({"metadata": metadata})))
         })
     }
 }

@@ -1,0 +1,155 @@
+//! The `bucket` resource type: one SeaweedFS server with one S3 bucket.
+
+use konsort_sdk::{
+    contract::parse_bytes,
+    objects::Container,
+    prelude::*,
+    server::{self, Compute, Server},
+};
+
+const VERSION: &str = "4.51";
+const PORT: u16 = 8333;
+const UID: u32 = 1000;
+const MAX_NAME: usize = 45;
+const KEY_ID_ALPHABET: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+/// The master, the volume server and the filer ask for no credentials, so only S3 leaves the pod's loopback.
+const FLAGS: [&str; 11] = [
+    "server",
+    "-dir=/data",
+    "-ip=127.0.0.1",
+    "-ip.bind=127.0.0.1",
+    "-s3",
+    "-s3.ip.bind=0.0.0.0",
+    "-s3.port.iceberg=0",
+    "-s3.iam=false",
+    "-master.telemetry=false",
+    "-volume.max=0",
+    "-volume.preStopSeconds=0",
+];
+/// The server makes no bucket by itself, so the pod is not started until this has.
+const MAKE_BUCKET: &str = r#"ask() { echo "$1" | weed shell -master=127.0.0.1:9333; }
+ask s3.bucket.list | grep -q "$BUCKET" || { ask "s3.bucket.create -name $BUCKET"; exit 1; }"#;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct Bucket {
+    /// The volume's size.
+    storage: String,
+    /// The volume's class.
+    storage_class: Option<String>,
+    /// The container's requests and limits.
+    resources: Compute,
+    /// Only false.
+    versioning: bool,
+    /// Only 1.
+    replicas: u32,
+}
+
+impl Default for Bucket {
+    fn default() -> Self {
+        Self {
+            storage: "10Gi".into(),
+            storage_class: None,
+            resources: Compute::default(),
+            versioning: false,
+            replicas: 1,
+        }
+    }
+}
+
+impl Bucket {
+    fn check(&self, name: &str) -> Result<()> {
+        server::check_replicas(self.replicas)?;
+        let is_reserved = ["xn--", "sthree-"].iter().any(|start| name.starts_with(start))
+            || ["-s3alias", "--ol-s3"].iter().any(|end| name.ends_with(end));
+        if self.versioning {
+            Err(Error::permanent("versioning cannot be set here: turn it on with S3's PutBucketVersioning"))
+        } else if is_reserved || !(3..=MAX_NAME).contains(&name.len()) {
+            Err(Error::permanent(format!(
+                "`{name}` cannot name a bucket: it must be a valid S3 name of 3 to {MAX_NAME} characters"
+            )))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The server fills its disk with files of this size, and makes several at once.
+    fn file_megabytes(&self) -> Result<u64> {
+        Ok(((parse_bytes(&self.storage)? >> 20) / 100).clamp(8, 1024))
+    }
+}
+
+impl Motif for Bucket {
+    fn about() -> About {
+        about!("bucket").makes_all(server::KINDS).contract(Contract::new(
+            &["endpoint", "bucket", "region", "forcePathStyle", "accessKeyId", "secretAccessKey"],
+            &[
+                ("S3_ENDPOINT", "endpoint"),
+                ("S3_BUCKET", "bucket"),
+                ("S3_REGION", "region"),
+                ("S3_FORCE_PATH_STYLE", "forcePathStyle"),
+                ("AWS_ACCESS_KEY_ID", "accessKeyId"),
+                ("AWS_SECRET_ACCESS_KEY", "secretAccessKey"),
+                ("AWS_REGION", "region"),
+                ("AWS_ENDPOINT_URL_S3", "endpoint"),
+            ],
+        ))
+    }
+
+    fn render(&self, request: &MotifRequest) -> Result<Plan> {
+        let name = &request.instance.name;
+        self.check(name)?;
+        let mut server = Server::new(request, UID, PORT)?;
+        let claim = server.claim(&self.storage, self.storage_class.as_deref(), VERSION)?;
+
+        let [key_id, secret_key, _] = server.credentials([
+            ("accessKeyId", SecretValue::random(20, KEY_ID_ALPHABET)),
+            ("secretAccessKey", SecretValue::password(40)),
+            ("signingKey", SecretValue::password(40)),
+        ]);
+        server.connection([
+            ("endpoint", format!("http://{}:{PORT}", request.instance.host()).into()),
+            ("bucket", name.as_str().into()),
+            ("region", "us-east-1".into()),
+            ("forcePathStyle", "true".into()),
+            ("accessKeyId", key_id),
+            ("secretAccessKey", secret_key),
+        ]);
+
+        let (credentials, limit) = (server.credentials_name(), self.file_megabytes()?);
+        let flags = FLAGS.map(String::from).into_iter().chain([format!("-master.volumeSizeLimitMB={limit}")]);
+        let make_bucket = json!({"exec": {"command": ["sh", "-c", MAKE_BUCKET]}});
+        let container = Container::new(&format!("chrislusf/seaweedfs:{VERSION}"))
+            .set("command", ["weed"])
+            .set("args", flags.collect::<Value>())
+            .env("BUCKET", name)
+            .secret_env("AWS_ACCESS_KEY_ID", &credentials, "accessKeyId")
+            .secret_env("AWS_SECRET_ACCESS_KEY", &credentials, "secretAccessKey")
+            // S3's gRPC port cannot be bound apart from S3. This is what its calls must be signed with.
+            .secret_env("WEED_JWT_FILER_SIGNING_KEY", &credentials, "signingKey")
+            .set("resources", self.resources.clone())
+            .set("startupProbe", make_bucket)
+            .mount("data", "/data", claim)
+            .mount("tmp", "/tmp", json!({"emptyDir": {}}));
+        Ok(server.plan(container, json!({"httpGet": {"path": "/healthz", "port": PORT}})))
+    }
+}
+
+export_motif!(Bucket);
+
+#[cfg(test)]
+mod tests {
+    use konsort_sdk::testing::Harness;
+
+    use super::*;
+
+    #[test]
+    fn versioning_and_a_name_that_s3_would_not_take_are_refused() {
+        let refusal = |harness: Harness| harness.render::<Bucket>().unwrap_err().to_string();
+        assert!(
+            refusal(Harness::new("a").inputs(json!({"versioning": true}))).contains("PutBucketVersioning")
+        );
+        assert!(refusal(Harness::new(&"a".repeat(39))).contains("3 to 45 characters"));
+        assert!(Harness::new(&"a".repeat(38)).render::<Bucket>().is_ok());
+    }
+}

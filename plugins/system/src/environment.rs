@@ -1,0 +1,116 @@
+//! The objects of one environment.
+
+use std::collections::BTreeMap;
+
+use konsort_sdk::{Instance, contract::External, prelude::*};
+
+use crate::{
+    COMPONENT_LABEL, ENVIRONMENT_LABEL, NAME_LABEL, RESOURCE_INSTANCE, SYSTEM_LABEL,
+    spec::{Resource, Spec, namespace},
+    types::Types,
+};
+
+pub struct Environment<'a> {
+    pub request: &'a Request<Value>,
+    pub spec: &'a Spec,
+    pub types: &'a Types,
+    pub name: &'a str,
+}
+
+/// Each object name in a namespace, and the resource or component that yields it.
+#[derive(Default)]
+struct Names(BTreeMap<String, String>);
+
+impl Names {
+    fn take(&mut self, name: &str, by: &str) -> Result<()> {
+        match self.0.insert(name.into(), by.into()).filter(|first| first != by) {
+            Some(first) => Err(Error::permanent(format!("{first} and {by} both yield the name {name}"))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Environment<'_> {
+    pub fn namespace(&self) -> String {
+        namespace(&self.request.name, self.name)
+    }
+
+    fn labelled(&self, object: Object) -> Object {
+        object
+            .label(SYSTEM_LABEL, &self.request.name)
+            .label(ENVIRONMENT_LABEL, self.name)
+            .label("app.kubernetes.io/managed-by", "konsort")
+    }
+
+    /// Puts an object of a resource or component into this environment.
+    pub fn place(&self, object: Object, name: &str) -> Object {
+        self.labelled(object).label(NAME_LABEL, name).in_namespace(&self.namespace())
+    }
+
+    /// Its plan, and its item in the System's status.
+    pub fn plan(&self) -> Result<(Plan, Value)> {
+        let namespace = objects::named(&Kind::NAMESPACE, &self.namespace());
+        let mut plan = Plan::new().with(self.labelled(namespace).retained());
+        let (mut names, mut resources, mut components) = (Names::default(), Vec::new(), Vec::new());
+
+        for (name, resource) in &self.spec.resources {
+            let (at, user) = (format!("resources.{name}"), self.spec.first_user(name, self.name));
+            let instance = Instance::new(&self.request.name, name, &self.namespace());
+            // One that nothing uses yet is checked all the same.
+            let (object, yielded) = self
+                .resource(&instance, resource, user.unwrap_or_default())
+                .map_err(|error| error.during(format_args!("{at} in {}", self.name)))?;
+            yielded.iter().try_for_each(|yielded| names.take(yielded, &at))?;
+            if user.is_some() {
+                let placement =
+                    if resource.placement(self.name).is_external() { "external" } else { "in-cluster" };
+                let secret = instance.secret_name();
+                resources.push(
+                    json!({"name": name, "type": resource.kind, "placement": placement, "secret": secret}),
+                );
+                plan.add(self.place(object, name));
+            }
+        }
+        for (name, component) in &self.spec.components {
+            let (at, Some(instance)) = (format!("components.{name}"), component.instance(self.name)) else {
+                continue;
+            };
+            names.take(name, &at)?;
+            let (own, variables) = self
+                .component(name, component, instance)
+                .map_err(|error| error.during(format_args!("{at} in {}", self.name)))?;
+            plan = plan.and(own);
+            components.push(json!({"name": name, "variables": variables}));
+        }
+        let report = json!({"name": self.name, "namespace": self.namespace(), "resources": resources, "components": components});
+        Ok((plan, report))
+    }
+
+    /// The object that stands for a resource, and the names that it leads to.
+    fn resource(
+        &self,
+        instance: &Instance,
+        resource: &Resource,
+        user: &str,
+    ) -> Result<(Object, Vec<String>)> {
+        let placement = resource.placement(self.name);
+        if placement.is_external() {
+            let no_store = || Error::permanent("it is external, so the system needs a `secretStore`");
+            let external = External {
+                system: &instance.system,
+                env: self.name,
+                resource: &instance.resource,
+                namespace: &instance.namespace,
+                store: self.spec.secret_store.as_ref().ok_or_else(no_store)?,
+                remote: &placement.remote.unwrap_or_default(),
+            };
+            let object = Object::from(external.external_secret(self.types.contract(&resource.kind)?)?);
+            return Ok((object.label(COMPONENT_LABEL, user), vec![instance.secret_name()]));
+        }
+        // The ResourceInstance renders it for real. This finds a bad setting before anything has changed.
+        let trial = self.request.render(&resource.kind, instance, &json!(placement.settings))?;
+        let names = trial.objects.iter().filter_map(|object| object.manifest["metadata"]["name"].as_str());
+        let spec = json!({"spec": {"type": resource.kind, "settings": placement.settings}});
+        Ok((objects::named(&RESOURCE_INSTANCE, &instance.name).merge(spec), names.map(Into::into).collect()))
+    }
+}
