@@ -74,6 +74,9 @@ pub enum Command {
     /// Print manifests or schemas
     #[command(subcommand)]
     Generate(Generate),
+    /// Work with Systems
+    #[command(subcommand)]
+    System(System),
     /// Write, build and share plugins
     #[command(subcommand)]
     Plugin(Plugin),
@@ -94,9 +97,15 @@ pub struct References {
 
 #[derive(Args, Clone, Default)]
 pub struct Sources {
-    /// A Katalog or Komposer; repeat it to run several as one [default: katalog.yaml, else komposer.yaml]
+    /// A Katalog or Komposer, as a file or an oci:// reference; repeat it to run several as one [default: katalog.yaml, else komposer.yaml]
     #[arg(short, long = "file", value_name = "FILE")]
     pub files: Vec<PathBuf>,
+    /// Add the built-in operator for Systems and ResourceInstances
+    #[arg(long)]
+    pub systems: bool,
+    /// Read all files from a mounted ConfigMap that `konsort generate` made
+    #[arg(long, value_name = "DIR")]
+    pub bundle: Option<PathBuf>,
     #[command(flatten)]
     pub references: References,
 }
@@ -126,15 +135,40 @@ pub struct Run {
     /// Start a throwaway control plane, and install the CRDs, setup files and sample CRs
     #[arg(long, conflicts_with_all = ["kubeconfig", "context"])]
     pub local: bool,
-    /// Where to serve health and metrics [default: 127.0.0.1:8080, or a free port if that is taken]
+    /// Where to serve the Control Center and all other routes [default: 127.0.0.1:8080, or a free port if that is taken]
     #[arg(long, value_name = "ADDR", value_parser = address)]
     pub listen: Option<SocketAddr>,
+    /// Where to also serve /health, /ready and /metrics alone
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub probe_listen: Option<SocketAddr>,
+    /// How often to ask whether an OCI tag has moved
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = seconds::<1, 604_800>)]
+    pub tag_period: Duration,
     /// Write only while holding a Lease, so that several hosts can stand by
     #[arg(long)]
     pub leader_elect: bool,
     /// How long a lease lasts without renewal
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = seconds::<3, 3600>, requires = "leader_elect")]
     pub lease_duration: Duration,
+    #[command(flatten)]
+    pub webhooks: Webhooks,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Admission webhooks")]
+pub struct Webhooks {
+    /// Serve them here, behind the Service konsort-<katalog>
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub webhook_listen: Option<SocketAddr>,
+    /// With no Service: the name or address at which the API server reaches this host
+    #[arg(long, value_name = "HOST", requires = "webhook_listen")]
+    pub webhook_host: Option<String>,
+    /// Serve the certificate in this Secret, which someone else renews
+    #[arg(long, value_name = "NAME", requires = "webhook_listen")]
+    pub webhook_secret: Option<String>,
+    /// Refuse changes to CRs while no host answers
+    #[arg(long, requires = "webhook_listen")]
+    pub webhook_fail_closed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -174,12 +208,76 @@ pub struct Simulate {
 pub struct Diff {
     #[command(flatten)]
     pub sources: Sources,
+    /// A file of CRs, or a system.yaml, to try in place of what is stored
+    #[arg(long = "cr", value_name = "FILE")]
+    pub resources: Vec<PathBuf>,
     #[command(flatten)]
     pub connection: Connection,
 }
 
 #[derive(Subcommand)]
+pub enum System {
+    /// Print a System's objects, or write them as a GitOps tree
+    #[command(
+        after_help = "Examples:\n  konsort system render -o json\n  konsort system render --out . --repo-url https://git.example.com/platform.git"
+    )]
+    Render {
+        /// A system.yaml, or a file of System CRs
+        #[arg(short, long, value_name = "FILE", default_value = "system.yaml")]
+        file: PathBuf,
+        /// YAML manifests, or one JSON object for each System
+        #[arg(short, long, value_enum, default_value = "yaml", conflicts_with = "out")]
+        output: Format,
+        /// The root of the tree
+        #[arg(long, value_name = "DIR", requires = "repo_url")]
+        out: Option<PathBuf>,
+        /// The repository at which Argo CD finds that tree
+        #[arg(long, value_name = "URL", requires = "out")]
+        repo_url: Option<String>,
+        #[command(flatten)]
+        references: References,
+    },
+}
+
+#[derive(Args)]
+pub struct Install {
+    #[command(flatten)]
+    pub sources: Sources,
+    /// The host's namespace
+    #[arg(short, long, value_name = "NAME", default_value = "default")]
+    pub namespace: String,
+    /// For a host that works in its own namespace alone
+    #[arg(long)]
+    pub namespaced: bool,
+}
+
+#[derive(Subcommand)]
 pub enum Generate {
+    /// The ServiceAccount `konsort`, with exactly the rights that the operator needs
+    #[command(after_help = "Example:\n  konsort generate rbac -n shop | kubectl apply -f -")]
+    Rbac {
+        #[command(flatten)]
+        install: Install,
+        /// Add the rights for `--webhook-listen`
+        #[arg(long)]
+        webhooks: bool,
+    },
+    /// All that runs the operator in a cluster, with its files
+    #[command(
+        after_help = "Example:\n  konsort generate bundle -n shop --image registry.example.com/konsort:0.1.0 | kubectl apply --server-side -f -"
+    )]
+    Bundle {
+        #[command(flatten)]
+        install: Install,
+        /// The host's image
+        #[arg(long, default_value = concat!("konsort:", env!("CARGO_PKG_VERSION")))]
+        image: String,
+    },
+    /// The same, as values for the Helm chart
+    #[command(
+        after_help = "Example:\n  konsort generate values | helm upgrade --install shop deploy/chart -n shop --values -"
+    )]
+    Values(Install),
     /// Each entry's CRD: its crdFile, or else one that allows any field
     #[command(after_help = "Example:\n  konsort generate crds | kubectl apply --server-side -f -")]
     Crds(Sources),
@@ -224,7 +322,7 @@ pub enum Plugin {
         #[arg(short, long, value_enum, default_value = "yaml")]
         output: Format,
     },
-    /// Push a component or a YAML Motif to a registry, and print its pinned reference
+    /// Push a component, a YAML Motif or a Katalog to a registry, and print its pinned reference
     #[command(
         after_help = "Example:\n  konsort plugin push greeter.wasm oci://registry.example.com/plugins/greeter:1.0"
     )]

@@ -155,7 +155,11 @@ impl Children {
 impl Cluster {
     /// Watches children of these kinds, and waits until each has been listed or found out of reach.
     pub async fn watch_children(&self, kinds: &[Kind]) {
-        let all: Vec<_> = kinds.iter().map(|kind| self.0.children.watch(kind)).collect();
+        // A host that is confined to one namespace makes no other.
+        let is_confined = self.0.watches.settings.namespace.is_some();
+        let is_possible =
+            |kind: &&Kind| !(is_confined && kind.kind == "Namespace" && kind.group().is_empty());
+        let all: Vec<_> = kinds.iter().filter(is_possible).map(|kind| self.0.children.watch(kind)).collect();
         if kinds.iter().any(crate::autoscalers::is_scalable) {
             self.0.autoscalers.synced().await;
         }

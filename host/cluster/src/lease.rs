@@ -58,10 +58,14 @@ impl Election {
             let round = async {
                 let sent = Instant::now();
                 match timeout(grace / 2, self.contend(&mut seen)).await {
-                    Ok(Ok(true)) => {
-                        drop(self.fenced.permission.send_replace(Permission::Until(sent + grace)))
+                    Ok(Ok(holds)) => {
+                        self.fenced.permission.send_replace(if holds {
+                            Permission::Until(sent + grace)
+                        } else {
+                            Permission::Never
+                        });
                     }
-                    Ok(Ok(false)) => drop(self.fenced.permission.send_replace(Permission::Never)),
+
                     Ok(Err(error)) if error.to_string() != last_error => {
                         last_error = error.to_string();
                         tracing::warn!(%error, "the lease could not be read or renewed");

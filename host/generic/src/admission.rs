@@ -12,6 +12,46 @@ use crate::{
     context::Contexts,
 };
 
+/// Where rules run. A rule with `fires: {reconcile: false}` runs only in a webhook.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Reconcile,
+    Webhook,
+}
+
+impl Stage {
+    fn runs(self, on_reconcile: bool) -> bool {
+        on_reconcile || self == Self::Webhook
+    }
+}
+
+/// The messages of the validation rules that a CR breaks.
+#[derive(Debug, Default)]
+pub struct Violations {
+    /// From rules that deny.
+    pub denials: Vec<String>,
+    /// From rules that warn.
+    pub warnings: Vec<String>,
+}
+
+/// For a webhook: the CR as the mutation rules leave it, and why any of them failed.
+pub async fn mutated(logic: &Logic, request: &Request) -> Result<(Arc<Value>, Vec<String>), Failure> {
+    let (mut contexts, mut plan) = (Contexts::gather(logic, request).await?, Plan::default());
+    let request = mutate(logic, request, &mut contexts, &mut plan, Stage::Webhook).await?;
+    Ok((request.resource, plan.events.into_iter().map(|event| event.message).collect()))
+}
+
+/// For a webhook: the validation rules that a CR breaks.
+pub async fn violations(logic: &Logic, request: &Request) -> Result<Violations, Failure> {
+    // For `unique`, the CR that is being written comes last, however old it is.
+    let mut newest = request.clone();
+    let metadata = Arc::make_mut(&mut newest.resource).map_at(&["metadata"]);
+    metadata.insert("creationTimestamp".into(), "9999-12-31T00:00:00Z".into());
+    let mut contexts = Contexts::gather(logic, &newest).await?;
+    contexts.base = contexts.base.with("metadata", request.resource["metadata"].clone());
+    check(logic, &contexts, Stage::Webhook)
+}
+
 /// Runs the rules, and gives the request for the CR as mutated. The plan gets the patch and the conditions.
 pub(crate) async fn admit(
     logic: &Logic,
@@ -22,10 +62,32 @@ pub(crate) async fn admit(
     if !logic.mutate_first {
         validate(logic, contexts, plan)?;
     }
-    let mut request = request.clone();
-    let mut patch = json!({});
+    let request = mutate(logic, request, contexts, plan, Stage::Reconcile).await?;
+    let labels =
+        logic.labels.fill(&contexts.base).map_err(|error| Failure::permanent(error).during("labels"))?;
+    let mut patch = Value::from(std::mem::take(&mut plan.patch));
+    for (key, value) in labels.as_object().into_iter().flatten() {
+        if request.resource.label(key) != value.as_str() {
+            patch.set_label(key, value.clone());
+        }
+    }
+    plan.patch = std::mem::take(patch.map_at(&[]));
+    if logic.mutate_first {
+        validate(logic, contexts, plan)?;
+    }
+    Ok(request)
+}
+
+async fn mutate(
+    logic: &Logic,
+    request: &Request,
+    contexts: &mut Contexts,
+    plan: &mut Plan,
+    stage: Stage,
+) -> Result<Request, Failure> {
+    let (mut request, mut patch) = (request.clone(), json!({}));
     for part in &logic.parts {
-        for rule in part.mutation.iter().filter(|rule| rule.on_reconcile) {
+        for rule in part.mutation.iter().filter(|rule| stage.runs(rule.on_reconcile)) {
             match mutation(rule, &request, &contexts.of(part)?) {
                 Ok(Some((path, value))) => {
                     let path: Vec<_> = path.iter().map(String::as_str).collect();
@@ -38,20 +100,7 @@ pub(crate) async fn admit(
             }
         }
     }
-    let labels =
-        logic.labels.fill(&contexts.base).map_err(|error| Failure::permanent(error).during("labels"))?;
-    for (key, value) in labels
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, value)| request.resource.label(key) != value.as_str())
-    {
-        patch.set_label(key, value.clone());
-    }
     plan.patch = std::mem::take(patch.map_at(&[]));
-    if logic.mutate_first {
-        validate(logic, contexts, plan)?;
-    }
     Ok(request)
 }
 
@@ -98,21 +147,26 @@ fn mutation(
     Ok(is_change.then(|| (path.into_iter().map(Into::into).collect(), value)))
 }
 
-fn validate(logic: &Logic, contexts: &Contexts, plan: &mut Plan) -> Result<(), Failure> {
-    let (mut denials, mut warnings, mut has_rules) = (Vec::new(), Vec::new(), false);
+fn check(logic: &Logic, contexts: &Contexts, stage: Stage) -> Result<Violations, Failure> {
+    let mut found = Violations::default();
     for part in logic.parts.iter().filter(|part| !part.validation.is_empty()) {
         let context = contexts.of(part)?;
-        for rule in part.validation.iter().filter(|rule| rule.on_reconcile) {
-            has_rules = true;
+        for rule in part.validation.iter().filter(|rule| stage.runs(rule.on_reconcile)) {
             if holds(&rule.when, &context)? && !is_met(&rule.requirement, &context)? {
-                if rule.warns { &mut warnings } else { &mut denials }.push(message(rule, &context)?);
+                let messages = if rule.warns { &mut found.warnings } else { &mut found.denials };
+                messages.push(message(rule, &context)?);
             }
         }
     }
+    Ok(found)
+}
+
+fn validate(logic: &Logic, contexts: &Contexts, plan: &mut Plan) -> Result<(), Failure> {
+    let Violations { denials, warnings } = check(logic, contexts, Stage::Reconcile)?;
     if !denials.is_empty() {
         return Err(Failure::new(FailureClass::Denied, denials.join("; ")));
     }
-    if has_rules {
+    if logic.parts.iter().flat_map(|part| &part.validation).any(|rule| rule.on_reconcile) {
         let (status, reason) =
             if warnings.is_empty() { ("False", "NoWarnings") } else { ("True", "WarnRuleViolation") };
         let conditions = json!([

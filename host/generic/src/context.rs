@@ -107,7 +107,7 @@ async fn uniqueness(logic: &Logic, request: &Request, own: &Context) -> Result<V
         |resource: &Value| (resource["metadata"]["creationTimestamp"].text().to_owned(), resource.id());
     let mut peers = request.reader.list(&request.resource.kind(), None, &Labels::new()).await?;
     let own_seniority = seniority(&request.resource);
-    peers.retain(|peer| seniority(peer) < own_seniority);
+    peers.retain(|peer| seniority(peer) < own_seniority && peer.id() != own_seniority.1);
     let peers: Vec<_> =
         peers.into_iter().map(|peer| Context::new(peer, logic.notes.clone(), request.now, true)).collect();
     let is_unique = |path: &str| {

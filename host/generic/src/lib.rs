@@ -23,6 +23,7 @@ mod typed;
 
 use std::{collections::BTreeSet, sync::Arc};
 
+pub use admission::{Violations, mutated, violations};
 use async_trait::async_trait;
 pub use conditions::is_met;
 use konsort_domain::{

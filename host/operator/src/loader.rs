@@ -26,7 +26,9 @@ pub struct Revision {
     /// The entries, each after those that it depends on.
     pub programs: Vec<Arc<Program>>,
     /// What was read, if that is small enough to store.
-    pub(crate) snapshot: Option<Snapshot>,
+    pub snapshot: Option<Snapshot>,
+    /// Whether it names an OCI tag, which can move.
+    pub(crate) follows_tags: bool,
 }
 
 impl Revision {
@@ -79,6 +81,7 @@ impl Loader {
         let read: BTreeMap<_, _> = snapshot.files.iter().map(|(path, bytes)| (path, digest(bytes))).collect();
         let digest = digest(format!("{read:?}{:?}", snapshot.pins).as_bytes());
         let is_small = snapshot.files.values().map(|bytes| bytes.len()).sum::<usize>() <= MAX_SNAPSHOT;
+        let follows_tags = snapshot.pins.keys().any(|reference| !reference.contains("@sha256:"));
         let result = loaded.map(|Loaded { value: katalog, warnings }| {
             let programs = katalog.entries.into_iter().map(Program::new).map(Arc::new).collect();
             let revision = Revision {
@@ -86,6 +89,7 @@ impl Loader {
                 version: katalog.version,
                 digest: digest.clone(),
                 programs,
+                follows_tags,
                 snapshot: is_small.then_some(snapshot),
             };
             Loaded { value: Arc::new(revision), warnings }
@@ -168,7 +172,10 @@ impl Supplier {
 
 impl Library for Supplier {
     fn read(&self, path: &Path) -> Result<Arc<[u8]>, LibraryError> {
-        Ok(self.artifacts.read(path)?)
+        match path.to_str().filter(|path| path.starts_with("oci://")) {
+            Some(reference) => Ok(self.runtime.block_on(self.artifacts.pull(reference))?.bytes),
+            None => Ok(self.artifacts.read(path)?),
+        }
     }
 
     fn motif(&self, reference: &str, base: &Path) -> Result<FoundMotif, LibraryError> {
@@ -192,7 +199,8 @@ impl Library for Supplier {
         self.runtime.block_on(async {
             let artifact = self.artifacts.find(reference, base).await?;
             let plugin = load_plugin(&self.sandbox, &artifact).await?;
-            let motifs = if plugin.renders_motifs() { self.named_motifs().await? } else { Vec::new() };
+            let motifs =
+                if plugin.description().renders_motifs { self.named_motifs().await? } else { Vec::new() };
             plugin.reconciler(permit, motifs).map_err(cannot_load(&artifact))
         })
     }

@@ -18,6 +18,7 @@ use crate::{
     rollout::Candidate,
     runner::{Host, View},
     schedule,
+    webhooks::{self, Certificate},
 };
 
 /// How long reconciles in flight get to finish at shutdown.
@@ -34,6 +35,10 @@ pub struct Options {
     pub watch_timeout: Duration,
     /// With leader election: this host's identity, and the lease's duration.
     pub election: Option<(String, Duration)>,
+    /// How often OCI tags are asked for again.
+    pub tag_period: Duration,
+    /// How the API server reaches its webhooks, if it serves any.
+    pub webhooks: Option<webhooks::Settings>,
 }
 
 /// An operator cannot start.
@@ -54,7 +59,9 @@ pub struct Operator {
     pub(crate) options: Options,
     pub(crate) leading: watch::Sender<bool>,
     pub(crate) rollout: Mutex<RolloutView>,
-    revision: RwLock<Arc<Revision>>,
+    pub(crate) missing_rights: Mutex<Vec<String>>,
+    pub(crate) certificate: watch::Sender<Option<Certificate>>,
+    pub(crate) revision: watch::Sender<Arc<Revision>>,
     runners: Arc<RwLock<Vec<Arc<Runner>>>>,
     election: Option<Election>,
     first: Mutex<Option<Candidate>>,
@@ -111,7 +118,9 @@ impl Operator {
             leading: watch::Sender::new(election.is_none()),
             election: election.transpose()?,
             rollout: Mutex::default(),
-            revision: RwLock::new(revision.clone()),
+            missing_rights: Mutex::default(),
+            certificate: watch::Sender::new(None),
+            revision: watch::Sender::new(revision.clone()),
             first: Mutex::new(Some(attempt.into())),
             loader,
             options,
@@ -144,6 +153,8 @@ impl Operator {
             () = serve => {}
             never = kordinator.run() => match never {},
             never = elect => match never {},
+            never = self.check_rights() => match never {},
+            never = self.keep_webhooks() => match never {},
         }
         if let Some(election) = &self.election {
             election.release().await;
@@ -200,7 +211,8 @@ impl Operator {
             .iter()
             .zip(&runners)
             .for_each(|(program, runner)| runner.set_program(program.clone()));
-        (*self.runners.write(), *self.revision.write()) = (runners, revision);
+        *self.runners.write() = runners;
+        self.revision.send_if_modified(|active| std::mem::replace(active, revision).digest != active.digest);
         go.send_replace(true);
     }
 
@@ -219,7 +231,7 @@ impl Operator {
 
     /// The revision that plans.
     pub fn revision(&self) -> Arc<Revision> {
-        self.revision.read().clone()
+        self.revision.borrow().clone()
     }
 
     /// The state of every entry.
@@ -240,6 +252,11 @@ impl Operator {
     /// The state of rollouts.
     pub fn rollout(&self) -> RolloutView {
         self.rollout.lock().clone()
+    }
+
+    /// The rights that the serving revision needs, and this host lacks.
+    pub fn missing_rights(&self) -> Vec<String> {
+        self.missing_rights.lock().clone()
     }
 
     /// The state of every watch.

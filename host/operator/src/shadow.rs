@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use konsort_cluster::{Api, Change, Cluster, Definition, Filter, Patch, Settings};
-use konsort_domain::{Child, Failure, FailureClass, Manifest, Mode, ObjectId};
+use konsort_domain::{Child, Failure, FailureClass, Manifest, Mode, ObjectId, Schema};
 use konsort_kordinator::Kordinator;
 use serde_json::Value;
 
@@ -92,12 +92,29 @@ pub(crate) async fn dry_run(
     }
 }
 
-/// What a revision would change, over all live CRs. Each change is as the server would store it.
+/// A CR as it would be with `draft` applied.
+fn drafted(live: Option<Value>, draft: &Value, namespace: Option<&str>, schema: &Schema) -> Value {
+    let mut resource = live.unwrap_or_else(|| {
+        let mut new = draft.clone();
+        // Its children's owner references need one.
+        new.map_at(&["metadata"])
+            .extend([("uid".into(), "not-created-yet".into()), ("namespace".into(), namespace.into())]);
+        new
+    });
+    resource.map_at(&[]).insert("spec".into(), draft["spec"].clone());
+    schema.conform(&[], &mut resource);
+    resource
+}
+
+/// What a revision would change, over all live CRs, with the specs of `drafts` in place of theirs.
+///
+/// Each change is as the server would store it.
 pub async fn diff(
     api: Api,
     settings: Settings,
     records_namespace: &str,
     revision: &Revision,
+    drafts: &[Value],
 ) -> Result<Vec<Trial>, Failure> {
     let state = Records::new(api.clone(), records_namespace, &revision.name).refresh().await?;
     let cluster = Cluster::new(api.dry_run(), settings, Arc::new(|_, _| ()));
@@ -118,7 +135,14 @@ pub async fn diff(
         resources.listed().await?;
         let shadow =
             Shadow { cluster: &cluster, kordinator: &Kordinator::default(), definition: &definition };
-        shadow.try_all(program, resources.all(), |trial| trials.push(trial)).await;
+        let mut all = resources.all();
+        for draft in drafts.iter().filter(|draft| draft.kind().same_kind(&entry.kind)) {
+            let id =
+                definition.resource.id(draft.namespace().or(Some(api.default_namespace())), draft.name());
+            let live = all.extract_if(.., |live| live.id == id).next().map(|live| live.unpack());
+            all.push(Child::new(&drafted(live, draft, id.namespace.as_deref(), &definition.schema)).into());
+        }
+        shadow.try_all(program, all, |trial| trials.push(trial)).await;
     }
     for trial in &mut trials {
         let Ok(changes) = &mut trial.result else { continue };

@@ -7,7 +7,7 @@ use axum::{
 use konsort_domain::{Kind, format_duration};
 use konsort_katalog::model::Entry;
 use konsort_kordinator::{Health, Snapshot};
-use konsort_operator::{Operator, vitals};
+use konsort_operator::{Operator, Swap, vitals};
 use serde_json::{Value, json};
 
 use crate::{Shared, answer, is_ready, not_found};
@@ -57,6 +57,7 @@ pub(crate) async fn all(State(operator): Shared) -> Response {
         "OrkReady": is_ready(&operator),
         "isKonductor": operator.is_leader(),
         "namespaces": operator.namespace().as_slice(),
+        "missingRights": operator.missing_rights(),
         "revision": {"digest": revision.digest, "since": operator.rollout().since.map(vitals::timestamp), "refused": refusal(&operator, None)},
     });
     answer(true, body)
@@ -90,7 +91,19 @@ fn details(operator: &Operator, snapshot: &Snapshot) -> Value {
         .as_ref()
         .filter(|_| snapshot.autoscaled)
         .map_or(&entry.pool, |autoscale| &autoscale.pool);
-    let plugin = |plugin: &konsort_domain::Description| json!({"name": plugin.name, "version": plugin.version, "digest": plugin.digest});
+    let is_reconciler = |digest: &str| {
+        entry
+            .all_logic()
+            .flat_map(|logic| &logic.plugin)
+            .any(|plugin| plugin.reconciler.description().digest == digest)
+    };
+    let plugin = |plugin: &konsort_domain::Description| {
+        let world = if is_reconciler(&plugin.digest) { "reconciler" } else { "motif" };
+        json!({"name": plugin.name, "version": plugin.version, "digest": plugin.digest, "world": world})
+    };
+    let rollout = operator.rollout();
+    let history =
+        rollout.history.iter().filter(|swap| swap.entry.as_ref().is_none_or(|name| *name == entry.name));
     json!({
         "name": entry.name,
         "gvk": format!("{}, Kind={}", entry.kind.api_version, entry.kind.kind),
@@ -109,7 +122,21 @@ fn details(operator: &Operator, snapshot: &Snapshot) -> Value {
         "targets": entry.targets.iter().map(|(name, target)| (name.clone(), json!({"workers": target.workers}))).collect::<Value>(),
         "plugins": program.plugins().into_iter().map(plugin).collect::<Value>(),
         "grants": grants(entry),
-        "revision": {"digest": entry.digest, "canary": operator.rollout().canaries.get(&entry.name), "refused": refusal(operator, Some(&entry.name))},
+        "revision": {
+            "digest": entry.digest,
+            "canary": rollout.canaries.get(&entry.name),
+            "refused": refusal(operator, Some(&entry.name)),
+            "history": history.map(swap).collect::<Value>(),
+        },
+    })
+}
+
+fn swap(swap: &Swap) -> Value {
+    json!({
+        "at": vitals::timestamp(swap.at),
+        "digest": swap.digest,
+        "plugins": swap.plugins.iter().map(|(name, digest)| json!({"name": name, "digest": digest})).collect::<Value>(),
+        "refused": swap.refused.as_ref().map(|(step, reason)| json!({"step": step, "reason": reason})),
     })
 }
 

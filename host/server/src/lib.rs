@@ -1,11 +1,14 @@
-//! Health, entry details and metrics over HTTP. Every route only reads.
+//! Health, metrics, the Control Center and the webhooks. No route changes anything.
 
+mod admission;
 mod entries;
 mod metrics;
+mod page;
 mod resources;
 
 use std::sync::Arc;
 
+pub use admission::serve_webhooks;
 use axum::{
     Json, Router,
     extract::State,
@@ -22,7 +25,7 @@ type Shared = State<Arc<Operator>>;
 
 /// Serves an operator's routes until it is dropped.
 pub async fn serve(listener: TcpListener, operator: Arc<Operator>) -> std::io::Result<()> {
-    let routes = Router::new()
+    let routes = page::routes()
         .route("/health", get(health))
         .route("/ready", get(ready))
         .route("/metrics", get(metrics::scrape))
@@ -31,6 +34,18 @@ pub async fn serve(listener: TcpListener, operator: Arc<Operator>) -> std::io::R
         .route("/katalog/{crd}/health", get(entries::health))
         .route("/katalog/{crd}/cr", get(resources::all))
         .route("/katalog/{crd}/cr/{*key}", get(resources::one));
+    axum::serve(listener, routes.with_state(operator)).await
+}
+
+/// Serves only what probes and scrapers need. Nothing here names a CR, or quotes one.
+pub async fn serve_probes(listener: TcpListener, operator: Arc<Operator>) -> std::io::Result<()> {
+    let brief = async |State(operator): Shared| {
+        answer(true, json!({"healthy": entries::problem(&operator).is_none()}))
+    };
+    let routes = Router::new()
+        .route("/health", get(brief))
+        .route("/ready", get(ready))
+        .route("/metrics", get(metrics::scrape));
     axum::serve(listener, routes.with_state(operator)).await
 }
 
@@ -50,13 +65,14 @@ async fn health(State(operator): Shared) -> Response {
     let status = if problem.is_none() { "healthy" } else { "degraded" };
     answer(
         true,
-        json!({"status": status, "healthy": problem.is_none(), "degradedReason": problem, "refused": entries::refusal(&operator, None), "watches": watches}),
+        json!({"status": status, "healthy": problem.is_none(), "degradedReason": problem, "refused": entries::refusal(&operator, None), "missingRights": operator.missing_rights(), "watches": watches}),
     )
 }
 
-/// Whether every cache has had its first list. An entry's health has no part in this.
+/// Whether every cache has had its first list, and any webhooks have a certificate. An entry's health has no part in this.
 fn is_ready(operator: &Operator) -> bool {
     operator.snapshot().iter().all(|entry| entry.retired || entry.source != Source::Syncing)
+        && operator.certificate().is_none_or(|certificate| certificate.borrow().is_some())
 }
 
 async fn ready(State(operator): Shared) -> Response {

@@ -38,7 +38,7 @@ pub(crate) fn compile(source: &str, user_notes: &BTreeSet<String>) -> Result<Tem
     references.is_bare_path = action.is_some_and(|action| variables.contains(action));
     references.is_text_cast =
         action.is_some_and(|action| action.ends_with("string") || action.starts_with("toString("));
-    Ok(Template { environment, references })
+    Ok(Template { environment, references, source: source.into() })
 }
 
 /// minijinja panics when `break` or `continue` leaves a block that has a frame or a capture of its own.

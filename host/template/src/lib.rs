@@ -104,6 +104,7 @@ pub struct References {
 pub struct Template {
     environment: Environment<'static>,
     references: References,
+    source: Box<str>,
 }
 
 impl Template {
@@ -113,6 +114,11 @@ impl Template {
             Syntax::Go => go::compile(source, user_notes),
             Syntax::Jinja => jinja::compile(source, user_notes),
         }
+    }
+
+    /// Its text.
+    pub fn source(&self) -> &str {
+        &self.source
     }
 
     /// What it refers to.

@@ -18,15 +18,22 @@ const HEADING: Style = Style::new().bold();
 const NOISE: [&str; 5] = ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"];
 
 pub async fn diff(arguments: &Diff) -> Result<ExitCode> {
-    let (revision, connection) = (load(&arguments.sources.loader()?).await?, &arguments.connection);
+    let (loader, connection) = (arguments.sources.loader()?, &arguments.connection);
+    let (revision, drafts) = (load(&loader).await?, loader.manifests(&arguments.resources).await?);
     let api = connection.connect(connection.config().await?).await?;
     let settings = Settings {
         katalog: revision.name.clone(),
         namespace: connection.namespace.clone(),
         watch_timeout: connection.watch_timeout,
     };
-    let trials =
-        konsort_operator::diff(api.clone(), settings, &connection.records_namespace(&api), &revision).await?;
+    let trials = konsort_operator::diff(
+        api.clone(),
+        settings,
+        &connection.records_namespace(&api),
+        &revision,
+        &drafts,
+    )
+    .await?;
 
     let out = &mut anstream::stdout();
     let (mut created, mut changed, mut deleted, mut untested, mut failures) = (0, 0, 0, 0, Vec::new());

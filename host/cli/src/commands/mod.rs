@@ -1,9 +1,11 @@
 //! One function for each command. Results go to standard output, and all else to standard error.
 
 mod diff;
+mod generate;
 mod offline;
 mod plugin;
 mod run;
+mod system;
 
 use std::{
     io::{self, Write},
@@ -17,12 +19,12 @@ use anstream::{eprint, eprintln};
 use anyhow::{Result, anyhow, ensure};
 use clap::CommandFactory;
 use konsort_cluster::Api;
-use konsort_katalog::{Loaded, to_yaml};
+use konsort_katalog::Loaded;
 use konsort_operator::{Loader, Revision};
 use konsort_sandbox::Sandbox;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-use crate::arguments::{Arguments, Command, Connection, Generate, Sources};
+use crate::arguments::{Arguments, Command, Connection, Sources};
 
 pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
@@ -38,12 +40,8 @@ pub async fn run(command: Command) -> Result<ExitCode> {
                 .try_for_each(|path| print(&format!("{}\n", path.display())))?;
             eprintln!("\nIn that folder, try `konsort render`, then `konsort run --local`.");
         }
-        Command::Generate(Generate::Schema) => print(&format!("{:#}\n", konsort_katalog::json_schema()))?,
-        Command::Generate(Generate::Crds(sources)) => {
-            let revision = load(&sources.loader()?).await?;
-            let definitions = revision.programs.iter().filter_map(|program| program.entry.definition());
-            print(&definitions.map(|crd| format!("---\n{}", to_yaml(&crd))).collect::<String>())?;
-        }
+        Command::Generate(command) => generate::run(command).await?,
+        Command::System(command) => system::run(command).await?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "konsort", &mut script);
@@ -59,18 +57,22 @@ fn print(text: &str) -> io::Result<()> {
 }
 
 impl Sources {
+    /// The files that were named, or else the usual one. With `--systems` there need be none.
+    fn katalogs(&self) -> Vec<PathBuf> {
+        if !self.files.is_empty() {
+            let in_folder =
+                |path: &PathBuf| if path.is_dir() { path.join("katalog.yaml") } else { path.clone() };
+            return self.files.iter().map(in_folder).collect();
+        }
+        let folder = self.bundle.clone().unwrap_or_default();
+        let found = ["katalog.yaml", "komposer.yaml"].into_iter().find(|name| folder.join(name).exists());
+        found.or((!self.systems).then_some("katalog.yaml")).into_iter().map(PathBuf::from).collect()
+    }
+
     fn loader(&self) -> Result<Loader> {
-        let default = || {
-            ["katalog.yaml", "komposer.yaml"]
-                .into_iter()
-                .map(PathBuf::from)
-                .find(|path| path.exists())
-                .unwrap_or("katalog.yaml".into())
-        };
-        let in_folder = |path: &PathBuf| if path.is_dir() { path.join("katalog.yaml") } else { path.clone() };
         let plugins = self.references.plugins.clone();
         ensure!(
-            plugins.as_deref().is_none_or(Path::is_dir),
+            self.bundle.is_some() || plugins.as_deref().is_none_or(Path::is_dir),
             "--plugins: {} is not a folder",
             plugins.unwrap_or_default().display()
         );
@@ -79,11 +81,11 @@ impl Sources {
         let program =
             Some(PathBuf::from(format!("/proc/{}/exe", std::process::id()))).filter(|link| link.exists());
         Ok(Loader {
-            files: if self.files.is_empty() {
-                vec![default()]
-            } else {
-                self.files.iter().map(in_folder).collect()
-            },
+            files: self
+                .katalogs()
+                .into_iter()
+                .chain(self.systems.then(|| konsort_artifacts::SYSTEMS_KATALOG.into()))
+                .collect(),
             sandbox: Arc::new(Sandbox::new(
                 program.map_or_else(std::env::current_exe, Ok)?,
                 cache.join("compiled"),
@@ -92,6 +94,7 @@ impl Sources {
                 plugins,
                 overrides: self.references.motifs.iter().cloned().collect(),
                 cache: cache.join("oci"),
+                bundle: self.bundle.clone(),
             },
         })
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anstream::{eprint, eprintln};
 use anyhow::{Result, bail, ensure};
-use konsort_domain::{FailureClass, Manifest, Plan};
+use konsort_domain::{FailureClass, Manifest, ObjectId, Plan};
 use konsort_katalog::to_yaml;
 use konsort_operator::{
     Loader, Revision,
@@ -81,30 +81,36 @@ pub async fn render(arguments: &Render) -> Result<()> {
                 continue;
             }
         };
-        plan.events
-            .iter()
-            .filter(|event| event.warning)
-            .for_each(|event| eprintln!("warning: {id}: {}", event.message));
-        let (objects, status) = rendered(plan);
-        print(&match arguments.output {
-            Format::Json => format!("{:#}\n", json!({"objects": objects, "status": status})),
-            // Status is a comment, so that the output can go straight to kubectl.
-            Format::Yaml => {
-                let status = format!("{id}\n{}", to_yaml(&json!({"status": status})));
-                let lines = status
-                    .trim_end()
-                    .split(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'])
-                    .map(|line| format!("# {line}\n"));
-                objects.iter().map(|object| format!("---\n{}", to_yaml(object))).chain(lines).collect()
-            }
-        })?;
+        show(&id, plan, arguments.output)?;
     }
     ensure!(failures.is_empty(), "{}", failures.join("\nerror: "));
     Ok(())
 }
 
+/// Prints one CR's plan.
+pub fn show(id: &ObjectId, plan: Plan, format: Format) -> Result<()> {
+    plan.events
+        .iter()
+        .filter(|event| event.warning)
+        .for_each(|event| eprintln!("warning: {id}: {}", event.message));
+    let (objects, status) = rendered(plan);
+    print(&match format {
+        Format::Json => format!("{:#}\n", json!({"objects": objects, "status": status})),
+        // Status is a comment, so that the output can go straight to kubectl.
+        Format::Yaml => {
+            let status = format!("{id}\n{}", to_yaml(&json!({"status": status})));
+            let lines = status
+                .trim_end()
+                .split(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'])
+                .map(|line| format!("# {line}\n"));
+            objects.iter().map(|object| format!("---\n{}", to_yaml(object))).chain(lines).collect()
+        }
+    })?;
+    Ok(())
+}
+
 pub async fn simulate(arguments: &Simulate) -> Result<()> {
-    let loader = Sources { files: Vec::new(), references: arguments.references.clone() }.loader()?;
+    let loader = Sources { references: arguments.references.clone(), ..Sources::default() }.loader()?;
     let simulations = show_warnings(loader.simulations(arguments.file.clone()).await?);
     let mut failed = 0;
     for simulation in &simulations {

@@ -56,9 +56,12 @@ pub async fn run(command: Plugin) -> Result<()> {
                     .load(&bytes)
                     .await
                     .map_err(|error| anyhow!("cannot push {}: {error}", file.display()))?;
-            } else if !matches!(&loader.manifests(std::slice::from_ref(&file)).await?[..], [motif] if motif["kind"] == "Motif")
+            } else if !matches!(&loader.manifests(std::slice::from_ref(&file)).await?[..], [only] if only["kind"] == "Motif" || only["kind"] == "Katalog")
             {
-                return Err(anyhow!("cannot push {}: it is neither a component nor a Motif", file.display()));
+                return Err(anyhow!(
+                    "cannot push {}: it is not a component, a Motif or a Katalog",
+                    file.display()
+                ));
             }
             print(&format!("{}\n", registry().push(&reference, bytes.to_vec()).await?))?;
         }

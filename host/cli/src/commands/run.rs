@@ -4,10 +4,11 @@ use std::{net::SocketAddr, path::Path, sync::Arc};
 
 use anyhow::{Result, anyhow};
 use konsort_local::ControlPlane;
-use konsort_operator::{Operator, Options, StartError, install_definitions, install_samples};
+use konsort_operator::{Operator, Options, StartError, install_definitions, install_samples, webhooks};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
+    task::JoinSet,
 };
 
 use super::print;
@@ -15,24 +16,37 @@ use crate::arguments::Run;
 
 const DEFAULT_PORT: u16 = 8080;
 
+struct Listeners {
+    all: TcpListener,
+    probes: Option<TcpListener>,
+    webhooks: Option<TcpListener>,
+}
+
 pub async fn run(arguments: Run) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
-    let (operator, listener, _plane) = tokio::select! {
+    let (operator, listeners, _plane) = tokio::select! {
         started = start(&arguments) => started?,
         () = stop() => return Ok(()),
     };
-    tracing::info!(katalog = operator.revision().name, address = %listener.local_addr()?, "serving health and metrics");
-    let server = tokio::spawn(konsort_server::serve(listener, operator.clone()));
+    let (address, mut servers) = (listeners.all.local_addr()?, JoinSet::new());
+    servers.spawn(konsort_server::serve(listeners.all, operator.clone()));
+    let probes =
+        listeners.probes.as_ref().map(TcpListener::local_addr).transpose()?.map(tracing::field::display);
+    listeners.probes.map(|listener| servers.spawn(konsort_server::serve_probes(listener, operator.clone())));
+    listeners
+        .webhooks
+        .map(|listener| servers.spawn(konsort_server::serve_webhooks(listener, operator.clone())));
+    tracing::info!(katalog = operator.revision().name, %address, probes, "the Control Center is at http://{address}/");
     operator.run(stop()).await;
-    server.abort();
+    servers.shutdown().await;
     // The watches end before a local control plane does, or each would report its loss.
-    drop((server.await, operator));
+    drop(operator);
     tokio::task::yield_now().await;
     Ok(())
 }
 
-async fn start(arguments: &Run) -> Result<(Arc<Operator>, TcpListener, Option<ControlPlane>)> {
+async fn start(arguments: &Run) -> Result<(Arc<Operator>, Listeners, Option<ControlPlane>)> {
     let (loader, connection) = (arguments.sources.loader()?, &arguments.connection);
     let attempt = loader.load().await;
     attempt
@@ -40,7 +54,7 @@ async fn start(arguments: &Run) -> Result<(Arc<Operator>, TcpListener, Option<Co
         .iter()
         .flat_map(|loaded| &loaded.warnings.diagnostics)
         .for_each(|warning| tracing::warn!("{warning}"));
-    let listener = listen(arguments.listen).await?;
+    let listeners = listen(arguments).await?;
 
     let mut plane = None;
     let api = match (arguments.local, &attempt.result) {
@@ -52,7 +66,11 @@ async fn start(arguments: &Run) -> Result<(Arc<Operator>, TcpListener, Option<Co
             install_definitions(&api, &loader, &loaded.value).await?;
             plane.start_controllers()?;
             install_samples(&api, &loader, &loaded.value).await?;
-            print(&exports(plane))?;
+            print(&format!(
+                "# The Control Center is at http://{}/\n{}",
+                listeners.all.local_addr()?,
+                exports(plane)
+            ))?;
             api
         }
         // The cluster may hold a last good revision. If it is out of reach too, the Katalog is what to mend first.
@@ -60,14 +78,28 @@ async fn start(arguments: &Run) -> Result<(Arc<Operator>, TcpListener, Option<Co
             .await
             .map_err(|error| result.as_ref().err().map_or(error, |report| report.clone().into()))?,
     };
+    let webhooks = listeners.webhooks.as_ref().map(TcpListener::local_addr).transpose()?.map(|address| {
+        webhooks::Settings {
+            direct_host: arguments
+                .webhooks
+                .webhook_host
+                .clone()
+                .or(arguments.local.then(|| "127.0.0.1".into())),
+            port: address.port(),
+            given_secret: arguments.webhooks.webhook_secret.clone(),
+            fails_closed: arguments.webhooks.webhook_fail_closed,
+        }
+    });
     let options = Options {
+        webhooks,
+        tag_period: arguments.tag_period,
         namespace: connection.namespace.clone(),
         records_namespace: connection.records_namespace(&api),
         watch_timeout: connection.watch_timeout,
         election: arguments.leader_elect.then(|| (identity(), arguments.lease_duration)),
     };
     match Operator::start(api, loader, attempt, options).await {
-        Ok(operator) => Ok((Arc::new(operator), listener, plane)),
+        Ok(operator) => Ok((Arc::new(operator), listeners, plane)),
         Err(StartError::Katalog(report)) => Err(report.into()),
         Err(error) => Err(error.into()),
     }
@@ -85,15 +117,22 @@ fn exports(plane: &ControlPlane) -> String {
     format!("{}export KUBECONFIG={}\n", path.unwrap_or_default(), quoted(&plane.kubeconfig_path()))
 }
 
-async fn listen(address: Option<SocketAddr>) -> Result<TcpListener> {
-    let loopback = |port| SocketAddr::from(([127, 0, 0, 1], port));
-    match TcpListener::bind(address.unwrap_or(loopback(DEFAULT_PORT))).await {
-        Ok(listener) => Ok(listener),
-        Err(error) => match address {
-            Some(address) => Err(anyhow!("cannot listen on {address}: {error}")),
-            None => Ok(TcpListener::bind(loopback(0)).await?),
-        },
-    }
+async fn listen(arguments: &Run) -> Result<Listeners> {
+    let bind = async |address: Option<SocketAddr>| match address {
+        Some(address) => TcpListener::bind(address)
+            .await
+            .map(Some)
+            .map_err(|error| anyhow!("cannot listen on {address}: {error}")),
+        None => Ok(None),
+    };
+    let (probes, webhooks) =
+        (bind(arguments.probe_listen).await?, bind(arguments.webhooks.webhook_listen).await?);
+    let defaults = [DEFAULT_PORT, 0].map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
+    let all = match bind(arguments.listen).await? {
+        Some(listener) => listener,
+        None => TcpListener::bind(&defaults[..]).await?,
+    };
+    Ok(Listeners { all, probes, webhooks })
 }
 
 /// Differs between two hosts on one machine, and between two lives of one pod.

@@ -41,6 +41,10 @@ impl Applier<'_> {
         looks_first: bool,
     ) -> Result<Step, Failure> {
         let (kind, id, shared) = (planned.object.kind(), planned.id(), &self.cluster.0);
+        let is_namespace = id.is("", "Namespace");
+        if is_namespace && shared.watches.settings.namespace.is_some() {
+            return self.check_scope(&id, Some(&id.name)).map(|()| Step::Theirs);
+        }
         let resource = self.cluster.resolve(&kind).await?;
         let watched = shared.children.watch(&kind).wait().await;
         if is_scalable(&kind) {
@@ -55,17 +59,14 @@ impl Applier<'_> {
             Action::Create => {
                 // A child that cannot be watched could be neither repaired nor pruned.
                 watched.clone()?;
-                self.check_scope(&id)?;
+                self.check_scope(&id, id.namespace.as_ref())?;
                 let mut desired = self.desired(planned, &id, None)?;
                 stamp::seal(&mut desired);
                 Ok(Step::Create(desired))
             }
             _ => Ok(Step::Settled),
         };
-        let is_namespace = id.is("", "Namespace");
-        if is_namespace && shared.watches.settings.namespace.as_ref() == Some(&id.name) {
-            return Ok(Step::Theirs);
-        }
+
         // What is known to be a stranger's costs no request.
         let live = match self.reads.known(&kind, &id).await {
             _ if made_before => None,
@@ -95,8 +96,8 @@ impl Applier<'_> {
         }
     }
 
-    fn check_scope(&self, id: &ObjectId) -> Result<(), Failure> {
-        match (&self.cluster.0.watches.settings.namespace, &id.namespace) {
+    fn check_scope(&self, id: &ObjectId, namespace: Option<&String>) -> Result<(), Failure> {
+        match (&self.cluster.0.watches.settings.namespace, namespace) {
             (Some(scope), Some(namespace)) if scope != namespace => {
                 Err(Failure::permanent(format!("{id} is outside --namespace {scope}")))
             }

@@ -107,6 +107,9 @@ impl Loader<'_> {
             let found = kind.map_or_else(|| "no `kind`".into(), |kind| format!("`kind: {kind}`"));
             let help = match kind {
                 Some("Motif") => "import a Motif from a Katalog's entry, under `imports`",
+                _ if kind == Some("System") || document.get("system").is_some() => {
+                    "give a System to `konsort system render -f`, or to `konsort diff --systems --cr`"
+                }
                 Some("Simulate") => "run it with `konsort simulate`",
                 _ => "`konsort init` writes a starter",
             };

@@ -22,7 +22,7 @@ use std::{
 };
 
 use konsort_domain::parse_duration;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Diagnostic, Library, Report, Severity,
@@ -59,7 +59,7 @@ pub fn load_simulation(path: &Path, library: &dyn Library) -> Result<Loaded<Vec<
     loader.finish(simulations)
 }
 
-/// Loads a file of Kubernetes objects. A `List` gives its items.
+/// Loads a file of Kubernetes objects. A `List` gives its items, and a `system.yaml` its System.
 pub fn load_manifests(path: &Path, library: &dyn Library) -> Result<Vec<Value>, Report> {
     let mut loader = Loader::new(library);
     let manifests = loader.manifests(path, None);
@@ -142,15 +142,24 @@ impl<'a> Loader<'a> {
     fn manifests(&mut self, path: &Path, asked_at: Option<Span>) -> Vec<Value> {
         let mut manifests = Vec::new();
         for document in self.documents(path, asked_at).unwrap_or_default().iter() {
+            if let Some(name) = document.text("system").filter(|_| document.get("kind").is_none()) {
+                let spec = document.to_json();
+                manifests.push(json!({"apiVersion": "konsort.dev/v1alpha1", "kind": "System", "metadata": {"name": name}, "spec": spec}));
+                continue;
+            }
             let is_list = document.text("kind") == Some("List");
             for object in if is_list { document.list("items") } else { std::slice::from_ref(document) } {
                 let missing =
                     ["apiVersion", "kind", "metadata.name"].into_iter().find(|key| object.get(key).is_none());
                 match (missing, &object.data) {
                     (None, _) => manifests.push(object.to_json()),
-                    (Some(key), Data::Map(_)) => self
-                        .error(object.span, format!("`{key}` is missing"))
-                        .help("every Kubernetes object has one"),
+                    (Some(key), Data::Map(_)) => self.error(object.span, format!("`{key}` is missing")).help(
+                        if object.get("environments").is_some() {
+                            "a system.yaml starts with `system: NAME`"
+                        } else {
+                            "every Kubernetes object has one"
+                        },
+                    ),
                     (Some(_), _) => self
                         .error(
                             object.span,

@@ -95,6 +95,15 @@ impl Tree {
         pairs.iter().find(|(known, _)| known == key).map_or(&Self::Absent, |(_, tree)| tree)
     }
 
+    /// A string as it was written, be it a template or not.
+    pub fn written(&self) -> Option<&str> {
+        match self {
+            Self::Constant(value) => value.as_str(),
+            Self::Template(template, _) => Some(template.source()),
+            _ => None,
+        }
+    }
+
     /// Whether nothing was written here.
     pub fn is_absent(&self) -> bool {
         matches!(self, Self::Absent)

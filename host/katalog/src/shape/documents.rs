@@ -13,6 +13,8 @@ use crate::node::Node;
 
 const DESCRIBES: Shape = Ignored("it only describes the operator to Orkestra's own tools");
 const GATEWAY: Shape = Unsupported("Konsort has no gateway; apply CRs with kubectl or GitOps");
+const WEBHOOKS: Shape =
+    Ignored("a host that runs with `--webhook-listen`, as in the chart, serves webhooks for all rules");
 const GO_TYPES: Shape = Ignored("Konsort needs no Go types");
 
 const HEADER: &[Field] = &[
@@ -154,7 +156,7 @@ const ENTRY: Shape = Record(&[
         optional("serve", SERVE),
         optional("idp", SERVE),
         optional("endpoints", Ignored("every entry has its health and info routes")),
-        optional("webhooks", Ignored("rules are enforced when a CR is reconciled")),
+        optional("webhooks", WEBHOOKS),
         optional("enrich", Ignored("`.children` holds the objects as they are")),
         optional("mode", GO_TYPES),
         optional("conversion", Unsupported("serve one version, or run a conversion webhook of your own")),
@@ -176,7 +178,7 @@ const KATALOG_BODY: &[Field] = &[
     optional(
         "security",
         Record(&[&[
-            optional("webhooks", Ignored("rules are enforced when a CR is reconciled")),
+            optional("webhooks", WEBHOOKS),
             optional("deletionProtection", Unsupported("use a ValidatingAdmissionPolicy")),
             optional("namespaceProtection", Unsupported("use `allowedNamespaces` or `restrictedNamespaces`")),
             optional("conversion", Unsupported("serve one version, or run a conversion webhook of your own")),

@@ -65,14 +65,9 @@ impl Operator {
         }
         let runner = self.runner_for(&program.entry.kind);
         let old = runner.as_ref().and_then(|runner| runner.program()).filter(|_| self.has_last_good());
-        let had = old.as_ref().map(|old| old.rights()).unwrap_or_default();
-        let namespace = self.options.namespace.as_deref();
-        for right in program.rights().difference(&had) {
-            if let Some(name) =
-                right.missing(self.host.cluster.api(), namespace).await.map_err(|error| error.to_string())?
-            {
-                return Err(format!("this host lacks the right to {name}"));
-            }
+        let missing = self.lacks_for(program, old.as_deref()).await.map_err(|error| error.to_string())?;
+        if !missing.is_empty() {
+            return Err(format!("this host lacks the right to {}", missing.join(", ")));
         }
         match runner {
             Some(runner) => self.try_on_resources(program, old.as_deref(), &runner).await,

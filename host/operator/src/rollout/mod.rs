@@ -3,9 +3,9 @@
 
 mod canary;
 mod judge;
+mod view;
 
 use std::{
-    collections::BTreeMap,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -14,6 +14,7 @@ pub(crate) use canary::Canary;
 use konsort_artifacts::Stamps;
 use konsort_cluster::Error;
 use konsort_domain::Event;
+pub use view::{Refusal, RolloutView, Swap};
 
 use crate::{Attempt, Operator, Revision};
 
@@ -21,42 +22,6 @@ use crate::{Attempt, Operator, Revision};
 const POLL_PERIOD: Duration = Duration::from_millis(250);
 /// How often a refused revision is tried again, since the cause may lie in the cluster or a registry.
 const RETRY_PERIOD: Duration = Duration::from_secs(30);
-
-/// Why a revision does not serve.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
-    /// The entry at fault, if there is one.
-    pub entry: Option<String>,
-    /// That entry's digest, or else the revision's.
-    pub digest: String,
-    /// The digest of what serves instead.
-    pub serving: String,
-    /// The step that refused it: `load`, `shadow` or `canary`.
-    pub step: &'static str,
-    /// The cause.
-    pub reason: String,
-}
-
-impl Refusal {
-    fn new(entry: Option<&str>, digest: &str, step: &'static str, reason: String) -> Self {
-        Self { entry: entry.map(Into::into), digest: digest.into(), serving: String::new(), step, reason }
-    }
-}
-
-/// The state of rollouts, for routes and metrics.
-#[derive(Clone, Debug, Default)]
-pub struct RolloutView {
-    /// Why the files as they are now do not serve.
-    pub refusal: Option<Refusal>,
-    /// For each entry with a canary, the digest that it is trying.
-    pub canaries: BTreeMap<String, String>,
-    /// How many revisions were promoted.
-    pub promotions: u64,
-    /// How many were refused, by step.
-    pub refusals: BTreeMap<&'static str, u64>,
-    /// When the serving revision took over.
-    pub since: Option<SystemTime>,
-}
 
 /// What the files hold.
 pub(crate) struct Candidate {
@@ -88,10 +53,15 @@ impl Operator {
                     }
                     let is_worth_retrying =
                         self.rollout.lock().refusal.as_ref().is_some_and(|refusal| refusal.step != "canary");
-                    if is_worth_retrying {
-                        tokio::time::sleep(RETRY_PERIOD).await
-                    } else {
-                        std::future::pending().await
+                    let follows_tags =
+                        candidate.revision.as_ref().map_or(true, |revision| revision.follows_tags);
+                    let waits = [
+                        is_worth_retrying.then_some(RETRY_PERIOD),
+                        follows_tags.then_some(self.options.tag_period),
+                    ];
+                    match waits.into_iter().flatten().min() {
+                        Some(wait) => tokio::time::sleep(wait).await,
+                        None => std::future::pending().await,
                     }
                 };
                 tokio::select! {
@@ -118,6 +88,7 @@ impl Operator {
             candidate.revision.clone().and_then(|revision| self.check_name(&revision).map(|()| revision));
         self.rollout.lock().refusal = accepted.as_ref().err().cloned();
         if let Ok(revision) = accepted {
+            self.rollout.lock().note_serving(&revision);
             self.activate(revision).await;
         }
     }
@@ -207,6 +178,7 @@ impl Operator {
         self.open_pools();
         let mut rollout = self.rollout.lock();
         rollout.refusal = None;
+        rollout.note_serving(&revision);
         if is_new {
             (rollout.promotions, rollout.since) = (rollout.promotions + 1, Some(SystemTime::now()));
             tracing::info!(digest = revision.digest, "a new revision is serving");
@@ -229,15 +201,7 @@ impl Operator {
         if self.has_last_good() {
             self.open_pools();
         }
-        let is_news = {
-            let mut rollout = self.rollout.lock();
-            let is_news = rollout
-                .refusal
-                .replace(refusal.clone())
-                .is_none_or(|earlier| earlier.digest != refusal.digest || earlier.step != refusal.step);
-            *rollout.refusals.entry(refusal.step).or_default() += u64::from(is_news);
-            is_news
-        };
+        let is_news = self.rollout.lock().note_refused(&refusal, candidate.revision.as_deref().ok());
         if is_news {
             let Refusal { entry, digest, serving, step, reason } = &refusal;
             tracing::error!(entry, refused = digest, serving, step, reason, "a new revision was refused");

@@ -1,0 +1,44 @@
+# The operator itself. `konsort generate values` writes this block from a Katalog.
+operator:
+  name: ""
+  namespaced: false
+  args: []
+  clusterRules: []
+  rules: []
+  crds: {}
+  files: {}
+  binaryFiles: {}
+
+# No image is published: build one from deploy/Dockerfile.
+image: konsort:0.1.0
+imagePullSecrets: []
+replicas: 2
+
+# Turn this off where the CRDs are installed some other way, or by another release.
+installCrds: true
+
+webhooks:
+  enabled: true
+  port: 9443
+  # With Ignore, a CR that is written while no replica answers is still checked when it is reconciled.
+  failurePolicy: Ignore
+  # A cert-manager issuerRef, such as {name: internal-ca, kind: ClusterIssuer}. Without one the host makes a certificate.
+  issuerRef: {}
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+
+# A Secret of the type kubernetes.io/dockerconfigjson, for oci:// references.
+registrySecret: ""
+
+# There is no memory limit by default, since compiling a large plugin takes a few hundred MiB for a moment.
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+
+extraArgs: []
+volumes: []
+volumeMounts: []
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []

@@ -1,0 +1,89 @@
+//! `konsort generate`.
+
+use std::path::{Path, PathBuf};
+
+use anstream::eprintln;
+use anyhow::{Context, Result};
+use konsort_deploy::{Package, Target};
+use konsort_katalog::to_yaml;
+use konsort_operator::rights::Rights;
+use serde_json::Value;
+
+use super::{load, print};
+use crate::arguments::{Generate, Install, Sources};
+
+pub async fn run(command: Generate) -> Result<()> {
+    match command {
+        Generate::Schema => Ok(print(&format!("{:#}\n", konsort_katalog::json_schema()))?),
+        Generate::Crds(sources) => {
+            let revision = load(&sources.loader()?).await?;
+            manifests(revision.programs.iter().filter_map(|program| program.entry.definition()))
+        }
+        Generate::Rbac { install, webhooks } => {
+            let (revision, target) = (load(&install.sources.loader()?).await?, install.target());
+            let rights = Rights::of(&revision, target.setting(webhooks));
+            warn(&rights.warnings);
+            manifests(konsort_deploy::rbac(&revision.name, &rights, target))
+        }
+        Generate::Bundle { install, image } => {
+            pack(install, |package| manifests(package.bundle(&image))).await
+        }
+        Generate::Values(install) => pack(install, |package| Ok(print(&to_yaml(&package.values()))?)).await,
+    }
+}
+
+fn manifests(objects: impl IntoIterator<Item = Value>) -> Result<()> {
+    Ok(print(&objects.into_iter().map(|object| format!("---\n{}", to_yaml(&object))).collect::<String>())?)
+}
+
+fn warn<'a>(warnings: impl IntoIterator<Item = &'a String>) {
+    warnings.into_iter().for_each(|warning| eprintln!("warning: {warning}"));
+}
+
+async fn pack(mut install: Install, show: impl FnOnce(&Package) -> Result<()>) -> Result<()> {
+    install.sources.move_to_first_file()?;
+    let revision = load(&install.sources.loader()?).await?;
+    let package = Package::new(&revision, install.sources.flags(), install.target())?;
+    warn(&package.warnings());
+    show(&package)
+}
+
+impl Install {
+    fn target(&self) -> Target<'_> {
+        Target { namespace: &self.namespace, is_confined: self.namespaced }
+    }
+}
+
+impl Sources {
+    /// Makes every path start at the first Katalog's folder, so that the result is the same from anywhere.
+    fn move_to_first_file(&mut self) -> Result<()> {
+        self.files = self.katalogs();
+        let is_local = |path: &&mut PathBuf| !path.to_string_lossy().starts_with("oci://");
+        let whole = |path: &Path| std::path::absolute(path).map(|path| konsort_domain::tidy(&path));
+        let Some(first) = self.files.iter_mut().find(is_local).filter(|first| first.exists()) else {
+            return Ok(());
+        };
+        let home = whole(first)?.parent().map(Path::to_owned).unwrap_or_default();
+        let motifs = self.references.motifs.iter_mut().map(|(_, path)| path);
+        for path in self.files.iter_mut().filter(is_local).chain(motifs).chain(&mut self.references.plugins) {
+            let own = whole(path)?;
+            let from = |(ups, base)| {
+                Some(std::iter::repeat_n("..", ups).collect::<PathBuf>().join(own.strip_prefix(base).ok()?))
+            };
+            *path = Path::new(".").join(home.ancestors().enumerate().find_map(from).unwrap_or_default());
+        }
+        std::env::set_current_dir(&home).with_context(|| format!("cannot enter {}", home.display()))
+    }
+
+    /// The flags that give these sources again.
+    fn flags(&self) -> Vec<String> {
+        let files = self.files.iter().map(|path| format!("--file={}", konsort_domain::tidy(path).display()));
+        let motifs = self
+            .references
+            .motifs
+            .iter()
+            .map(|(reference, path)| format!("--motif={reference}={}", path.display()));
+        let plugins = self.references.plugins.iter().map(|folder| format!("--plugins={}", folder.display()));
+        files.chain(motifs).chain(plugins).chain(self.systems.then(|| "--systems".into())).collect()
+    }
+}

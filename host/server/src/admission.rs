@@ -1,0 +1,99 @@
+//! The webhooks' routes, over TLS.
+
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+
+use axum::{
+    Json, Router,
+    extract::{DefaultBodyLimit, State},
+    http::StatusCode,
+    routing::post,
+    serve::Listener,
+};
+use konsort_operator::{
+    Operator,
+    webhooks::{Certificate, Hook},
+};
+use rustls::{
+    ServerConfig,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+};
+use serde_json::Value;
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::watch,
+    task::JoinSet,
+    time::timeout,
+};
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
+
+use crate::Shared;
+
+/// A review holds an object twice, and the API server takes objects of up to 3 MiB.
+const MAX_REVIEW: usize = 7 << 20;
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Serves an operator's webhooks until it is dropped.
+pub async fn serve_webhooks(listener: TcpListener, operator: Arc<Operator>) -> io::Result<()> {
+    let Some(certificate) = operator.certificate() else { return Ok(()) };
+    let route = |routes: Router<_>, hook: Hook| {
+        let answer = async move |State(operator): Shared, Json(review): Json<Value>| {
+            let answer = operator.admit(hook, &review).await;
+            answer.map(Json).map_err(|failure| (StatusCode::SERVICE_UNAVAILABLE, failure.message))
+        };
+        routes.route(hook.path(), post(answer))
+    };
+    let routes = Hook::ALL.into_iter().fold(Router::new(), route).layer(DefaultBodyLimit::max(MAX_REVIEW));
+    axum::serve(Tls { listener, certificate, handshakes: JoinSet::new() }, routes.with_state(operator)).await
+}
+
+/// Gives each new connection the certificate of that moment. A slow handshake holds up no other.
+struct Tls {
+    listener: TcpListener,
+    certificate: watch::Receiver<Option<Certificate>>,
+    handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
+}
+
+fn acceptor(certificate: &Certificate) -> Result<TlsAcceptor, Box<dyn std::error::Error>> {
+    let chain = CertificateDer::pem_slice_iter(&certificate.chain).collect::<Result<_, _>>()?;
+    #[allow(deprecated, reason = "kube uses ring, and a second provider would double the build")]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, PrivateKeyDer::from_pem_slice(&certificate.key)?)?;
+    Ok(Arc::new(config).into())
+}
+
+impl Tls {
+    fn greet(&mut self, stream: TcpStream, peer: SocketAddr) {
+        match self.certificate.borrow().as_ref().map(acceptor) {
+            Some(Ok(acceptor)) => drop(self.handshakes.spawn(async move {
+                Some((timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await.ok()?.ok()?, peer))
+            })),
+            Some(Err(error)) => tracing::warn!(%error, "the webhooks' certificate cannot be used"),
+            None => {}
+        }
+    }
+}
+
+impl Listener for Tls {
+    type Addr = SocketAddr;
+    type Io = TlsStream<TcpStream>;
+
+    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
+        loop {
+            tokio::select! {
+                (stream, peer) = Listener::accept(&mut self.listener) => self.greet(stream, peer),
+                Some(done) = self.handshakes.join_next() => {
+                    if let Ok(Some(connection)) = done {
+                        return connection;
+                    }
+                }
+            }
+        }
+    }
+
+    fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.listener.local_addr()
+    }
+}
