@@ -1,0 +1,489 @@
+//! What is written, and when.
+
+use crate::harness::*;
+
+/// The benchmark's operator, with its own API group and this resync period.
+fn sites(lab: &Lab, resync: &str) {
+    for file in ["crd.yaml", "katalog.yaml"] {
+        let text = std::fs::read_to_string(project("tests/bench").join(file)).unwrap();
+        lab.write(
+            file,
+            &text
+                .replace("bench.example.com", "$NAME.test")
+                .replace("name: bench", "name: $NAME")
+                .replace("30s", resync),
+        );
+    }
+    lab.install(&lab.path("crd.yaml"));
+}
+
+#[test]
+fn a_hundred_sites_take_four_writes_each_and_none_at_resync_or_restart() {
+    let lab = Lab::new("hundred");
+    sites(&lab, "2s");
+    (0..100).for_each(|n| drop(lab.put("Site", &format!("site-{n}"), json!({"image": "nginx:1.27"}))));
+    let mut host = lab.host("");
+    lab.all_ready("Site", 100);
+    lab.assert_quiet(&host);
+    for resource in ["configmaps", "deployments", "services", "sites/status"] {
+        assert_eq!(lab.writes().iter().filter(|write| write.resource == resource).count(), 100, "{resource}");
+    }
+    assert_eq!(lab.writes().len(), 400);
+    assert_includes(
+        &lab.must("Site", "site-7"),
+        json!({"status": {"url": "http://site-7.hundred.svc", "observedGeneration": 1}}),
+    );
+    assert_eq!(lab.must("ConfigMap", "site-7")["data"], json!({"greeting": "hello"}));
+    assert!(selects(&lab.must("Service", "site-7"), &lab.must("Deployment", "site-7")));
+    assert!(!selects(&lab.must("Service", "site-7"), &lab.must("Deployment", "site-8")));
+
+    host.stop();
+    let record_writes =
+        || lab.requests().iter().filter(|request| request.is_record() && request.verb == "patch").count();
+    let before = record_writes();
+    lab.host("").resyncs(2);
+    assert_eq!((lab.writes().len(), record_writes()), (400, before));
+}
+
+#[test]
+fn deleted_and_edited_children_are_restored_without_a_resync() {
+    let lab = Lab::new("drift");
+    sites(&lab, "1h");
+    let _host = lab.host("");
+    let names = ["deleted", "port", "other-tool", "env", "unlabelled"];
+    for name in names {
+        lab.put("Site", name, json!({"image": "nginx:1.27"}));
+    }
+    lab.all_ready("Site", names.len());
+
+    let old = lab.must("Deployment", "deleted");
+    lab.delete("Deployment", "deleted");
+    lab.wait("Deployment", "deleted", |new| new.uid() != old.uid());
+
+    let address = lab.must("Service", "port")["spec"]["clusterIP"].clone();
+    let edit = json!([{"op": "replace", "path": "/spec/ports/0/port", "value": 81}]);
+    run(lab.cluster.kubectl().args([
+        "-n",
+        "drift",
+        "patch",
+        "service",
+        "port",
+        "--type=json",
+        "-p",
+        &edit.to_string(),
+    ]))
+    .ok();
+    lab.wait_for("Service", "port", json!({"spec": {"clusterIP": address, "ports": [{"port": 80}]}}));
+    lab.patch_as("some-dashboard", "Service", "other-tool", edit);
+    lab.wait_for("Service", "other-tool", json!({"spec": {"ports": [{"port": 80}]}}));
+
+    run(lab.cluster.kubectl().args(["-n", "drift", "set", "env", "deployment/env", "DEBUG=1"])).ok();
+    lab.wait_for(
+        "Deployment",
+        "env",
+        json!({"spec": {"template": {"spec": {"containers": [{"env": null}]}}}}),
+    );
+    lab.patch_as("kubectl-edit", "ConfigMap", "env", json!({"data": {"greeting": null, "extra": "x"}}));
+    lab.wait("ConfigMap", "env", |map| map["data"] == json!({"greeting": "hello"}));
+
+    lab.patch_as(
+        "kubectl-edit",
+        "ConfigMap",
+        "unlabelled",
+        json!({"metadata": {"labels": null, "annotations": null}}),
+    );
+    lab.wait("ConfigMap", "unlabelled", |map| {
+        map.label("konsort.dev/katalog").is_some() && map.annotation("konsort.dev/adopted").is_none()
+    });
+}
+
+#[test]
+fn other_controllers_fields_and_a_rollout_restart_stay() {
+    let lab = Lab::new("sharing");
+    sites(&lab, "300ms");
+    let host = lab.host("");
+    lab.put("Site", "a", json!({"image": "nginx:1"}));
+    lab.ready("Site", "a");
+    lab.patch("Deployment", "a", json!({"metadata": {"annotations": {"mesh": "on"}}}));
+    run(lab.cluster.kubectl().args(["-n", "sharing", "rollout", "restart", "deployment/a"])).ok();
+    lab.put("Site", "a", json!({"image": "nginx:2"}));
+    lab.ready("Site", "a");
+    lab.assert_quiet(&host);
+    let deployment = lab.must("Deployment", "a");
+    assert_eq!(deployment.annotation("mesh"), Some("on"));
+    assert!(deployment["spec"]["template"].annotation("kubectl.kubernetes.io/restartedAt").is_some());
+    assert_eq!(deployment["spec"]["template"]["spec"]["containers"][0]["image"], "nginx:2");
+}
+
+#[test]
+fn children_ready_follows_the_children() {
+    let (lab, _host) = Lab::running(
+        "readiness",
+        "operatorBox: {onReconcile: {deployments: [{name: web, image: nginx, replicas: 2}]}}",
+    );
+    lab.put("Thing", "a", json!({}));
+    let thing = lab.ready("Thing", "a");
+    assert_includes(
+        thing.condition("ChildrenReady").unwrap(),
+        json!({"status": "False", "message": "Deployment readiness/web has 0 of 2 replicas ready"}),
+    );
+    lab.mark_ready("Deployment", "web");
+    lab.wait("Thing", "a", |thing| thing.condition("ChildrenReady").unwrap()["status"] == "True");
+    assert_eq!(lab.list("Event"), [] as [Value; 0]);
+}
+
+const PHASE: &str = "
+    operatorBox:
+      reconciler: {resync: 200ms}
+      onReconcile: {configMaps: [{data: {a: b}}]}
+      status: {fields: [{path: phase, value: Up}, {path: extra, value: dropped}, {path: count, value: '{{ len .spec }}'}]}";
+
+#[test]
+fn pitfall_01_status_without_a_subresource_comes_to_rest() {
+    let lab = Lab::new("no-subresource");
+    lab.define("Thing", json!({"version": {"subresources": null}})).thing(PHASE);
+    let host = lab.host("");
+    lab.put("Thing", "a", json!({}));
+    assert_includes(&lab.ready("Thing", "a"), json!({"status": {"phase": "Up", "observedGeneration": null}}));
+    lab.assert_quiet(&host);
+}
+
+#[test]
+fn status_is_cut_to_the_schema_and_takes_its_types() {
+    let lab = Lab::new("status-schema");
+    let status =
+        json!({"type": "object", "properties": {"phase": {"type": "string"}, "count": {"type": "integer"}}});
+    let schema = json!({"x-kubernetes-preserve-unknown-fields": null, "properties": {"spec": {"type": "object"}, "status": status}});
+    lab.define("Thing", json!({"version": {"schema": {"openAPIV3Schema": schema}}})).thing(PHASE);
+    let host = lab.host("");
+    lab.put("Thing", "a", json!({}));
+    lab.wait("Thing", "a", |thing| thing["status"] == json!({"phase": "Up", "count": 0}));
+    lab.assert_quiet(&host);
+}
+
+#[test]
+fn pitfall_02_server_defaults_are_not_drift() {
+    let (lab, mut host) = Lab::running(
+        "defaults",
+        "operatorBox:
+           reconciler: {resync: 100ms}
+           onReconcile:
+             statefulSets:
+               - image: db
+                 port: 5432
+                 resources: {requests: {cpu: 0.5, memory: 1024Mi}}
+                 probes: {readiness: {type: tcp}}
+                 env: [{name: EMPTY, value: ''}]
+                 volumes: [{name: scratch, emptyDir: {}}]
+                 volumeClaimTemplates: [{storageSize: 1Gi}]",
+    );
+    lab.put("Thing", "a", json!({}));
+    lab.ready("Thing", "a");
+    let before = lab.must("StatefulSet", "a");
+    assert_eq!(
+        before["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"],
+        json!({"cpu": "500m", "memory": "1Gi"})
+    );
+    host.resyncs(10);
+    host.stop();
+    lab.host("").resyncs(10);
+    assert_eq!(lab.must("StatefulSet", "a"), before);
+    assert_eq!(lab.writes().len(), 2);
+}
+
+#[test]
+fn pitfall_03_replicas_pass_to_an_hpa_with_no_dip() {
+    let (lab, _host) = Lab::running(
+        "handover",
+        "operatorBox: {onReconcile: {deployments: [{name: web, image: '{{ .spec.image }}', replicas: 5}]}}",
+    );
+    lab.put("Thing", "a", json!({"image": "app:1"}));
+    lab.ready("Thing", "a");
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    lab.apply(json!({"kind": "HorizontalPodAutoscaler", "metadata": {"name": "own"}, "spec": {"scaleTargetRef": target, "maxReplicas": 10}}));
+    let owns_replicas = |entry: &Value| {
+        entry["manager"] == "konsort" && entry["fieldsV1"]["f:spec"].get("f:replicas").is_some()
+    };
+    let handed = lab
+        .wait("Deployment", "web", |web| !web["metadata"]["managedFields"].items().iter().any(owns_replicas));
+    // Each change of the spec raises the generation, and the digest annotation counts as one.
+    assert_includes(&handed, json!({"metadata": {"generation": 2}, "spec": {"replicas": 5}}));
+
+    lab.patch_part("Deployment", "web", "scale", json!({"spec": {"replicas": 8}}));
+    lab.put("Thing", "a", json!({"image": "app:2"}));
+    lab.ready("Thing", "a");
+    assert_includes(
+        &lab.must("Deployment", "web"),
+        json!({"spec": {"replicas": 8, "template": {"spec": {"containers": [{"image": "app:2"}]}}}}),
+    );
+    lab.delete("HorizontalPodAutoscaler", "own");
+    lab.wait_for("Deployment", "web", json!({"spec": {"replicas": 5}}));
+}
+
+#[test]
+fn pitfall_05_a_stale_cache_repeats_no_step_and_never_moves_status_back() {
+    let lab = Lab::new("stale");
+    lab.define("Thing", json!({})).thing(
+        "operatorBox:
+           reconciler: {resync: 100ms}
+           onCreate: {jobs: [{name: seed, image: tool, sleep: 300ms}]}
+           status:
+             fields:
+               - {path: step, value: one, when: [{field: status.step, notExists: true}]}
+               - {path: step, value: two, when: [{field: status.step, equals: one}]}",
+    );
+    lab.put("Thing", "a", json!({}));
+    let proxy = Proxy::new(&lab);
+    proxy.flow(Flow::Held);
+    let host = lab.start_behind(&proxy, "").ready();
+    lab.wait_for("Thing", "a", json!({"status": {"step": "two"}}));
+    host.resyncs(2);
+    proxy.flow(Flow::Open);
+    host.resyncs(3);
+    let writes: Vec<_> = lab.writes().into_iter().map(|write| (write.resource, write.code)).collect();
+    assert_eq!(
+        writes,
+        [("jobs", 201), ("things", 200), ("things/status", 200), ("things/status", 200)]
+            .map(|(name, code)| (name.into(), code))
+    );
+}
+
+#[test]
+fn pitfall_06_an_immutable_field_is_named_and_nothing_is_deleted() {
+    let (lab, host) = Lab::running(
+        "immutable",
+        "operatorBox:
+           reconciler: {resync: 1h}
+           onReconcile:
+             services: [{name: web, port: '{{ .spec.port }}'}]
+             deployments:
+               - name: web
+                 image: app
+                 labels: {tier: '{{ .spec.tier }}'}
+                 patch: {spec: {selector: {matchLabels: {tier: '{{ .spec.tier }}'}}}}",
+    );
+    lab.put("Thing", "a", json!({"port": 80, "tier": "blue"}));
+    lab.ready("Thing", "a");
+    let (service, deployment) = (lab.must("Service", "web"), lab.must("Deployment", "web"));
+    lab.put("Thing", "a", json!({"port": 81, "tier": "blue"}));
+    lab.wait_for(
+        "Service",
+        "web",
+        json!({"spec": {"clusterIP": service["spec"]["clusterIP"], "ports": [{"port": 81}]}}),
+    );
+
+    lab.put("Thing", "a", json!({"port": 81, "tier": "green"}));
+    lab.failing("Thing", "a", "spec.selector");
+    assert_has(&lab.event("ReconcileError"), "immutable");
+    host.wait_for("/katalog/thing", json!({"queueDepth": 0, "workersActive": 0}));
+    assert_eq!(lab.must("Deployment", "web"), deployment);
+    assert!(lab.writes().iter().all(|write| write.verb != "delete"));
+    // The watch may report the Service's last write before its answer comes, which is one more try.
+    assert!(lab.writes().iter().filter(|write| write.code == 422).count() <= 2);
+}
+
+#[test]
+fn pitfall_10_what_is_no_longer_planned_is_pruned_after_a_restart() {
+    let ingress =
+        "ingresses: [{serviceName: web, servicePort: 80, when: [{field: spec.public, equals: true}]}]";
+    let (lab, mut host) = Lab::running(
+        "pruning",
+        &format!("operatorBox: {{onReconcile: {{{ingress}, serviceAccounts: [{{name: robot}}]}}}}"),
+    );
+    lab.put("Thing", "a", json!({"public": true}));
+    lab.ready("Thing", "a");
+    lab.must("Ingress", "a-ingress");
+    host.stop();
+    lab.put("Thing", "a", json!({"public": false}));
+    let mut host = lab.host("");
+    lab.wait_gone("Ingress", "a-ingress");
+    lab.must("ServiceAccount", "robot");
+    host.stop();
+    lab.thing(&format!("operatorBox: {{onReconcile: {{{ingress}}}}}"));
+    let _host = lab.host("");
+    lab.wait_gone("ServiceAccount", "robot");
+}
+
+#[test]
+fn pitfall_11_a_failed_plan_prunes_nothing() {
+    let (lab, _host) = Lab::running(
+        "failed-plan",
+        "operatorBox: {onReconcile: {deployments: [{image: '{{ .spec.image }}'}], configMaps: [{name: '{{ .spec.map }}'}]}}",
+    );
+    lab.put("Thing", "a", json!({"image": "app", "map": "old"}));
+    lab.ready("Thing", "a");
+    lab.put("Thing", "a", json!({"map": "new"}));
+    lab.failing("Thing", "a", "onReconcile.deployments[0]: image is empty");
+    lab.must("Deployment", "a-deployment");
+    lab.must("ConfigMap", "old");
+    assert!(lab.get("ConfigMap", "new").is_none());
+}
+
+#[test]
+fn pitfall_13_long_names_get_distinct_labels_or_a_clear_error() {
+    let (lab, _host) = Lab::running(
+        "long-names",
+        "operatorBox: {onReconcile: {deployments: [{image: app}], services: [{port: 80, when: [{field: spec.served, exists: true}]}]}}",
+    );
+    let [a, b] = ["a", "b"].map(|end| format!("{}{end}", "x".repeat(69)));
+    let owners = [&a, &b].map(|name| {
+        lab.put("Thing", name, json!({}));
+        lab.ready("Thing", name);
+        lab.must("Deployment", &format!("{name}-deployment"))
+    });
+    assert_ne!(owners[0].label("orkestra-owner"), owners[1].label("orkestra-owner"));
+    assert!(!selects(&owners[0], &owners[1]));
+    lab.put("Thing", &a, json!({"served": true}));
+    lab.failing("Thing", &a, "its name has 74 characters, and a Service can have 63");
+}
+
+#[test]
+fn pitfalls_14_and_15_values_arrive_as_they_were_written() {
+    let lab = Lab::new("values");
+    lab.define("Thing", json!({})).define("Copy", json!({})).thing(
+        "operatorBox:
+           onReconcile:
+             configMaps: [{name: 'text-{{ .item }}', forEach: {field: spec}, data: {value: '{{ .value }}'}}]
+             custom:
+               - {apiVersion: $NAME.test/v1, kind: Copy, metadata: {name: 'typed-{{ .item }}'}, forEach: {field: spec}, spec: {value: '{{ .value }}'}}",
+    );
+    let _host = lab.host("");
+    let spec = json!({
+        "million": 1_000_000, "big": 9_007_199_254_740_993_u64, "zeros": "007", "exponent": "1e3", "no": "no", "digits": "42",
+        "key": "a\nextra: true", "document": "---\nkind: Pod", "template": "{{ 1 }}", "spaces": "  padded\n",
+    });
+    lab.put("Thing", "a", spec.clone());
+    lab.ready("Thing", "a");
+    for (key, value) in spec.as_object().unwrap() {
+        let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+        assert_eq!(lab.must("ConfigMap", &format!("text-{key}"))["data"], json!({"value": text}));
+        assert_eq!(lab.must("Copy", &format!("typed-{key}"))["spec"], json!({"value": value}));
+    }
+}
+
+#[test]
+fn a_mutated_value_takes_its_type_from_the_crd_and_a_denial_is_no_failure_of_the_entry() {
+    let lab = Lab::new("admission");
+    let spec = json!({"type": "object", "properties": {"replicas": {"type": "integer"}, "port": {"type": "string"}, "image": {"type": "string"}}});
+    lab.define("Thing", json!({"version": {"schema": {"openAPIV3Schema": {"properties": {"spec": spec}}}}})).thing(
+        "
+         labels: {team: 'team-{{ .metadata.name }}'}
+         mutation: {rules: [{field: spec.replicas, default: '1'}, {field: spec.port, default: 8080}]}
+         validation: {rules: [{field: spec.image, prefix: shop/, message: only our own images}]}
+         operatorBox: {reconciler: {resync: 200ms, queue: {failureThreshold: 1}}, onReconcile: {configMaps: [{}]}}",
+    );
+    let host = lab.host("");
+    lab.put("Thing", "bad", json!({"image": "evil/app"}));
+    assert_eq!(
+        lab.failing("Thing", "bad", "only our own images").condition("ValidationFailed").unwrap()["status"],
+        "True"
+    );
+    host.resyncs(2);
+    assert_eq!(host.json("/katalog/thing/health")["state"], "started");
+    assert!(lab.get("ConfigMap", "bad-config").is_none());
+
+    lab.put("Thing", "good", json!({"image": "shop/app"}));
+    assert_includes(
+        &lab.ready("Thing", "good"),
+        json!({"metadata": {"labels": {"team": "team-good"}}, "spec": {"replicas": 1, "port": "8080"}}),
+    );
+    lab.assert_quiet(&host);
+}
+
+#[test]
+fn every_block_is_accepted_by_the_api_server_and_then_rests() {
+    let lab = Lab::new("blocks");
+    lab.define("Thing", json!({})).define("Copy", json!({})).thing(include_str!("files/every-block.yaml"));
+    let mut host = lab.host("");
+    lab.put("Thing", "a", json!({}));
+    lab.ready("Thing", "a");
+    lab.assert_quiet(&host);
+    assert_eq!(lab.must("Copy", "copy")["status"], json!({"seeded": true}));
+    let writes = lab.writes();
+    assert!(writes.iter().all(|write| write.code < 300), "{writes:#?}");
+    host.stop();
+    lab.host("").resyncs(3);
+    assert_eq!(
+        lab.writes()[writes.len()..].iter().map(|write| &write.resource).collect::<Vec<_>>(),
+        [] as [&String; 0]
+    );
+}
+
+#[test]
+fn requeue_watch_and_cross_wake_a_cr_without_a_resync() {
+    let lab = Lab::new("wakes");
+    let still = "reconciler: {resync: 1h}";
+    lab.define("Timer", json!({})).define("Watcher", json!({})).define("Reader", json!({})).katalog(&[
+        ("timer", "operatorBox: {reconciler: {resync: 1h, requeue: {after: '{{ .spec.every }}'}}}"),
+        ("watcher", &format!("operatorBox: {{{still}, watch: [{{kind: ConfigMap, namespace: $NAME, on: [update], keyFrom: {{label: for}}}}]}}")),
+        ("reader", &format!("operatorBox: {{{still}, cross: [{{crd: timer}}], status: {{fields: [{{path: seen, value: '{{{{ .cross.timer.found }}}} {{{{ .cross.timer.spec.every }}}}'}}]}}}}")),
+    ]);
+    lab.apply(json!({"kind": "ConfigMap", "metadata": {"name": "settings", "labels": {"for": "a"}}}));
+    let host = lab.host("");
+    lab.put("Reader", "a", json!({}));
+    lab.wait_for("Reader", "a", json!({"status": {"seen": "false"}}));
+    lab.put("Timer", "a", json!({"every": "50ms"}));
+    lab.wait_for("Reader", "a", json!({"status": {"seen": "true 50ms"}}));
+    until("the timer has run again and again", || host.reconciles("timer") > 10);
+
+    lab.put("Watcher", "a", json!({}));
+    lab.ready("Watcher", "a");
+    let mut round = 0;
+    until("edits of the ConfigMap have woken the watcher", || {
+        round += 1;
+        lab.patch("ConfigMap", "settings", json!({"data": {"round": round.to_string()}}));
+        host.reconciles("watcher") > 5
+    });
+}
+
+#[test]
+fn selectors_guards_and_gates_leave_a_cr_alone() {
+    let lab = Lab::new("guards");
+    lab.define("Thing", json!({})).thing(
+        "labelSelector: {shard: one}\nrestrictedNamespaces: ['kube-*']\noperatorBox:
+          preReconcile: {reconcileGate: {when: [{field: spec.paused, notEquals: true}]}}
+          onReconcile: {configMaps: [{name: 'guards-{{ .metadata.name }}', toNamespaces: [$NAME, kube-public]}]}",
+    );
+    let host = lab.host("");
+    for (name, shard, paused) in
+        [("elsewhere", "two", false), ("paused", "one", true), ("wanted", "one", false)]
+    {
+        let mut thing = lab.resource("Thing", name, json!({"paused": paused}));
+        thing.set_label("shard", shard);
+        lab.apply(thing);
+        if paused {
+            host.wait_for("/katalog/thing/health", json!({"gated": true}));
+        }
+    }
+    lab.ready("Thing", "wanted");
+    assert_eq!(host.json("/katalog/thing")["resourceCount"], 2);
+    assert_eq!(
+        lab.writes().iter().map(|write| write.name.as_str()).collect::<Vec<_>>(),
+        ["guards-wanted", "wanted"]
+    );
+    assert!(lab.get("ConfigMap", "kube-public/guards-wanted").is_none());
+}
+
+#[test]
+fn a_workloads_autoscale_steps_within_its_bounds() {
+    let (lab, _host) = Lab::running(
+        "scaler",
+        "operatorBox:
+           reconciler: {resync: 1h}
+           onReconcile:
+             deployments:
+               - name: web
+                 image: app
+                 autoscale:
+                   min: 1
+                   max: 4
+                   cooldown: 1s
+                   scaleUp: {conditions: {when: [{field: spec.load, greaterThan: 80}]}, increment: 2}
+                   scaleDown: {conditions: {when: [{field: spec.load, lessThan: 20}]}, target: 0}",
+    );
+    for (load, replicas) in [(50, 1), (90, 4), (50, 4), (10, 1)] {
+        lab.put("Thing", "a", json!({"load": load}));
+        lab.ready("Thing", "a");
+        lab.wait_for("Deployment", "web", json!({"spec": {"replicas": replicas}}));
+    }
+}

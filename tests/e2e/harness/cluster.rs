@@ -1,0 +1,120 @@
+//! A control plane, and plain requests to it as its administrator.
+
+use std::{
+    io::{BufRead, BufReader},
+    process::Command,
+    sync::{Arc, LazyLock},
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use konsort_local::{ControlPlane, Options};
+
+use super::*;
+
+pub struct Cluster {
+    pub plane: ControlPlane,
+    pub url: String,
+    pub client: reqwest::Client,
+}
+
+/// A request that a host made, from the audit log.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub account: String,
+    pub verb: String,
+    /// With any subresource, as in `sites/status`.
+    pub resource: String,
+    pub name: String,
+    pub code: u64,
+    pub received: String,
+    pub answered: String,
+    pub is_dry_run: bool,
+}
+
+impl Request {
+    /// Records, leases, dry runs and access reviews do not count.
+    pub fn is_write(&self) -> bool {
+        let is_bookkeeping =
+            self.is_record() || ["leases", "selfsubjectaccessreviews"].contains(&self.resource.as_str());
+        !["get", "list", "watch"].contains(&self.verb.as_str()) && !self.is_dry_run && !is_bookkeeping
+    }
+
+    pub fn is_record(&self) -> bool {
+        self.resource == "configmaps" && self.name.starts_with("konsort-")
+    }
+}
+
+impl Cluster {
+    pub fn shared() -> Arc<Self> {
+        static SHARED: LazyLock<Arc<Cluster>> = LazyLock::new(Cluster::start);
+        SHARED.clone()
+    }
+
+    pub fn start() -> Arc<Self> {
+        let rules =
+            json!([{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}, {"level": "None"}]);
+        let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules});
+        let mut plane =
+            RUNTIME.block_on(ControlPlane::start(&Options { audit_policy: Some(policy) })).unwrap();
+        plane.start_controllers().unwrap();
+        let server = &plane.kubeconfig()["clusters"][0]["cluster"];
+        let authority = reqwest::Certificate::from_pem(
+            &BASE64_STANDARD.decode(server["certificate-authority-data"].text()).unwrap(),
+        )
+        .unwrap();
+        let client = reqwest::Client::builder().tls_certs_only([authority]).no_proxy().build().unwrap();
+        Arc::new(Self { url: server["server"].text().into(), plane, client })
+    }
+
+    pub fn send(&self, method: &str, path: &str, body: Option<(&str, &Value)>) -> (u16, Value) {
+        let token = self.plane.kubeconfig()["users"][0]["user"]["token"].text();
+        let mut request =
+            self.client.request(method.parse().unwrap(), format!("{}{path}", self.url)).bearer_auth(token);
+        if let Some((content_type, body)) = body {
+            request = request.header("content-type", content_type).body(body.to_string());
+        }
+        RUNTIME.block_on(async {
+            let response = request.send().await.unwrap();
+            (response.status().as_u16(), response.json().await.unwrap_or_default())
+        })
+    }
+
+    pub fn kubectl(&self) -> Command {
+        let mut command = Command::new(konsort_local::program("kubectl").unwrap());
+        command
+            .env("KUBECONFIG", self.plane.kubeconfig_path())
+            .arg("--cache-dir")
+            .arg(self.plane.kubeconfig_path().with_file_name("kubectl"));
+        command
+    }
+
+    /// Every request by an account of this namespace.
+    pub fn requests(&self, namespace: &str) -> Vec<Request> {
+        let prefix = format!("system:serviceaccount:{namespace}:");
+        let lines = BufReader::new(std::fs::File::open(self.plane.audit_log()).unwrap())
+            .lines()
+            .map_while(Result::ok);
+        let events = lines
+            .filter(|line| line.contains(&prefix))
+            .filter_map(|line| serde_json::from_str::<Value>(&line).ok());
+        let is_counted = |event: &Value| {
+            event["stage"] == if event["verb"] == "watch" { "ResponseStarted" } else { "ResponseComplete" }
+        };
+        let request = |event: Value| {
+            let object = &event["objectRef"];
+            Request {
+                account: event["user"]["username"].text().trim_start_matches(&prefix).into(),
+                verb: event["verb"].text().into(),
+                resource: format!("{}/{}", object["resource"].text(), object["subresource"].text())
+                    .trim_end_matches('/')
+                    .into(),
+                name: object["name"].text().into(),
+                code: event["responseStatus"]["code"].as_u64().unwrap_or(0),
+                received: event["requestReceivedTimestamp"].text().into(),
+                answered: event["stageTimestamp"].text().into(),
+                is_dry_run: event["requestURI"].text().contains("dryRun"),
+            }
+        };
+        events.filter(is_counted).map(request).collect()
+    }
+}

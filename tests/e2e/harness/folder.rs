@@ -1,0 +1,141 @@
+//! A folder of Katalog files, and the commands that need no cluster.
+
+use std::fs;
+
+use super::*;
+
+pub struct Folder {
+    folder: tempfile::TempDir,
+    /// Stands for `NAME` in files: the Katalog's name, the namespace, and with `.test` the API group.
+    pub name: String,
+}
+
+/// Moves a block of text to this indentation.
+pub fn indent(text: &str, width: usize) -> String {
+    let lines = || text.lines().filter(|line| !line.trim().is_empty());
+    let least = lines().map(|line| line.len() - line.trim_start().len()).min().unwrap_or(0);
+    lines().map(|line| format!("{:width$}{}\n", "", &line[least..])).collect()
+}
+
+impl Folder {
+    pub fn new(name: &str) -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), name: name.into() }
+    }
+
+    /// A folder whose Katalog has one entry, `thing`, with this body.
+    pub fn with(entry: &str) -> Self {
+        let folder = Self::new("demo");
+        folder.thing(entry);
+        folder
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.folder.path().join(file)
+    }
+
+    /// Replaces a file in one step.
+    pub fn write_bytes(&self, file: &str, bytes: &[u8]) -> &Self {
+        fs::create_dir_all(self.path(file).parent().unwrap()).unwrap();
+        fs::write(self.path("draft"), bytes).unwrap();
+        fs::rename(self.path("draft"), self.path(file)).unwrap();
+        self
+    }
+
+    pub fn write(&self, file: &str, text: &str) -> &Self {
+        self.write_bytes(file, indent(text, 0).replace("$NAME", &self.name).as_bytes())
+    }
+
+    /// The text of a Katalog with these entries. An entry `cart` reconciles the kind `Cart`.
+    pub fn katalog_text(&self, entries: &[(&str, &str)]) -> String {
+        let entry = |(name, body): &(&str, &str)| {
+            let kind = name[..1].to_uppercase() + &name[1..];
+            format!(
+                "    {name}:\n      apiTypes: {{group: $NAME.test, version: v1, kind: {kind}}}\n{}",
+                indent(body, 6)
+            )
+        };
+        format!(
+            "apiVersion: orkestra.orkspace.io/v1\nkind: Katalog\nmetadata: {{name: $NAME}}\nspec:\n  crds:\n{}",
+            entries.iter().map(entry).collect::<String>()
+        )
+    }
+
+    pub fn katalog(&self, entries: &[(&str, &str)]) -> &Self {
+        self.write("katalog.yaml", &self.katalog_text(entries))
+    }
+
+    pub fn thing(&self, entry: &str) -> &Self {
+        self.katalog(&[("thing", entry)])
+    }
+
+    /// Adds top-level keys to the Katalog.
+    pub fn append(&self, text: &str) -> &Self {
+        self.write(
+            "katalog.yaml",
+            &(fs::read_to_string(self.path("katalog.yaml")).unwrap() + &indent(text, 0)),
+        )
+    }
+
+    pub fn motif(&self, name: &str, body: &str) -> &Self {
+        self.write(
+            &format!("{name}.yaml"),
+            &format!(
+                "apiVersion: orkestra.orkspace.io/v1\nkind: Motif\nmetadata: {{name: {name}}}\n{}",
+                indent(body, 0)
+            ),
+        )
+    }
+
+    pub fn konsort(&self, arguments: &str) -> Ran {
+        run(konsort().current_dir(self.path("")).args(arguments.split_whitespace()))
+    }
+
+    pub fn resource(&self, kind: &str, name: &str, spec: Value) -> Value {
+        json!({"apiVersion": format!("{}.test/v1", self.name), "kind": kind, "metadata": {"name": name, "namespace": self.name}, "spec": spec})
+    }
+
+    /// Renders a `Thing` named `a`, with the objects of `observed.json` if that exists.
+    pub fn try_render(&self, spec: Value) -> Ran {
+        self.write_bytes("cr.json", self.resource("Thing", "a", spec).to_string().as_bytes());
+        self.konsort(if self.path("observed.json").exists() {
+            "render --cr cr.json -o json --observed observed.json"
+        } else {
+            "render --cr cr.json -o json"
+        })
+    }
+
+    #[track_caller]
+    pub fn render(&self, spec: Value) -> Rendered {
+        Rendered(serde_json::from_str(&self.try_render(spec).ok()).unwrap())
+    }
+
+    pub fn observe(&self, objects: Value) -> &Self {
+        self.write_bytes("observed.json", json!({"kind": "List", "items": objects}).to_string().as_bytes())
+    }
+}
+
+/// The output of `konsort render -o json` for one CR.
+#[derive(Debug, PartialEq)]
+pub struct Rendered(pub Value);
+
+impl Rendered {
+    #[track_caller]
+    pub fn get(&self, kind: &str, name: &str) -> &Value {
+        let found =
+            self.0["objects"].items().iter().find(|object| object["kind"] == kind && object.name() == name);
+        found.unwrap_or_else(|| panic!("no {kind} {name} among {:?}", self.names()))
+    }
+
+    /// Each object as `Kind/name`, in order.
+    pub fn names(&self) -> Vec<String> {
+        self.0["objects"]
+            .items()
+            .iter()
+            .map(|object| format!("{}/{}", object["kind"].text(), object.name()))
+            .collect()
+    }
+
+    pub fn status(&self) -> &Value {
+        &self.0["status"]
+    }
+}

@@ -1,0 +1,15 @@
+//! The `konsort` binary, run as a user would run it, against a real API server.
+
+mod harness;
+
+mod applying;
+mod corpus;
+mod deletion;
+mod failover;
+mod kordinator;
+mod local;
+mod offline;
+mod ownership;
+mod plugins;
+mod secrets;
+mod watching;

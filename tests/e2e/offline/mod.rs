@@ -1,0 +1,1 @@
+//! The language, through the commands that need no cluster.
