@@ -106,11 +106,11 @@ macro_rules! export_motif {
     ($motif:ty) => {
         const _: () = {
             #[cfg_attr(not(target_arch = "wasm32"), allow(dead_code))]
-            type Plugin = $crate::glue::Exported<$motif>;
+            type KonsortExport = $crate::glue::Exported<$motif>;
             // Also on other targets, so that a native build checks the type and counts it as used.
             const _: fn() = $crate::glue::is_motif::<$motif>;
             #[cfg(target_arch = "wasm32")]
-    $crate::glue::motif::export_motif_world!(Plugin with_types_in $crate::glue::motif);
+    $crate::glue::motif::export_motif_world!(KonsortExport with_types_in $crate::glue::motif);
         };
     };
 }
@@ -121,10 +121,10 @@ macro_rules! export_reconciler {
     ($reconciler:ty) => {
         const _: () = {
             #[cfg_attr(not(target_arch = "wasm32"), allow(dead_code))]
-            type Plugin = $crate::glue::Exported<$reconciler>;
+            type KonsortExport = $crate::glue::Exported<$reconciler>;
             const _: fn() = $crate::glue::is_reconciler::<$reconciler>;
             #[cfg(target_arch = "wasm32")]
-    $crate::glue::reconciler::export_reconciler_world!(Plugin with_types_in $crate::glue::reconciler);
+    $crate::glue::reconciler::export_reconciler_world!(KonsortExport with_types_in $crate::glue::reconciler);
         };
     };
 }

@@ -181,6 +181,8 @@ impl Api {
         let mut items =
             list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
         items.iter_mut().for_each(|item| resource.name_kind(item));
+        // The server's order is that of its storage keys, in which `a-b/` comes before `a/`.
+        items.sort_by_cached_key(Manifest::id);
         Ok(items)
     }
 

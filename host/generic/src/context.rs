@@ -68,11 +68,12 @@ impl Contexts {
     }
 
     fn bound(&self, part: &Part, bindings: &[Arc<Tree>]) -> Result<Context, Failure> {
-        let bind = |context: Context, with: &Arc<Tree>| {
-            with.fill(&context).map(|inputs| context.with("inputs", inputs))
-        };
-        let context = bindings.iter().try_fold(self.base.clone(), bind);
-        context.map_err(|error| Failure::permanent(format_args!("{}: with.{error}", part.label)))
+        bindings.iter().enumerate().try_fold(self.base.clone(), |context, (depth, with)| {
+            with.fill(&context).map(|inputs| context.with("inputs", inputs)).map_err(|error| {
+                let import: Vec<_> = part.label.split(" → ").take(depth + 1).collect();
+                Failure::permanent(format_args!("{}: with.{error}", import.join(" → ")))
+            })
+        })
     }
 }
 

@@ -71,6 +71,7 @@ pub struct ControlPlane {
     processes: Vec<Guarded>,
     folder: PathBuf,
     kubeconfig: Value,
+    server_flags: String,
 }
 
 impl ControlPlane {
@@ -92,7 +93,8 @@ impl ControlPlane {
             .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
             .tempdir()?
             .keep();
-        let mut plane = Self { processes: vec![Guarded::folder(&folder)?], folder, kubeconfig: Value::Null };
+        let processes = vec![Guarded::folder(&folder)?];
+        let mut plane = Self { processes, folder, kubeconfig: Value::Null, server_flags: String::new() };
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
         plane.kubeconfig = Credentials::write(&plane.folder)?.kubeconfig(port);
         fs::write(plane.kubeconfig_path(), format!("{:#}\n", plane.kubeconfig))?;
@@ -114,9 +116,17 @@ impl ControlPlane {
             fs::write(plane.folder.join("audit-policy.json"), policy.to_string())?;
             flags += " --audit-policy-file=audit-policy.json --audit-log-path=audit.log --audit-log-maxsize=100000";
         }
-        plane.spawn("kube-apiserver", &flags)?;
-        plane.wait_until_ready().await?;
+        plane.server_flags = flags;
+        plane.restart_server().await?;
         Ok(plane)
+    }
+
+    /// Kills the API server and the controllers, and starts that server again over the same data.
+    pub async fn restart_server(&mut self) -> Result<(), Error> {
+        // The folder's guard, and etcd.
+        self.processes.truncate(2);
+        self.spawn("kube-apiserver", &self.server_flags.clone())?;
+        self.wait_until_ready().await
     }
 
     /// Starts garbage collection and namespace deletion.

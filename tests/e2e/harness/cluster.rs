@@ -8,11 +8,15 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use konsort_local::{ControlPlane, Options};
+use parking_lot::Mutex;
 
 use super::*;
 
 pub struct Cluster {
-    pub plane: ControlPlane,
+    plane: Mutex<ControlPlane>,
+    pub kubeconfig: Value,
+    pub kubeconfig_path: PathBuf,
+    pub audit_log: PathBuf,
     pub url: String,
     pub client: reqwest::Client,
 }
@@ -32,6 +36,24 @@ pub struct Request {
 }
 
 impl Request {
+    /// A watch counts when it starts, and any other request when it ends.
+    pub fn parse(line: &str) -> Option<Self> {
+        let event: Value = serde_json::from_str(line).ok()?;
+        let stage = if event["verb"] == "watch" { "ResponseStarted" } else { "ResponseComplete" };
+        let object = &event["objectRef"];
+        let resource = format!("{}/{}", object["resource"].text(), object["subresource"].text());
+        (event["stage"] == stage).then(|| Self {
+            account: event["user"]["username"].text().rsplit(':').next().unwrap().into(),
+            verb: event["verb"].text().into(),
+            resource: resource.trim_end_matches('/').into(),
+            name: object["name"].text().into(),
+            code: event["responseStatus"]["code"].as_u64().unwrap_or(0),
+            received: event["requestReceivedTimestamp"].text().into(),
+            answered: event["stageTimestamp"].text().into(),
+            is_dry_run: event["requestURI"].text().contains("dryRun"),
+        })
+    }
+
     /// Records, leases, dry runs and access reviews do not count.
     pub fn is_write(&self) -> bool {
         let is_bookkeeping =
@@ -51,23 +73,37 @@ impl Cluster {
     }
 
     pub fn start() -> Arc<Self> {
+        let cluster = Self::without_controllers();
+        cluster.start_controllers();
+        cluster
+    }
+
+    pub fn start_controllers(&self) {
+        self.plane.lock().start_controllers().unwrap();
+    }
+
+    /// The controllers stay down until they are started again.
+    pub fn restart_server(&self) {
+        RUNTIME.block_on(self.plane.lock().restart_server()).unwrap();
+    }
+
+    pub fn without_controllers() -> Arc<Self> {
         let rules =
             json!([{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}, {"level": "None"}]);
         let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules});
-        let mut plane =
+        let plane =
             RUNTIME.block_on(ControlPlane::start(&Options { audit_policy: Some(policy) })).unwrap();
-        plane.start_controllers().unwrap();
         let server = &plane.kubeconfig()["clusters"][0]["cluster"];
         let authority = reqwest::Certificate::from_pem(
             &BASE64_STANDARD.decode(server["certificate-authority-data"].text()).unwrap(),
         )
         .unwrap();
         let client = reqwest::Client::builder().tls_certs_only([authority]).no_proxy().build().unwrap();
-        Arc::new(Self { url: server["server"].text().into(), plane, client })
+        Arc::new(Self { url: server["server"].text().into(), kubeconfig: plane.kubeconfig().clone(), kubeconfig_path: plane.kubeconfig_path(), audit_log: plane.audit_log(), plane: plane.into(), client })
     }
 
     pub fn send(&self, method: &str, path: &str, body: Option<(&str, &Value)>) -> (u16, Value) {
-        let token = self.plane.kubeconfig()["users"][0]["user"]["token"].text();
+        let token = self.kubeconfig["users"][0]["user"]["token"].text();
         let mut request =
             self.client.request(method.parse().unwrap(), format!("{}{path}", self.url)).bearer_auth(token);
         if let Some((content_type, body)) = body {
@@ -82,39 +118,18 @@ impl Cluster {
     pub fn kubectl(&self) -> Command {
         let mut command = Command::new(konsort_local::program("kubectl").unwrap());
         command
-            .env("KUBECONFIG", self.plane.kubeconfig_path())
+            .env("KUBECONFIG", &self.kubeconfig_path)
             .arg("--cache-dir")
-            .arg(self.plane.kubeconfig_path().with_file_name("kubectl"));
+            .arg(self.kubeconfig_path.with_file_name("kubectl"));
         command
     }
 
     /// Every request by an account of this namespace.
     pub fn requests(&self, namespace: &str) -> Vec<Request> {
         let prefix = format!("system:serviceaccount:{namespace}:");
-        let lines = BufReader::new(std::fs::File::open(self.plane.audit_log()).unwrap())
+        let lines = BufReader::new(std::fs::File::open(&self.audit_log).unwrap())
             .lines()
             .map_while(Result::ok);
-        let events = lines
-            .filter(|line| line.contains(&prefix))
-            .filter_map(|line| serde_json::from_str::<Value>(&line).ok());
-        let is_counted = |event: &Value| {
-            event["stage"] == if event["verb"] == "watch" { "ResponseStarted" } else { "ResponseComplete" }
-        };
-        let request = |event: Value| {
-            let object = &event["objectRef"];
-            Request {
-                account: event["user"]["username"].text().trim_start_matches(&prefix).into(),
-                verb: event["verb"].text().into(),
-                resource: format!("{}/{}", object["resource"].text(), object["subresource"].text())
-                    .trim_end_matches('/')
-                    .into(),
-                name: object["name"].text().into(),
-                code: event["responseStatus"]["code"].as_u64().unwrap_or(0),
-                received: event["requestReceivedTimestamp"].text().into(),
-                answered: event["stageTimestamp"].text().into(),
-                is_dry_run: event["requestURI"].text().contains("dryRun"),
-            }
-        };
-        events.filter(is_counted).map(request).collect()
+        lines.filter(|line| line.contains(&prefix)).filter_map(|line| Request::parse(&line)).collect()
     }
 }

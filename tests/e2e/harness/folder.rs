@@ -1,8 +1,18 @@
 //! A folder of Katalog files, and the commands that need no cluster.
 
-use std::fs;
+use std::{collections::BTreeMap, fs, time::SystemTime};
 
 use super::*;
+
+/// Built as its Katalog says.
+static PYTHON_PLUGIN: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let folder = Folder::new("python");
+    fs::copy(project("examples/python/app.py"), folder.path("app.py")).unwrap();
+    let mut command = python("componentize-py");
+    command.current_dir(folder.path("")).arg("-d").arg(project("wit"));
+    run(command.args("-w reconciler componentize app -o subnet.wasm".split(' '))).ok();
+    fs::read(folder.path("subnet.wasm")).unwrap()
+});
 
 pub struct Folder {
     folder: tempfile::TempDir,
@@ -43,6 +53,37 @@ impl Folder {
 
     pub fn write(&self, file: &str, text: &str) -> &Self {
         self.write_bytes(file, indent(text, 0).replace("$NAME", &self.name).as_bytes())
+    }
+
+    #[track_caller]
+    pub fn edit(&self, file: &str, old: &str, new: &str) -> &Self {
+        let text = fs::read_to_string(self.path(file)).unwrap();
+        assert_has(&text, old);
+        self.write_bytes(file, text.replace(old, new).as_bytes())
+    }
+
+    /// The name of each file in a folder, and when it was written.
+    pub fn files(&self, folder: &str) -> BTreeMap<String, SystemTime> {
+        let about = |file: fs::DirEntry| {
+            (file.file_name().into_string().unwrap(), file.metadata().unwrap().modified().unwrap())
+        };
+        fs::read_dir(self.path(folder)).unwrap().flatten().map(about).collect()
+    }
+
+    /// Copies an example here, with its plugin built.
+    pub fn example(&self, name: &str) -> &Self {
+        let source = project("examples").join(name);
+        for file in fs::read_dir(&source).unwrap().flatten().map(|file| file.file_name()) {
+            if Path::new(&file).extension().is_some_and(|end| end == "yaml" || end == "py") {
+                fs::copy(source.join(&file), self.path("").join(&file)).unwrap();
+            }
+        }
+        let katalog = fs::read_to_string(self.path("katalog.yaml")).unwrap_or_default();
+        match katalog.split_whitespace().find(|word| word.starts_with("./") && word.ends_with(".wasm")) {
+            Some(file) if name == "python" => self.write_bytes(file, &PYTHON_PLUGIN),
+            Some(file) => self.write_bytes(file, &plugin(&format!("examples/{name}/plugin"))),
+            None => self,
+        }
     }
 
     /// The text of a Katalog with these entries. An entry `cart` reconciles the kind `Cart`.
@@ -87,7 +128,7 @@ impl Folder {
     }
 
     pub fn konsort(&self, arguments: &str) -> Ran {
-        run(konsort().current_dir(self.path("")).args(arguments.split_whitespace()))
+        run(konsort().current_dir(self.path("")).env("DOCKER_CONFIG", self.path("docker")).args(arguments.split_whitespace()))
     }
 
     pub fn resource(&self, kind: &str, name: &str, spec: Value) -> Value {

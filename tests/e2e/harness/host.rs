@@ -13,15 +13,20 @@ pub struct Host {
     process: Child,
     log: NamedTempFile,
     output: NamedTempFile,
-    address: String,
+    pub address: String,
 }
 
 impl Host {
     pub fn start(mut command: Command, folder: &Folder, arguments: &str) -> Self {
-        let (log, output) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
         command
             .args("run --listen 127.0.0.1:0 --log-format json --log-level debug".split(' '))
             .args(arguments.split_whitespace());
+        Self::spawn(command, folder)
+    }
+
+    /// Starts a command that has all its arguments, and logs as JSON.
+    pub fn spawn(mut command: Command, folder: &Folder) -> Self {
+        let (log, output) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
         command
             .current_dir(folder.path(""))
             .stderr(File::create(log.path()).unwrap())
@@ -65,10 +70,8 @@ impl Host {
     }
 
     pub fn route(&self, path: &str) -> (u16, String) {
-        static CLIENT: LazyLock<reqwest::Client> =
-            LazyLock::new(|| reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap());
-        RUNTIME.block_on(async {
-            let response = CLIENT.get(format!("http://{}{path}", self.address)).send().await.unwrap();
+                RUNTIME.block_on(async {
+            let response = PLAIN_CLIENT.get(format!("http://{}{path}", self.address)).send().await.unwrap();
             (response.status().as_u16(), response.text().await.unwrap())
         })
     }
@@ -116,23 +119,17 @@ impl Host {
         }
     }
 
-    /// A figure from the process's status file, in KiB.
     pub fn memory(&self, figure: &str) -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
-        status
-            .lines()
-            .find(|line| line.starts_with(figure))
-            .unwrap()
-            .split_whitespace()
-            .nth(1)
-            .unwrap()
-            .parse()
-            .unwrap()
+        memory(self.id(), figure)
     }
 
-    /// Sends SIGTERM, and gives the log once the host has ended well.
+    pub fn mappings(&self) -> String {
+        fs::read_to_string(format!("/proc/{}/maps", self.id())).unwrap()
+    }
+
+    /// Sends SIGTERM, and waits until the host has ended well.
     pub fn stop(&mut self) {
-        run(Command::new("sh").args(["-c", &format!("kill -TERM {}", self.id())])).ok();
+        signal(self.id(), "TERM");
         assert!(self.process.wait().unwrap().success());
     }
 
@@ -148,8 +145,7 @@ impl Drop for Host {
         let _ = self.process.wait();
         let log = self.log();
         if std::thread::panicking() {
-            let lines: Vec<_> = log.lines().collect();
-            eprintln!("the host's log ends:\n{}", lines[lines.len().saturating_sub(12)..].join("\n"));
+            eprintln!("the host's log ends:\n{}", last_lines(&log));
         } else {
             assert!(!log.contains("thread '"), "the host panicked:\n{log}");
         }

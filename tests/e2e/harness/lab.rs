@@ -47,7 +47,8 @@ impl Lab {
 
     /// Installs a CRD that allows any field, with `changes` merged into its spec.
     pub fn define(&self, kind: &str, changes: Value) -> &Self {
-        let (group, plural) = (format!("{}.test", self.name), Kind::new("", kind).plural());
+        let group = changes["group"].as_str().map_or(format!("{}.test", self.name), Into::into);
+        let plural = Kind::new("", kind).plural();
         let schema =
             json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         let mut spec = json!({
@@ -69,6 +70,12 @@ impl Lab {
             .arg(file))
         .ok();
         names.lines().fold(self, |lab, name| lab.learn(name.split('/').next_back().unwrap()))
+    }
+
+    /// Installs the CRDs that `konsort generate crds` prints.
+    pub fn install_generated(&self, sources: &str) -> &Self {
+        self.write_bytes("all-crds.yaml", self.konsort(&format!("generate crds {sources}")).ok().as_bytes());
+        self.install(&self.path("all-crds.yaml"))
     }
 
     /// Waits until a CRD is served, and notes where.
@@ -99,7 +106,7 @@ impl Lab {
     }
 
     /// The URL of an object. `name` is `name`, or `namespace/name`; an empty one gives the collection.
-    fn url(&self, kind: &str, name: &str) -> String {
+    pub fn url(&self, kind: &str, name: &str) -> String {
         let (namespace, name) = name.split_once('/').unwrap_or((&self.name, name));
         let builtin = |known: &BuiltinKind| {
             let root = if known.api_version == "v1" { "api" } else { "apis" };
@@ -298,6 +305,20 @@ impl Lab {
         assert!(sent().len() == before, "a settled operator sent {:#?}", &sent()[before..]);
     }
 
+    /// Asserts that the API server takes a workload's pods at the `restricted` Pod Security level.
+    #[track_caller]
+    pub fn assert_restricted(&self, workload: &Value) {
+        let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+        self.apply(json!({"kind": "Namespace", "metadata": {"name": "restricted", "labels": labels}}));
+        self.wait("ServiceAccount", "restricted/default", |_| true);
+        let mut pod = json!({"metadata": {"name": "trial"}, "spec": workload["spec"]["template"]["spec"]});
+        pod["spec"]["serviceAccountName"] = "default".into();
+        let url = self.url("Pod", "restricted/") + "?dryRun=All";
+        self.change("POST", &url, "application/json", &pod);
+        pod["spec"]["securityContext"].take();
+        assert_eq!(self.cluster.send("POST", &url, Some(("application/json", &pod))).0, 403);
+    }
+
     pub fn token(&self, account: &str) -> String {
         self.apply(json!({"kind": "ServiceAccount", "metadata": {"name": account}}));
         let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}});
@@ -313,7 +334,7 @@ impl Lab {
 
     /// Writes a kubeconfig for an account, and gives the flag that uses it.
     pub fn kubeconfig(&self, account: &str, proxy: Option<&Proxy>) -> String {
-        let mut config = self.cluster.plane.kubeconfig().clone();
+        let mut config = self.cluster.kubeconfig.clone();
         config["users"][0]["user"]["token"] = self.token(account).into();
         config["contexts"][0]["context"]["namespace"] = self.name.as_str().into();
         proxy.inspect(|proxy| config["clusters"][0]["cluster"] = json!({"server": proxy.url}));
@@ -347,7 +368,7 @@ impl Lab {
     }
 }
 
-fn is_ready(resource: &Value) -> bool {
+pub fn is_ready(resource: &Value) -> bool {
     let observed = &resource["status"]["observedGeneration"];
     resource.condition("Ready").is_some_and(|ready| ready["status"] == "True")
         && (observed.is_null() || *observed == resource["metadata"]["generation"])

@@ -5,8 +5,10 @@ mod folder;
 mod host;
 mod lab;
 mod proxy;
+mod tools;
 
 use std::{
+    env::consts::ARCH,
     path::{Path, PathBuf},
     process::{Command, Output},
     sync::LazyLock,
@@ -17,9 +19,10 @@ pub use cluster::{Cluster, Request};
 pub use folder::{Folder, Rendered};
 pub use host::Host;
 pub use konsort_domain::Manifest;
-pub use lab::Lab;
+pub use lab::{Lab, is_ready};
 pub use proxy::{Fault, Flow, Proxy};
 pub use serde_json::{Value, json};
+pub use tools::{Daemon, conda, debian, free_port, is_root, path_with, python, start_registry};
 
 /// Long enough for the garbage collector to notice a new CRD on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(150);
@@ -165,4 +168,51 @@ pub fn edited(mut bytes: Vec<u8>, old: &str, new: &str) -> Vec<u8> {
     assert!(!places.is_empty(), "`{old}` is not in the plugin");
     places.into_iter().for_each(|at| bytes[at..at + old.len()].copy_from_slice(new.as_bytes()));
     bytes
+}
+
+/// Compares text with a file of the project. With KONSORT_BLESS set, it writes that file instead.
+#[track_caller]
+pub fn assert_same_as_file(text: &str, file: &str) {
+    if std::env::var_os("KONSORT_BLESS").is_some() {
+        std::fs::write(project(file), text).unwrap();
+    }
+    let stored = std::fs::read_to_string(project(file)).unwrap();
+    let difference = text.lines().zip(stored.lines()).find(|(new, old)| new != old);
+    assert!(text == stored, "{file} differs at {difference:?}; if that is right, run with KONSORT_BLESS=1");
+}
+
+/// Serves routes on loopback, and gives their address.
+pub fn serve(routes: axum::Router) -> String {
+    let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    RUNTIME.spawn(axum::serve(listener, routes).into_future());
+    address
+}
+
+/// For servers on loopback that have no TLS.
+pub static PLAIN_CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
+    LazyLock::force(&RUNTIME);
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
+});
+
+pub fn signal(process: u32, name: &str) {
+    run(Command::new("sh").args(["-c", &format!("kill -{name} {process}")]));
+}
+
+fn last_lines(log: &str) -> String {
+    let lines: Vec<_> = log.lines().collect();
+    lines[lines.len().saturating_sub(12)..].join("\n")
+}
+
+/// A build of the probe plugin. See its source for what it can be asked to do.
+pub fn probe(version: u32, temper: &str) -> Vec<u8> {
+    let bytes = edited(plugin("tests/plugins/probe"), "probe-version-00", &format!("probe-version-{version:02}"));
+    edited(bytes, "probe-temper-good", &format!("probe-temper-{temper}"))
+}
+
+/// A figure from a process's status file, in KiB.
+pub fn memory(process: u32, figure: &str) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    let line = status.lines().find(|line| line.starts_with(figure)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse().unwrap()
 }

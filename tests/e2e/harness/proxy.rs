@@ -21,6 +21,8 @@ pub enum Fault {
     Status(u16),
     /// It is never answered.
     Hang,
+    /// It is carried out, and then answered with 500.
+    LostAnswer,
 }
 
 /// What happens to the events of watches.
@@ -89,7 +91,7 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
     let path = parts.uri.to_string();
     let fault = shared.rule.lock()(parts.method.as_str(), &path);
     match fault {
-        Fault::None => {}
+        Fault::None | Fault::LostAnswer => {}
         Fault::Hang => std::future::pending().await,
         Fault::Status(code) => {
             let status = json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": "an injected fault"});
@@ -110,8 +112,10 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
         .headers(parts.headers)
         .body(body)
         .send()
-        .await
-        .unwrap();
+        .await;
+    let Some(answer) = answer.ok().filter(|_| !matches!(fault, Fault::LostAnswer)) else {
+        return axum::http::StatusCode::INTERNAL_SERVER_ERROR.into_response();
+    };
     let (status, json) = (answer.status(), [("content-type", "application/json")]);
     if !path.contains("watch=true") {
         return (status, json, answer.bytes().await.unwrap_or_default()).into_response();

@@ -1,1 +1,7 @@
 //! The language, through the commands that need no cluster.
+
+mod blocks;
+mod commands;
+mod docs;
+mod logic;
+mod motifs;

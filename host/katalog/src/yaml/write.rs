@@ -24,8 +24,10 @@ fn mark(value: &Value) -> Value {
 
 fn marked(text: &str) -> String {
     let is_old_bool = ["y", "n", "yes", "no", "on", "off"].iter().any(|word| text.eq_ignore_ascii_case(word));
-    let is_old_number = text.contains('_') && text.chars().all(|c| c.is_ascii_digit() || "_.+-".contains(c));
-    if is_old_bool || is_old_number { format!("{QUOTE_MARK}{text}") } else { text.into() }
+    let is_old_number_or_time = text.contains(['_', ':', '-'])
+        && text.contains(|c: char| c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_digit() || "_.+-:TZ ".contains(c));
+    if is_old_bool || is_old_number_or_time { format!("{QUOTE_MARK}{text}") } else { text.into() }
 }
 
 #[cfg(test)]
@@ -34,7 +36,7 @@ mod tests {
 
     #[test]
     fn strings_that_yaml_1_1_would_misread_are_quoted() {
-        let yaml = super::to_yaml(&json!({"on": ["no", "1_000", "007", "1e3", "north"]}));
-        assert_eq!(yaml, "'on':\n- 'no'\n- '1_000'\n- '007'\n- '1e3'\n- north\n");
+        let yaml = super::to_yaml(&json!({"on": ["no", "1_000", "007", "1e3", "2026-01-02", "north"]}));
+        assert_eq!(yaml, "'on':\n- 'no'\n- '1_000'\n- '007'\n- '1e3'\n- '2026-01-02'\n- north\n");
     }
 }

@@ -45,10 +45,9 @@ pub struct Right {
 
 impl fmt::Display for Right {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.verb, self.resource)?;
-        if !self.group.is_empty() {
-            write!(f, ".{}", self.group)?;
-        }
+        let (resource, part) = self.resource.split_at(self.resource.find('/').unwrap_or(self.resource.len()));
+        let dot = if self.group.is_empty() { "" } else { "." };
+        write!(f, "{} {resource}{dot}{}{part}", self.verb, self.group)?;
         self.name.iter().try_for_each(|name| write!(f, " named {name}"))
     }
 }

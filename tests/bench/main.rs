@@ -1,0 +1,162 @@
+//! Konsort beside its peers, on a fresh API server for each run. `scripts/bench` builds them and runs this.
+
+mod audit;
+mod contender;
+#[allow(dead_code, unused_imports, reason = "most of it is for the tests")]
+#[path = "../e2e/harness/mod.rs"]
+mod harness;
+mod report;
+
+use std::time::Duration;
+
+use audit::{Audit, now};
+use contender::{Contender, Running};
+use harness::*;
+use report::{Figure, Samples};
+
+const SITES: usize = 1000;
+const EDITS: usize = 300;
+
+struct Trial<'a> {
+    lab: Lab,
+    audit: Audit,
+    contender: &'a Contender,
+    sites: usize,
+}
+
+impl<'a> Trial<'a> {
+    /// A fresh API server with the Sites stored.
+    fn new(contender: &'a Contender, sites: usize) -> Self {
+        let lab = Lab::on(Cluster::without_controllers(), "bench");
+        contender.prepare(&lab);
+        let store = |first| {
+            for n in (first..sites).step_by(8) {
+                lab.put("Site", &format!("site-{n}"), json!({"image": "nginx:1.27"}));
+            }
+        };
+        std::thread::scope(|scope| (0..8).for_each(|first| drop(scope.spawn(move || store(first)))));
+        Self { audit: Audit::new(&lab), lab, contender, sites }
+    }
+
+    fn converge(&mut self, mut record: impl FnMut(Figure, f64)) -> Running {
+        let began = now();
+        let running = self.contender.start(&self.lab, self.sites);
+        // Listing costs the server much, so that waits until the writes have stopped.
+        let has_status = |site: &Value| site["status"]["url"] == format!("http://{}.bench.svc", site.name());
+        while !(self.audit.is_quiet_after(4 * self.sites) && self.lab.list("Site").iter().all(has_status)) {
+            assert!(now() - began < 3600.0, "{} did not converge", self.contender.name());
+            std::thread::sleep(Duration::from_millis(250));
+        }
+        let writes = self.audit.take().into_iter().filter(Request::is_write).collect::<Vec<_>>();
+        let times = || writes.iter().map(|write| (audit::seconds(&write.received), audit::seconds(&write.answered)));
+        record(Figure::Converge, times().map(|(_, answered)| answered).fold(0.0, f64::max) - began);
+        record(Figure::FirstWrite, (times().map(|(received, _)| received).fold(f64::MAX, f64::min) - began) * 1e3);
+        record(Figure::Writes, writes.len() as f64 / self.sites as f64);
+        record(Figure::Cpu, running.cpu_seconds() * 1e3 / self.sites as f64);
+        record(Figure::Memory, running.peak_mebibytes());
+        self.check_children();
+        running
+    }
+
+    fn check_children(&self) {
+        let [maps, deployments, services] = ["ConfigMap", "Deployment", "Service"].map(|kind| {
+            let mut all = self.lab.list(kind);
+            all.retain(|child| child.name().starts_with("site-"));
+            assert_eq!(all.len(), self.sites, "{kind}");
+            all
+        });
+        let container = json!({"image": "nginx:1.27", "ports": [{"containerPort": 8080}]});
+        for ((map, deployment), service) in maps.iter().zip(&deployments).zip(&services) {
+            assert_eq!(map["data"], json!({"greeting": "hello"}));
+            assert_includes(&deployment["spec"], json!({"replicas": 1, "template": {"spec": {"containers": [container]}}}));
+            assert_includes(&service["spec"], json!({"ports": [{"port": 80, "targetPort": 8080}]}));
+            assert!(selects(service, deployment));
+        }
+    }
+
+    /// The 99th percentile, in milliseconds, from sending an edit until its ConfigMap is written.
+    fn edit_latency(&mut self) -> f64 {
+        let edit = |n: usize| {
+            let name = format!("site-{}", n * self.sites / EDITS);
+            let sent = now();
+            self.lab.patch("Site", &name, json!({"spec": {"greeting": "edited"}}));
+            // Edits arrive at a steady rate, whatever the operator does.
+            std::thread::sleep(Duration::from_millis(40));
+            (name, sent)
+        };
+        let edits: Vec<_> = (0..EDITS).map(edit).collect();
+        until("the edits have arrived", || self.audit.is_quiet_after(EDITS));
+        let writes = self.audit.take();
+        let latency = |(name, sent): (String, f64)| {
+            let write = writes.iter().find(|write| write.is_write() && write.resource == "configmaps" && write.name == name);
+            (audit::seconds(&write.unwrap().answered) - sent) * 1e3
+        };
+        let mut latencies: Vec<_> = edits.into_iter().map(latency).collect();
+        latencies.sort_by(f64::total_cmp);
+        latencies[EDITS * 99 / 100 - 1]
+    }
+
+    /// Restarts Konsort with a resync that never ends.
+    fn resync(&mut self, mut record: impl FnMut(Figure, f64)) {
+        self.lab.edit("katalog.yaml", "resync: 30s", "resync: 10ms");
+        let Running::Konsort(host) = self.contender.start(&self.lab, self.sites) else { return };
+        host.wait_for("/katalog/site", json!({"resourceCount": self.sites}));
+        host.resyncs(2);
+        record(Figure::RestartWrites, self.audit.take().iter().filter(|request| request.is_write()).count() as f64);
+        host.resyncs(5);
+        record(Figure::ResyncRequests, self.audit.take().iter().filter(|request| request.verb != "watch").count() as f64);
+        record(Figure::EditInResync, self.edit_latency());
+        assert!(host.json("/katalog/site")["queueDepth"].as_u64() > Some(self.sites as u64 / 2), "it kept up");
+    }
+}
+
+fn measure(contender: &Contender, samples: &mut Samples) {
+    let mut trial = Trial::new(contender, SITES);
+    let mut record = |figure, value| samples.add(&contender.name(), figure, value);
+    let running = trial.converge(&mut record);
+    if !matches!(contender, Contender::Floor(..)) {
+        record(Figure::EditAtRest, trial.edit_latency());
+    }
+    drop(running);
+    if contender.is_konsort() {
+        trial.resync(record);
+    }
+}
+
+/// Fifty entries, with all five built-in plugins loaded and each type's one CR reconciled.
+fn idle_memory() -> f64 {
+    let lab = Lab::on(Cluster::without_controllers(), "idle");
+    let types = ["database", "bucket", "cache", "broker"];
+    let entries: Vec<_> = (0..48).map(|n| (format!("kind{n}"), format!("imports: [{{motif: {}}}]", types[n % 4]))).collect();
+    lab.katalog(&entries.iter().map(|(name, body)| (&**name, &**body)).collect::<Vec<_>>());
+    lab.install_generated("--systems").kubeconfig("operator", None);
+    contender::compile_plugins(&lab, "--systems");
+    (0..4).for_each(|n| drop(lab.put(&format!("Kind{n}"), "one", json!({}))));
+    let host = contender::konsort_host(&lab, "--systems").ready();
+    (0..4).for_each(|n| drop(lab.ready(&format!("Kind{n}"), "one")));
+    host.wait_for("/katalog", json!({"total": 50, "healthy": true}));
+    host.memory("VmHWM") as f64 / 1024.0
+}
+
+/// Arguments choose what to run by name. `BENCH_RUNS` is how often.
+fn main() {
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|word| name.contains(word));
+    let mut samples = Samples::default();
+    for _ in 0..std::env::var("BENCH_RUNS").map_or(3, |runs| runs.parse().unwrap()) {
+        for contender in Contender::all().iter().filter(|contender| is_chosen(&contender.name())) {
+            measure(contender, &mut samples);
+        }
+        if is_chosen(report::LARGE) {
+            Trial::new(&Contender::Yaml, 10 * SITES).converge(|figure, value| samples.add(report::LARGE, figure, value));
+        }
+        if is_chosen(report::IDLE) {
+            samples.add(report::IDLE, Figure::Memory, idle_memory());
+        }
+    }
+    println!("{}", samples.table());
+    if chosen.is_empty() {
+        println!("{}", samples.targets());
+        std::fs::write(project("docs/performance.svg"), samples.chart()).unwrap();
+    }
+}

@@ -1,0 +1,121 @@
+//! Medians, as the tables and the chart of docs/performance.md.
+
+use std::collections::BTreeMap;
+
+use Figure::*;
+
+pub const LARGE: &str = "Konsort, 10,000 Sites";
+pub const IDLE: &str = "Konsort, 50 idle entries";
+const YAML: &str = "Konsort, YAML";
+const WASM: &str = "Konsort, Wasm";
+const GO: &str = "controller-runtime";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Figure {
+    Converge,
+    Cpu,
+    Memory,
+    Writes,
+    FirstWrite,
+    EditAtRest,
+    EditInResync,
+    RestartWrites,
+    ResyncRequests,
+}
+
+/// Each figure of the table, its heading, and its decimals.
+const COLUMNS: [(Figure, &str, usize); 7] = [
+    (Converge, "Converge, s", 1),
+    (Cpu, "CPU per Site, ms", 2),
+    (Memory, "Peak memory, MiB", 1),
+    (Writes, "Writes per Site", 1),
+    (FirstWrite, "First write, ms", 0),
+    (EditAtRest, "Edit at rest, p99 ms", 1),
+    (EditInResync, "Edit in resync, p99 ms", 1),
+];
+
+#[derive(Default)]
+pub struct Samples {
+    names: Vec<String>,
+    values: BTreeMap<(String, Figure), Vec<f64>>,
+}
+
+impl Samples {
+    pub fn add(&mut self, name: &str, figure: Figure, value: f64) {
+        eprintln!("{name}: {figure:?} {value:.2}");
+        if self.names.iter().all(|known| known != name) {
+            self.names.push(name.into());
+        }
+        let values = self.values.entry((name.into(), figure)).or_default();
+        values.push(value);
+        values.sort_by(f64::total_cmp);
+    }
+
+    fn median(&self, name: &str, figure: Figure) -> Option<f64> {
+        self.values.get(&(name.into(), figure)).map(|values| values[values.len() / 2])
+    }
+
+    pub fn table(&self) -> String {
+        let row = |name: &String| {
+            let cell = |(figure, _, decimals)| self.median(name, figure).map_or(String::new(), |value| format!("{value:.decimals$}"));
+            format!("| {name} | {} |\n", COLUMNS.map(cell).join(" | "))
+        };
+        let headings = COLUMNS.map(|(_, heading, _)| heading).join(" | ");
+        format!("| | {headings} |\n|---{}|\n{}", "|--:".repeat(COLUMNS.len()), self.names.iter().map(row).collect::<String>())
+    }
+
+    pub fn targets(&self) -> String {
+        let of = |name: &str, figure| self.median(name, figure).unwrap_or(f64::NAN);
+        let ratio = |name, other, figure| of(name, figure) / of(other, figure);
+        let fastest = |starts: &[&str]| {
+            let names = self.names.iter().filter(|name| starts.iter().any(|start| name.starts_with(start)));
+            names.map(|name| of(name, Converge)).fold(f64::NAN, f64::min)
+        };
+        let rows = [
+            ("Writes per Site", of(YAML, Writes), 4.0),
+            ("Writes on a restart", of(YAML, RestartWrites), 0.0),
+            ("Reads and writes in 5,000 settled reconciles", of(YAML, ResyncRequests), 0.0),
+            ("Time to converge ÷ the floor that applies", of(YAML, Converge) / fastest(&["floor, apply"]), 1.15),
+            ("Time to converge ÷ the floor that creates", of(YAML, Converge) / fastest(&["floor, create"]), 1.15),
+            ("Time to converge ÷ the fastest peer's", of(YAML, Converge) / fastest(&[GO, "Kopf", "kro"]), 1.0),
+            ("CPU ÷ controller-runtime's", ratio(YAML, GO, Cpu), 0.5),
+            ("CPU ÷ Kopf's", ratio(YAML, "Kopf", Cpu), 0.2),
+            ("Peak memory ÷ controller-runtime's", ratio(YAML, GO, Memory), 0.6),
+            ("Peak memory, MiB", of(YAML, Memory), 40.0),
+            ("CPU of Wasm ÷ that of YAML", ratio(WASM, YAML, Cpu), 1.15),
+            ("Edit in resync ÷ controller-runtime's at rest", of(YAML, EditInResync) / of(GO, EditAtRest), 1.0),
+            ("CPU per Site, 10,000 ÷ 1,000 Sites", ratio(LARGE, YAML, Cpu), 1.2),
+            ("Peak memory with 10,000 Sites, MiB", of(LARGE, Memory), 120.0),
+            ("Peak memory of 50 idle entries, MiB", of(IDLE, Memory), 40.0),
+            ("First write with Wasm ÷ controller-runtime's", ratio(WASM, GO, FirstWrite), 1.0),
+        ];
+        let row = |(title, value, most): (&str, f64, f64)| {
+            format!("| {title} | {most} | {value:.2} | {} |\n", if value <= most { "yes" } else { "**no**" })
+        };
+        format!("| Figure | At most | Measured | Met |\n|---|--:|--:|---|\n{}", rows.map(row).concat())
+    }
+
+    /// Bars for time, CPU and memory.
+    pub fn chart(&self) -> String {
+        let names: Vec<_> = [YAML, WASM, GO, "kro", "Kopf"].into_iter().filter(|name| self.median(name, Cpu).is_some()).collect();
+        let height = 50 + 28 * names.len();
+        let mut svg = format!(
+            "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 860 {height}' font-family='sans-serif' font-size='13' fill='#1c2330'>\n\
+             <rect width='860' height='{height}' rx='8' fill='#fff'/>\n"
+        );
+        for (row, name) in names.iter().enumerate() {
+            svg += &format!("<text x='140' y='{}' text-anchor='end'>{name}</text>\n", 55 + 28 * row);
+        }
+        for (column, &(figure, heading, decimals)) in COLUMNS[..3].iter().enumerate() {
+            let (x, values) = (150 + 235 * column, names.iter().filter_map(|name| self.median(name, figure)));
+            let most = values.clone().fold(0.0, f64::max);
+            svg += &format!("<text x='{x}' y='26' font-weight='bold'>{heading}</text>\n");
+            for (row, value) in values.enumerate() {
+                let (y, width, fill) = (41 + 28 * row, (175.0 * value / most).ceil() as usize, if row < 2 { "#4f46e5" } else { "#a3abba" });
+                svg += &format!("<rect x='{x}' y='{y}' width='{width}' height='19' rx='2' fill='{fill}'/>");
+                svg += &format!("<text x='{}' y='{}'>{value:.decimals$}</text>\n", x + width + 6, y + 14);
+            }
+        }
+        svg + "</svg>\n"
+    }
+}

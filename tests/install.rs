@@ -1,0 +1,60 @@
+//! `cargo install` gives a whole binary, from a Git URL and from the packaged crates.
+
+#[allow(dead_code, unused_imports, reason = "most of it is for the other tests")]
+#[path = "e2e/harness/mod.rs"]
+mod harness;
+
+use std::{fs, process::Command};
+
+use harness::*;
+
+#[test]
+fn an_installed_binary_needs_nothing_from_the_checkout() {
+    let folder = Folder::new("installed");
+    let shell = |script: &str| {
+        let mut command = Command::new("sh");
+        command.env("CARGO_TARGET_DIR", build_folder().with_file_name("install")).env("PROJECT", project(""));
+        run(command.current_dir(folder.path("")).args(["-ec", script])).ok()
+    };
+    // The files as they are now, committed or not.
+    shell(
+        r#"mkdir source
+        (cd "$PROJECT" && git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T -) | tar -x -C source
+        cd source && git init --quiet && git add --all
+        git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit --quiet --message source"#,
+    );
+    shell(r#"cargo install --debug --locked --root from-git --git "file://$PWD/source" konsort"#);
+
+    shell(
+        r#"rm -rf "$CARGO_TARGET_DIR/package" && mkdir crates
+        (cd source && cargo package --workspace --no-verify --locked)
+        for crate in "$CARGO_TARGET_DIR"/package/*.crate; do tar -xzf "$crate" -C crates; done"#,
+    );
+    let version = concat!("-", env!("CARGO_PKG_VERSION"));
+    let patch = |name: String| format!("{} = {{ path = 'crates/{name}' }}\n", name.trim_end_matches(version));
+    let patches: String = folder.files("crates").into_keys().map(patch).collect();
+    // With the same profile, the dependencies are built only once.
+    let manifest = fs::read_to_string(project("Cargo.toml")).unwrap();
+    let profiles = &manifest[manifest.find("[profile.").unwrap()..];
+    folder.write(".cargo/config.toml", &format!("[patch.crates-io]\n{patches}{profiles}"));
+    shell(&format!("rm -rf source && cargo install --debug --locked --root from-crates --path crates/konsort{version}"));
+
+    for root in ["from-git", "from-crates"] {
+        let elsewhere = Folder::new("elsewhere");
+        let installed = || {
+            let mut command = Command::new(folder.path(root).join("bin/konsort"));
+            command.current_dir(elsewhere.path(""));
+            command
+        };
+        run(installed().arg("init")).ok();
+        elsewhere.edit("katalog.yaml", "      operatorBox:", "      imports: [{motif: cache}]\n      operatorBox:");
+        assert_has(&run(installed().arg("render")).ok(), "name: hello-cache-app");
+        run(installed().args(["plugin", "new", "piece", "--kind", "motif"])).ok();
+        assert!(["sdk/src/lib.rs", "sdk/wit/plugin.wit"].iter().all(|file| elsewhere.path("piece").join(file).is_file()));
+
+        let mut host = Host::start(installed(), &elsewhere, "--local");
+        let resource = host.wait_for("/katalog/website/cr/default/hello", json!({"ready": true}));
+        assert_has(&resource["children"].to_string(), r#""kind":"StatefulSet""#);
+        host.stop();
+    }
+}
