@@ -37,7 +37,9 @@ fn an_installed_binary_needs_nothing_from_the_checkout() {
     let manifest = fs::read_to_string(project("Cargo.toml")).unwrap();
     let profiles = &manifest[manifest.find("[profile.").unwrap()..];
     folder.write(".cargo/config.toml", &format!("[patch.crates-io]\n{patches}{profiles}"));
-    shell(&format!("rm -rf source && cargo install --debug --locked --root from-crates --path crates/konsort{version}"));
+    shell(&format!(
+        "rm -rf source && cargo install --debug --locked --root from-crates --path crates/konsort{version}"
+    ));
 
     for root in ["from-git", "from-crates"] {
         let elsewhere = Folder::new("elsewhere");
@@ -47,10 +49,18 @@ fn an_installed_binary_needs_nothing_from_the_checkout() {
             command
         };
         run(installed().arg("init")).ok();
-        elsewhere.edit("katalog.yaml", "      operatorBox:", "      imports: [{motif: cache}]\n      operatorBox:");
+        elsewhere.edit(
+            "katalog.yaml",
+            "      operatorBox:",
+            "      imports: [{motif: cache}]\n      operatorBox:",
+        );
         assert_has(&run(installed().arg("render")).ok(), "name: hello-cache-app");
         run(installed().args(["plugin", "new", "piece", "--kind", "motif"])).ok();
-        assert!(["sdk/src/lib.rs", "sdk/wit/plugin.wit"].iter().all(|file| elsewhere.path("piece").join(file).is_file()));
+        assert!(
+            ["sdk/src/lib.rs", "sdk/wit/plugin.wit"]
+                .iter()
+                .all(|file| elsewhere.path("piece").join(file).is_file())
+        );
 
         let mut host = Host::start(installed(), &elsewhere, "--local");
         let resource = host.wait_for("/katalog/website/cr/default/hello", json!({"ready": true}));

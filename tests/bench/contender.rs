@@ -26,7 +26,8 @@ fn program(variable: &str) -> Command {
 
 /// Fills the cache of compiled plugins.
 pub fn compile_plugins(lab: &Lab, flags: &str) {
-    run(program("BENCH_KONSORT").current_dir(lab.path("")).arg("validate").args(flags.split_whitespace())).ok();
+    run(program("BENCH_KONSORT").current_dir(lab.path("")).arg("validate").args(flags.split_whitespace()))
+        .ok();
 }
 
 pub fn konsort_host(lab: &Lab, flags: &str) -> Host {
@@ -39,8 +40,13 @@ pub fn konsort_host(lab: &Lab, flags: &str) -> Host {
 impl Contender {
     pub fn all() -> Vec<Self> {
         let kro = env::var_os("BENCH_KRO").map(|_| Self::Kro);
-        let floors = ["apply", "create"].into_iter().flat_map(|verb| [8, 32].map(|count| Self::Floor(verb, count)));
-        [Self::Yaml, Self::ControllerRuntime, Self::Wasm, Self::Kopf].into_iter().chain(kro).chain(floors).collect()
+        let floors =
+            ["apply", "create"].into_iter().flat_map(|verb| [8, 32].map(|count| Self::Floor(verb, count)));
+        [Self::Yaml, Self::ControllerRuntime, Self::Wasm, Self::Kopf]
+            .into_iter()
+            .chain(kro)
+            .chain(floors)
+            .collect()
     }
 
     pub fn name(&self) -> String {
@@ -69,7 +75,11 @@ impl Contender {
             lab.learn("sites.bench.example.com");
             return;
         }
-        let katalog = if let Self::Wasm = self { include_str!("katalog-wasm.yaml") } else { include_str!("katalog.yaml") };
+        let katalog = if let Self::Wasm = self {
+            include_str!("katalog-wasm.yaml")
+        } else {
+            include_str!("katalog.yaml")
+        };
         lab.write("katalog.yaml", katalog).write("crd.yaml", include_str!("crd.yaml"));
         lab.write_bytes("site.wasm", &plugin("tests/plugins/site"));
         compile_plugins(lab, "");

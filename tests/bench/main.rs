@@ -48,9 +48,13 @@ impl<'a> Trial<'a> {
             std::thread::sleep(Duration::from_millis(250));
         }
         let writes = self.audit.take().into_iter().filter(Request::is_write).collect::<Vec<_>>();
-        let times = || writes.iter().map(|write| (audit::seconds(&write.received), audit::seconds(&write.answered)));
+        let times =
+            || writes.iter().map(|write| (audit::seconds(&write.received), audit::seconds(&write.answered)));
         record(Figure::Converge, times().map(|(_, answered)| answered).fold(0.0, f64::max) - began);
-        record(Figure::FirstWrite, (times().map(|(received, _)| received).fold(f64::MAX, f64::min) - began) * 1e3);
+        record(
+            Figure::FirstWrite,
+            (times().map(|(received, _)| received).fold(f64::MAX, f64::min) - began) * 1e3,
+        );
         record(Figure::Writes, writes.len() as f64 / self.sites as f64);
         record(Figure::Cpu, running.cpu_seconds() * 1e3 / self.sites as f64);
         record(Figure::Memory, running.peak_mebibytes());
@@ -68,7 +72,10 @@ impl<'a> Trial<'a> {
         let container = json!({"image": "nginx:1.27", "ports": [{"containerPort": 8080}]});
         for ((map, deployment), service) in maps.iter().zip(&deployments).zip(&services) {
             assert_eq!(map["data"], json!({"greeting": "hello"}));
-            assert_includes(&deployment["spec"], json!({"replicas": 1, "template": {"spec": {"containers": [container]}}}));
+            assert_includes(
+                &deployment["spec"],
+                json!({"replicas": 1, "template": {"spec": {"containers": [container]}}}),
+            );
             assert_includes(&service["spec"], json!({"ports": [{"port": 80, "targetPort": 8080}]}));
             assert!(selects(service, deployment));
         }
@@ -79,7 +86,7 @@ impl<'a> Trial<'a> {
         let edit = |n: usize| {
             let name = format!("site-{}", n * self.sites / EDITS);
             let sent = now();
-            self.lab.patch("Site", &name, json!({"spec": {"greeting": "edited"}}));
+            self.lab.patch("Site", &name, json!({"spec": {"greeting": format!("hello at {sent}")}}));
             // Edits arrive at a steady rate, whatever the operator does.
             std::thread::sleep(Duration::from_millis(40));
             (name, sent)
@@ -88,7 +95,9 @@ impl<'a> Trial<'a> {
         until("the edits have arrived", || self.audit.is_quiet_after(EDITS));
         let writes = self.audit.take();
         let latency = |(name, sent): (String, f64)| {
-            let write = writes.iter().find(|write| write.is_write() && write.resource == "configmaps" && write.name == name);
+            let write = writes
+                .iter()
+                .find(|write| write.is_write() && write.resource == "configmaps" && write.name == name);
             (audit::seconds(&write.unwrap().answered) - sent) * 1e3
         };
         let mut latencies: Vec<_> = edits.into_iter().map(latency).collect();
@@ -102,11 +111,20 @@ impl<'a> Trial<'a> {
         let Running::Konsort(host) = self.contender.start(&self.lab, self.sites) else { return };
         host.wait_for("/katalog/site", json!({"resourceCount": self.sites}));
         host.resyncs(2);
-        record(Figure::RestartWrites, self.audit.take().iter().filter(|request| request.is_write()).count() as f64);
+        record(
+            Figure::RestartWrites,
+            self.audit.take().iter().filter(|request| request.is_write()).count() as f64,
+        );
         host.resyncs(5);
-        record(Figure::ResyncRequests, self.audit.take().iter().filter(|request| request.verb != "watch").count() as f64);
+        record(
+            Figure::ResyncRequests,
+            self.audit.take().iter().filter(|request| request.verb != "watch").count() as f64,
+        );
         record(Figure::EditInResync, self.edit_latency());
-        assert!(host.json("/katalog/site")["queueDepth"].as_u64() > Some(self.sites as u64 / 2), "it kept up");
+        assert!(
+            host.json("/katalog/site")["queueDepth"].as_u64() > Some(self.sites as u64 / 2),
+            "it kept up"
+        );
     }
 }
 
@@ -127,7 +145,8 @@ fn measure(contender: &Contender, samples: &mut Samples) {
 fn idle_memory() -> f64 {
     let lab = Lab::on(Cluster::without_controllers(), "idle");
     let types = ["database", "bucket", "cache", "broker"];
-    let entries: Vec<_> = (0..48).map(|n| (format!("kind{n}"), format!("imports: [{{motif: {}}}]", types[n % 4]))).collect();
+    let entries: Vec<_> =
+        (0..48).map(|n| (format!("kind{n}"), format!("imports: [{{motif: {}}}]", types[n % 4]))).collect();
     lab.katalog(&entries.iter().map(|(name, body)| (&**name, &**body)).collect::<Vec<_>>());
     lab.install_generated("--systems").kubeconfig("operator", None);
     contender::compile_plugins(&lab, "--systems");
@@ -148,7 +167,8 @@ fn main() {
             measure(contender, &mut samples);
         }
         if is_chosen(report::LARGE) {
-            Trial::new(&Contender::Yaml, 10 * SITES).converge(|figure, value| samples.add(report::LARGE, figure, value));
+            Trial::new(&Contender::Yaml, 10 * SITES)
+                .converge(|figure, value| samples.add(report::LARGE, figure, value));
         }
         if is_chosen(report::IDLE) {
             samples.add(report::IDLE, Figure::Memory, idle_memory());

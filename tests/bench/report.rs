@@ -57,11 +57,17 @@ impl Samples {
 
     pub fn table(&self) -> String {
         let row = |name: &String| {
-            let cell = |(figure, _, decimals)| self.median(name, figure).map_or(String::new(), |value| format!("{value:.decimals$}"));
+            let cell = |(figure, _, decimals)| {
+                self.median(name, figure).map_or(String::new(), |value| format!("{value:.decimals$}"))
+            };
             format!("| {name} | {} |\n", COLUMNS.map(cell).join(" | "))
         };
         let headings = COLUMNS.map(|(_, heading, _)| heading).join(" | ");
-        format!("| | {headings} |\n|---{}|\n{}", "|--:".repeat(COLUMNS.len()), self.names.iter().map(row).collect::<String>())
+        format!(
+            "| | {headings} |\n|---{}|\n{}",
+            "|--:".repeat(COLUMNS.len()),
+            self.names.iter().map(row).collect::<String>()
+        )
     }
 
     pub fn targets(&self) -> String {
@@ -75,15 +81,31 @@ impl Samples {
             ("Writes per Site", of(YAML, Writes), 4.0),
             ("Writes on a restart", of(YAML, RestartWrites), 0.0),
             ("Reads and writes in 5,000 settled reconciles", of(YAML, ResyncRequests), 0.0),
-            ("Time to converge ÷ the floor that applies", of(YAML, Converge) / fastest(&["floor, apply"]), 1.15),
-            ("Time to converge ÷ the floor that creates", of(YAML, Converge) / fastest(&["floor, create"]), 1.15),
-            ("Time to converge ÷ the fastest peer's", of(YAML, Converge) / fastest(&[GO, "Kopf", "kro"]), 1.0),
+            (
+                "Time to converge ÷ the floor that applies",
+                of(YAML, Converge) / fastest(&["floor, apply"]),
+                1.15,
+            ),
+            (
+                "Time to converge ÷ the floor that creates",
+                of(YAML, Converge) / fastest(&["floor, create"]),
+                1.15,
+            ),
+            (
+                "Time to converge ÷ the fastest peer's",
+                of(YAML, Converge) / fastest(&[GO, "Kopf", "kro"]),
+                1.0,
+            ),
             ("CPU ÷ controller-runtime's", ratio(YAML, GO, Cpu), 0.5),
             ("CPU ÷ Kopf's", ratio(YAML, "Kopf", Cpu), 0.2),
             ("Peak memory ÷ controller-runtime's", ratio(YAML, GO, Memory), 0.6),
             ("Peak memory, MiB", of(YAML, Memory), 40.0),
             ("CPU of Wasm ÷ that of YAML", ratio(WASM, YAML, Cpu), 1.15),
-            ("Edit in resync ÷ controller-runtime's at rest", of(YAML, EditInResync) / of(GO, EditAtRest), 1.0),
+            (
+                "Edit in resync ÷ controller-runtime's at rest",
+                of(YAML, EditInResync) / of(GO, EditAtRest),
+                1.0,
+            ),
             ("CPU per Site, 10,000 ÷ 1,000 Sites", ratio(LARGE, YAML, Cpu), 1.2),
             ("Peak memory with 10,000 Sites, MiB", of(LARGE, Memory), 120.0),
             ("Peak memory of 50 idle entries, MiB", of(IDLE, Memory), 40.0),
@@ -97,7 +119,10 @@ impl Samples {
 
     /// Bars for time, CPU and memory.
     pub fn chart(&self) -> String {
-        let names: Vec<_> = [YAML, WASM, GO, "kro", "Kopf"].into_iter().filter(|name| self.median(name, Cpu).is_some()).collect();
+        let names: Vec<_> = [YAML, WASM, GO, "kro", "Kopf"]
+            .into_iter()
+            .filter(|name| self.median(name, Cpu).is_some())
+            .collect();
         let height = 50 + 28 * names.len();
         let mut svg = format!(
             "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 860 {height}' font-family='sans-serif' font-size='13' fill='#1c2330'>\n\
@@ -111,7 +136,11 @@ impl Samples {
             let most = values.clone().fold(0.0, f64::max);
             svg += &format!("<text x='{x}' y='26' font-weight='bold'>{heading}</text>\n");
             for (row, value) in values.enumerate() {
-                let (y, width, fill) = (41 + 28 * row, (175.0 * value / most).ceil() as usize, if row < 2 { "#4f46e5" } else { "#a3abba" });
+                let (y, width, fill) = (
+                    41 + 28 * row,
+                    (175.0 * value / most).ceil() as usize,
+                    if row < 2 { "#4f46e5" } else { "#a3abba" },
+                );
                 svg += &format!("<rect x='{x}' y='{y}' width='{width}' height='19' rx='2' fill='{fill}'/>");
                 svg += &format!("<text x='{}' y='{}'>{value:.decimals$}</text>\n", x + width + 6, y + 14);
             }

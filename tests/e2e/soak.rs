@@ -11,7 +11,8 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 use crate::harness::*;
 
-const CHILD_KINDS: [&str; 6] = ["ConfigMap", "Deployment", "NetworkPolicy", "Secret", "Service", "StatefulSet"];
+const CHILD_KINDS: [&str; 6] =
+    ["ConfigMap", "Deployment", "NetworkPolicy", "Secret", "Service", "StatefulSet"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Trouble {
@@ -57,7 +58,9 @@ impl Soak {
     }
 
     fn leader(&self) -> usize {
-        eventually("a host leads", || self.hosts.iter().position(|(host, _)| host.json("/katalog")["isKonductor"] == true))
+        eventually("a host leads", || {
+            self.hosts.iter().position(|(host, _)| host.json("/katalog")["isKonductor"] == true)
+        })
     }
 
     /// Creates, edits and deletes CRs, and now and then deletes a child.
@@ -70,7 +73,11 @@ impl Soak {
             // These may fail: the object may have gone, or its CRD.
             match self.random.random_range(0..10) {
                 0 | 1 => drop(self.lab.cluster.send("DELETE", &self.lab.url(kind, &name), None)),
-                2 => drop(self.lab.cluster.send("DELETE", &self.lab.url("ConfigMap", &format!("{name}-a")), None)),
+                2 => drop(self.lab.cluster.send(
+                    "DELETE",
+                    &self.lab.url("ConfigMap", &format!("{name}-a")),
+                    None,
+                )),
                 _ => {
                     let (url, resource) = (self.lab.url(kind, &name), self.lab.resource(kind, &name, spec));
                     let body = Some(("application/apply-patch+yaml", &resource));
@@ -85,7 +92,12 @@ impl Soak {
         for secret in self.lab.list("Secret") {
             let life = secret["metadata"]["ownerReferences"][0]["uid"].as_str().unwrap_or(secret.name());
             let password = secret_value(&secret, "password");
-            assert_eq!(*self.passwords.entry(life.into()).or_insert(password.clone()), password, "{}", secret.name());
+            assert_eq!(
+                *self.passwords.entry(life.into()).or_insert(password.clone()),
+                password,
+                "{}",
+                secret.name()
+            );
         }
     }
 
@@ -125,7 +137,9 @@ impl Soak {
                 self.lab.define(kind, json!({}));
             }
             Trouble::FailOver => {
-                self.hosts[leader].1.rule(|_, path| if path.contains("/leases") { Fault::Hang } else { Fault::None });
+                self.hosts[leader]
+                    .1
+                    .rule(|_, path| if path.contains("/leases") { Fault::Hang } else { Fault::None });
                 while self.hosts[1 - leader].0.json("/katalog")["isKonductor"] != true {
                     self.churn(1);
                 }
@@ -149,22 +163,32 @@ impl Soak {
     fn difference(&self) -> Option<String> {
         let resources = [self.lab.list("Thing"), self.lab.list("Other")].concat();
         let is_unsettled = |resource: &&Value| {
-            let reported = resource["status"].get("value").is_none_or(|value| *value == resource["spec"]["value"].to_string());
+            let reported = resource["status"]
+                .get("value")
+                .is_none_or(|value| *value == resource["spec"]["value"].to_string());
             resource.is_terminating() || !is_ready(resource) || !reported
         };
         if let Some(resource) = resources.iter().find(is_unsettled) {
             return Some(format!("{} is not settled: {}", resource.id(), resource["status"]));
         }
-        let anywhere = |kind| self.lab.cluster.send("GET", &self.lab.url(kind, "").replace("namespaces/soak/", ""), None).1;
+        let anywhere = |kind| {
+            self.lab.cluster.send("GET", &self.lab.url(kind, "").replace("namespaces/soak/", ""), None).1
+        };
         let mut live = HashMap::new();
         for kind in CHILD_KINDS {
             let all = anywhere(kind);
-            for child in all["items"].items().iter().filter(|child| child.label("konsort.dev/katalog").is_some()) {
+            for child in
+                all["items"].items().iter().filter(|child| child.label("konsort.dev/katalog").is_some())
+            {
                 live.insert((kind.to_owned(), child.name().to_owned()), child.clone());
             }
         }
         self.lab.write_bytes("live.json", json!({"kind": "List", "items": resources}).to_string().as_bytes());
-        let plans = if resources.is_empty() { String::new() } else { self.lab.konsort("render --cr live.json -o json").ok() };
+        let plans = if resources.is_empty() {
+            String::new()
+        } else {
+            self.lab.konsort("render --cr live.json -o json").ok()
+        };
         let mut planned = BTreeSet::new();
         for plan in serde_json::Deserializer::from_str(&plans).into_iter::<Value>() {
             for mut object in plan.unwrap()["objects"].items().to_vec() {
@@ -203,7 +227,17 @@ fn nothing_is_lost_under_faults() {
     let setting = |name: &str| std::env::var(name).map_or(0, |number| number.parse().unwrap());
     let (mut soak, began) = (Soak::new(setting("KONSORT_SOAK_SEED")), Instant::now());
     let length = Duration::from_secs(setting("KONSORT_SOAK_SECONDS"));
-    let mut troubles = vec![KillLeader, RestartServer, DropWatches, StallWatches, FailRequests, DeleteCrd, FailOver, GoodPlugin, BadPlugin];
+    let mut troubles = vec![
+        KillLeader,
+        RestartServer,
+        DropWatches,
+        StallWatches,
+        FailRequests,
+        DeleteCrd,
+        FailOver,
+        GoodPlugin,
+        BadPlugin,
+    ];
     let mut go_on = |troubles: &mut [Trouble], end: Duration| loop {
         troubles.shuffle(&mut soak.random);
         for &trouble in &*troubles {
@@ -221,7 +255,9 @@ fn nothing_is_lost_under_faults() {
     go_on(&mut troubles, length / 2);
 
     // Memory is judged on hosts that are no longer killed.
-    troubles.retain(|&trouble| trouble != KillLeader && (!length.is_zero() || [DropWatches, GoodPlugin].contains(&trouble)));
+    troubles.retain(|&trouble| {
+        trouble != KillLeader && (!length.is_zero() || [DropWatches, GoodPlugin].contains(&trouble))
+    });
     let (early, late) = (go_on(&mut troubles, length * 3 / 4), go_on(&mut troubles, length));
     eprintln!("the larger host had {early} KiB of memory, and then {late} KiB");
     assert!(late < early + early / 4 + 2048);

@@ -10,7 +10,8 @@ pub struct Browser {
 }
 
 fn post(url: &str, body: Value) -> Value {
-    let mut answer: Value = RUNTIME.block_on(async { PLAIN_CLIENT.post(url).json(&body).send().await?.json().await }).unwrap();
+    let mut answer: Value =
+        RUNTIME.block_on(async { PLAIN_CLIENT.post(url).json(&body).send().await?.json().await }).unwrap();
     assert!(answer["value"]["error"].is_null(), "{url}: {answer}");
     answer["value"].take()
 }
@@ -18,12 +19,17 @@ fn post(url: &str, body: Value) -> Value {
 impl Browser {
     pub fn open(url: &str) -> Self {
         let port = free_port();
-        let driver = Daemon::start(debian("usr/lib/chromium/chromedriver").arg(format!("--port={port}"))).listening(port);
-        let flags = "--headless --window-size=1180,900 --disable-gpu --disable-quic --disable-dev-shm-usage --no-first-run \
+        let driver = Daemon::start(debian("usr/lib/chromium/chromedriver").arg(format!("--port={port}")))
+            .listening(port);
+        let flags = "--headless --window-size=1180,960 --hide-scrollbars --disable-gpu --disable-quic --disable-dev-shm-usage --no-first-run \
             --disable-background-networking --disable-component-update --disable-sync --no-proxy-server";
         let flags: Vec<_> = flags.split_whitespace().chain(is_root().then_some("--no-sandbox")).collect();
-        let wanted = json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "WARNING"}});
-        let started = post(&format!("http://127.0.0.1:{port}/session"), json!({"capabilities": {"alwaysMatch": wanted}}));
+        let wanted =
+            json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "WARNING"}});
+        let started = post(
+            &format!("http://127.0.0.1:{port}/session"),
+            json!({"capabilities": {"alwaysMatch": wanted}}),
+        );
         let session = format!("http://127.0.0.1:{port}/session/{}", started["sessionId"].text());
         let browser = Self { session, _driver: driver };
         browser.send("url", json!({"url": url}));
@@ -41,13 +47,19 @@ impl Browser {
     /// Waits until an element that matches shows this text.
     #[track_caller]
     pub fn wait_for(&self, selector: &str, text: &str) {
-        let found = format!("[...document.querySelectorAll({selector:?})].some((node) => node.textContent.includes({text:?}))");
+        let found = format!(
+            "[...document.querySelectorAll({selector:?})].some((node) => node.textContent.includes({text:?}))"
+        );
         until(&format!("{selector} shows {text}"), || self.evaluate(&found) == true);
     }
 
     pub fn press(&self, keys: &str) {
-        let strokes = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
-        self.send("actions", json!({"actions": [{"type": "key", "id": "keys", "actions": strokes.collect::<Value>()}]}));
+        let strokes =
+            keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
+        self.send(
+            "actions",
+            json!({"actions": [{"type": "key", "id": "keys", "actions": strokes.collect::<Value>()}]}),
+        );
     }
 
     /// Presses Tab until the control with this text has the focus, and then Enter.
@@ -62,12 +74,18 @@ impl Browser {
 
     /// Saves the page in both themes, in `screenshots` beside the binary.
     pub fn photograph(&self, name: &str) {
-        let devtools = |command: &str, given: Value| self.send("goog/cdp/execute", json!({"cmd": command, "params": given}));
+        let devtools = |command: &str, given: Value| {
+            self.send("goog/cdp/execute", json!({"cmd": command, "params": given}))
+        };
         let folder = build_folder().join("screenshots");
         std::fs::create_dir_all(&folder).unwrap();
         let [light, dark] = ["light", "dark"].map(|theme| {
-            devtools("Emulation.setEmulatedMedia", json!({"features": [{"name": "prefers-color-scheme", "value": theme}]}));
-            let image = BASE64_STANDARD.decode(devtools("Page.captureScreenshot", json!({}))["data"].text()).unwrap();
+            devtools(
+                "Emulation.setEmulatedMedia",
+                json!({"features": [{"name": "prefers-color-scheme", "value": theme}]}),
+            );
+            let image =
+                BASE64_STANDARD.decode(devtools("Page.captureScreenshot", json!({}))["data"].text()).unwrap();
             std::fs::write(folder.join(format!("{name}-{theme}.png")), image).unwrap();
             self.evaluate("getComputedStyle(document.body).color")
         });

@@ -31,7 +31,11 @@ impl Lab {
         let version = format!("..{}", map["metadata"]["resourceVersion"].text());
         for field in ["data", "binaryData"] {
             for (key, text) in map[field].as_object().into_iter().flatten() {
-                let bytes = if field == "data" { text.text().into() } else { BASE64_STANDARD.decode(text.text()).unwrap() };
+                let bytes = if field == "data" {
+                    text.text().into()
+                } else {
+                    BASE64_STANDARD.decode(text.text()).unwrap()
+                };
                 pod.write_bytes(&format!("etc/{version}/{key}"), &bytes);
                 let _ = symlink(format!("..data/{key}"), pod.path(&format!("etc/{key}")));
             }
@@ -55,7 +59,9 @@ impl Lab {
         };
         let mut command = konsort();
         command.args(spec["containers"][0]["args"].items().iter().map(map));
-        command.env("KUBECONFIG", self.path(&format!("{account}.kubeconfig"))).env("DOCKER_CONFIG", self.path("docker"));
+        command
+            .env("KUBECONFIG", self.path(&format!("{account}.kubeconfig")))
+            .env("DOCKER_CONFIG", self.path("docker"));
         (Host::spawn(command, &pod).ready(), pod)
     }
 }
@@ -78,7 +84,11 @@ fn every_example_converges_from_the_chart_in_one_cluster_without_one_403() {
         lab.disarm().example(name);
         let mut registry = None;
         match name {
-            "dns" => drop(lab.edit("katalog.yaml", "https:", "http:").edit("katalog.yaml", "dns.example.com", &api)),
+            "dns" => drop(lab.edit("katalog.yaml", "https:", "http:").edit(
+                "katalog.yaml",
+                "dns.example.com",
+                &api,
+            )),
             "system" => drop(lab.define("ExternalSecret", json!({"group": "external-secrets.io"}))),
             "python" => {
                 lab.konsort("generate values").fails_with("Push each plugin to a registry");
@@ -94,7 +104,10 @@ fn every_example_converges_from_the_chart_in_one_cluster_without_one_403() {
         lab.release(if name == "system" { "--systems" } else { "" });
         let (host, pod) = lab.run_pod();
         for file in resources {
-            let kubectl = |words: &str| run(cluster.kubectl().current_dir(lab.path("")).args(words.split(' ')).args(["-f", file])).ok();
+            let kubectl = |words: &str| {
+                run(cluster.kubectl().current_dir(lab.path("")).args(words.split(' ')).args(["-f", file]))
+                    .ok()
+            };
             kubectl("apply");
             kubectl("wait --for=condition=Ready --timeout=150s");
         }
@@ -110,12 +123,23 @@ fn every_example_converges_from_the_chart_in_one_cluster_without_one_403() {
 fn an_upgrade_needs_no_restart_and_an_uninstall_takes_the_webhooks_but_not_the_crs() {
     let lab = Lab::new("upgrade");
     lab.disarm().konsort("init").ok();
-    lab.edit("katalog.yaml", "      operatorBox:", "      validation: {rules: [{field: spec.image, exists: true}]}\n      operatorBox:");
+    lab.edit(
+        "katalog.yaml",
+        "      operatorBox:",
+        "      validation: {rules: [{field: spec.image, exists: true}]}\n      operatorBox:",
+    );
     lab.release("");
     lab.learn("websites.example.com").put("Website", "hello", json!({"image": "web"}));
     let ((host, pod), deployment) = (lab.run_pod(), lab.host_deployment());
     lab.ready("Website", "hello");
-    let hooks = || run(lab.cluster.kubectl().args(["get", "validatingwebhookconfiguration/konsort-websites", "-o", "json"]));
+    let hooks = || {
+        run(lab.cluster.kubectl().args([
+            "get",
+            "validatingwebhookconfiguration/konsort-websites",
+            "-o",
+            "json",
+        ]))
+    };
     until("the webhook is set up", || hooks().ok().contains("websites.example.com.konsort.dev"));
 
     lab.edit("katalog.yaml", "port: 80\n", "port: 81\n");
@@ -128,7 +152,12 @@ fn an_upgrade_needs_no_restart_and_an_uninstall_takes_the_webhooks_but_not_the_c
 
     // The port that the Service exposes shows no CR.
     let probes = host.lines().iter().find_map(|line| line["probes"].as_str().map(String::from)).unwrap();
-    let code = |path: &str| RUNTIME.block_on(async { PLAIN_CLIENT.get(format!("http://{probes}{path}")).send().await }).unwrap().status();
+    let code = |path: &str| {
+        RUNTIME
+            .block_on(async { PLAIN_CLIENT.get(format!("http://{probes}{path}")).send().await })
+            .unwrap()
+            .status()
+    };
     assert_eq!(["/ready", "/metrics", "/katalog", "/"].map(code), [200, 200, 404, 404]);
 
     lab.helm("uninstall operator").ok();
@@ -149,13 +178,19 @@ fn the_bundle_is_what_the_chart_makes_and_the_chart_checks_its_values() {
         objects.filter(Value::is_object).map(|object| (object["kind"].to_string(), body(&object))).collect()
     };
     lab.write_bytes("values.yaml", lab.konsort("generate values").ok().as_bytes());
-    let template = |more: &str| lab.helm(format!("template operator CHART --values values.yaml {more}").trim_end());
+    let template =
+        |more: &str| lab.helm(format!("template operator CHART --values values.yaml {more}").trim_end());
     let bundle = lab.konsort("generate bundle -n bundle").ok();
-    assert_eq!(specs(bundle.replace("AccountName: konsort\n", "AccountName: konsort-bundle\n")), specs(template("").ok()));
+    assert_eq!(
+        specs(bundle.replace("AccountName: konsort\n", "AccountName: konsort-bundle\n")),
+        specs(template("").ok())
+    );
     lab.helm("lint CHART --strict --values values.yaml").ok();
     template("--set replcas=3").fails_with("replcas");
     let optional = template("--set serviceMonitor.enabled=true,webhooks.issuerRef.name=ca").ok();
-    ["kind: ServiceMonitor", "kind: Certificate", "--webhook-secret="].into_iter().for_each(|part| assert_has(&optional, part));
+    ["kind: ServiceMonitor", "kind: Certificate", "--webhook-secret="]
+        .into_iter()
+        .for_each(|part| assert_has(&optional, part));
 
     lab.disarm().apply_generated("bundle");
     let (host, _pod) = lab.run_pod();

@@ -19,7 +19,8 @@ impl Lab {
     fn apply_generated(&self, arguments: &str) {
         let manifests = self.konsort(&format!("generate {arguments} -n {}", self.name)).ok();
         self.write_bytes("generated.yaml", manifests.as_bytes());
-        run(self.cluster.kubectl().args(["apply", "--server-side", "-f"]).arg(self.path("generated.yaml"))).ok();
+        run(self.cluster.kubectl().args(["apply", "--server-side", "-f"]).arg(self.path("generated.yaml")))
+            .ok();
     }
 
     #[track_caller]

@@ -14,7 +14,12 @@ fn the_page_follows_health_and_leads_to_a_failing_cr_whose_markup_stays_text() {
         operatorBox:
           reconciler: {workers: 4}
           onReconcile: {deployments: [{name: "{{ .metadata.name }}", image: shop, uses: [sessions]}]}"#;
-    lab.katalog(&[("tenant", ""), ("shop", shop), ("invoice", "dependsOn: [tenant]"), ("report", "dependsOn: [shop, invoice]")]);
+    lab.katalog(&[
+        ("tenant", ""),
+        ("shop", shop),
+        ("invoice", "dependsOn: [tenant]"),
+        ("report", "dependsOn: [shop, invoice]"),
+    ]);
     for kind in ["Tenant", "Shop", "Invoice", "Report"] {
         lab.define(kind, json!({})).put(kind, "main", json!({}));
     }
@@ -46,8 +51,12 @@ fn the_page_follows_health_and_leads_to_a_failing_cr_whose_markup_stays_text() {
     browser.wait_for("td", "bookshop/main-sessions");
     browser.photograph("resource");
 
-    assert_eq!(browser.evaluate("[document.querySelectorAll('main img').length, document.title]"), json!([0, "bookshop · Konsort"]));
-    let origins = "[...new Set(performance.getEntriesByType('resource').map((entry) => new URL(entry.name).host))]";
+    assert_eq!(
+        browser.evaluate("[document.querySelectorAll('main img').length, document.title]"),
+        json!([0, "bookshop · Konsort"])
+    );
+    let origins =
+        "[...new Set(performance.getEntriesByType('resource').map((entry) => new URL(entry.name).host))]";
     assert_eq!(browser.evaluate(origins), json!([host.address]));
     assert_eq!(browser.send("se/log", json!({"type": "browser"})), json!([]));
 }

@@ -40,7 +40,8 @@ fn with_a_right_removed_the_host_names_it() {
     lab.define("Thing", json!({})).thing("operatorBox: {onReconcile: {deployments: [{image: web}]}}");
     lab.disarm().apply_generated("rbac");
     let mut rules = lab.must("ClusterRole", "konsort-lacking")["rules"].take();
-    let rule = rules.as_array_mut().unwrap().iter_mut().find(|rule| rule["resources"] == json!(["deployments"]));
+    let rule =
+        rules.as_array_mut().unwrap().iter_mut().find(|rule| rule["resources"] == json!(["deployments"]));
     rule.unwrap()["verbs"].as_array_mut().unwrap().retain(|verb| verb != "delete");
     lab.patch("ClusterRole", "konsort-lacking", json!({"rules": rules}));
     let host = lab.host("");

@@ -31,7 +31,9 @@ impl Lab {
     }
 
     fn wait_for_webhooks(&self) {
-        until("the webhooks answer", || self.try_apply(json!({"size": 6})).stderr.contains("size 6 is over 5"));
+        until("the webhooks answer", || {
+            self.try_apply(json!({"size": 6})).stderr.contains("size 6 is over 5")
+        });
         until("both answer", || self.try_apply(json!({})).stdout.contains("free"));
     }
 }
@@ -79,15 +81,22 @@ fn replicas_share_a_certificate_and_the_leader_renews_it() {
     let standby_is_trusted = |secret: &Value| {
         let authority = reqwest::Certificate::from_pem(secret_value(secret, "tls.crt").as_bytes()).unwrap();
         let client = reqwest::Client::builder().tls_certs_only([authority]).no_proxy().build().unwrap();
-        let review = json!({"request": {"uid": "u", "object": lab.resource("Thing", "a", json!({"size": 7}))}});
+        let review =
+            json!({"request": {"uid": "u", "object": lab.resource("Thing", "a", json!({"size": 7}))}});
         let request = client.post(format!("https://127.0.0.1:{port}/validate")).json(&review);
-        RUNTIME.block_on(async { request.send().await?.text().await }).is_ok_and(|answer| answer.contains("over 5"))
+        RUNTIME
+            .block_on(async { request.send().await?.text().await })
+            .is_ok_and(|answer| answer.contains("over 5"))
     };
     let name = "konsort-renewal-webhook";
     let first = lab.must("Secret", name);
     assert!(standby_is_trusted(&first));
 
-    lab.patch("Secret", name, json!({"metadata": {"annotations": {"konsort.dev/renew-at": "2020-01-01T00:00:00Z"}}}));
+    lab.patch(
+        "Secret",
+        name,
+        json!({"metadata": {"annotations": {"konsort.dev/renew-at": "2020-01-01T00:00:00Z"}}}),
+    );
     let second = lab.wait("Secret", name, |secret| secret["data"]["tls.crt"] != first["data"]["tls.crt"]);
     until("the standby serves the new one", || standby_is_trusted(&second));
     lab.wait_for_webhooks();

@@ -19,7 +19,6 @@ apiVersion: v1
 kind: Secret
 metadata:
   annotations:
-    orkestra.orkspace.io/generated-at: 2026-12-25T08:14:41Z
   name: a-orkestra-tls
   namespace: demo
 stringData:

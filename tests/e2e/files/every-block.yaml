@@ -3,7 +3,7 @@ operatorBox:
   onReconcile:
     namespaces: [{name: $NAME-extra, labels: {team: a}}]
     secrets:
-      - {data: {token: plain}, type: Opaque}
+      - {data: {token: plain}, type: example.com/token}
       - {tls: {commonName: shop, dnsNames: [shop.example.com], validFor: 30d, organization: Shop}}
     configMaps: [{data: {tag: 1.10}, annotations: {note: hello}}]
     networkPolicies:
@@ -15,7 +15,7 @@ operatorBox:
       - {name: closed, profile: deny-all}
     resourceQuotas: [{namespace: $NAME-extra, profile: small, hard: {pods: 3}}]
     limitRanges: [{namespace: $NAME-extra, limits: [{type: Container, default: {cpu: 0.5}, max: {memory: 1Gi}}]}]
-    clusterRoles: [{name: $NAME-reader, rules: [{apiGroups: [""], resources: [nodes], verbs: [get]}]}]
+    clusterRoles: [{name: $NAME-reader, rules: [{apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}]}]
     clusterRoleBindings: [{name: $NAME-reader, roleRef: {name: $NAME-reader}, subjects: [{kind: Group, name: readers}]}]
     serviceAccounts: [{}]
     roles: [{rules: [{resources: [pods], verbs: [get], resourceNames: [one]}]}]
@@ -45,7 +45,7 @@ operatorBox:
           secretRef: [{name: a-secret, keys: [token], prefix: A_, suffix: _Z}]
         resources: {profile: Small}
         probes:
-          startup: {type: tcp, profile: slow-start}
+          startup: {type: http, profile: slow-start}
           liveness: {path: /health, port: metrics, periodSeconds: 7}
           readiness: {command: [check], profile: fast}
         volumes:
@@ -69,7 +69,7 @@ operatorBox:
     cronJobs:
       - {schedule: "0 3 * * *", image: tool, args: [backup], suspend: true, concurrencyPolicy: forbid, startingDeadlineSeconds: 60, successfulJobsHistoryLimit: 2, failedJobsHistoryLimit: 4}
     statefulSets:
-      - {image: db, serviceName: peers, rollingUpdate: {profile: safe}, volumeClaimTemplates: [{name: disk, storageSize: 1Gi, storageClass: fast, accessModes: [ReadWriteMany], mountPath: /disk}]}
+      - {image: db, serviceName: peers, rollingUpdate: {profile: fast}, volumeClaimTemplates: [{name: disk, storageSize: 1Gi, storageClass: fast, accessModes: [ReadWriteMany], mountPath: /disk}]}
     persistentVolumes:
       - {name: $NAME-host, capacity: 1Gi, hostPath: /tmp/data, storageClassName: manual}
       - {name: $NAME-csi, capacity: 2Gi, csiDriver: disks.example.com, csiVolumeHandle: one, reclaimPolicy: Delete}

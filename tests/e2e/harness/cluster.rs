@@ -91,15 +91,21 @@ impl Cluster {
         let rules =
             json!([{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}, {"level": "None"}]);
         let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules});
-        let plane =
-            RUNTIME.block_on(ControlPlane::start(&Options { audit_policy: Some(policy) })).unwrap();
+        let plane = RUNTIME.block_on(ControlPlane::start(&Options { audit_policy: Some(policy) })).unwrap();
         let server = &plane.kubeconfig()["clusters"][0]["cluster"];
         let authority = reqwest::Certificate::from_pem(
             &BASE64_STANDARD.decode(server["certificate-authority-data"].text()).unwrap(),
         )
         .unwrap();
         let client = reqwest::Client::builder().tls_certs_only([authority]).no_proxy().build().unwrap();
-        Arc::new(Self { url: server["server"].text().into(), kubeconfig: plane.kubeconfig().clone(), kubeconfig_path: plane.kubeconfig_path(), audit_log: plane.audit_log(), plane: plane.into(), client })
+        Arc::new(Self {
+            url: server["server"].text().into(),
+            kubeconfig: plane.kubeconfig().clone(),
+            kubeconfig_path: plane.kubeconfig_path(),
+            audit_log: plane.audit_log(),
+            plane: plane.into(),
+            client,
+        })
     }
 
     pub fn send(&self, method: &str, path: &str, body: Option<(&str, &Value)>) -> (u16, Value) {
@@ -127,9 +133,8 @@ impl Cluster {
     /// Every request by an account of this namespace.
     pub fn requests(&self, namespace: &str) -> Vec<Request> {
         let prefix = format!("system:serviceaccount:{namespace}:");
-        let lines = BufReader::new(std::fs::File::open(&self.audit_log).unwrap())
-            .lines()
-            .map_while(Result::ok);
+        let lines =
+            BufReader::new(std::fs::File::open(&self.audit_log).unwrap()).lines().map_while(Result::ok);
         lines.filter(|line| line.contains(&prefix)).filter_map(|line| Request::parse(&line)).collect()
     }
 }

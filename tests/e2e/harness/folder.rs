@@ -128,7 +128,10 @@ impl Folder {
     }
 
     pub fn konsort(&self, arguments: &str) -> Ran {
-        run(konsort().current_dir(self.path("")).env("DOCKER_CONFIG", self.path("docker")).args(arguments.split_whitespace()))
+        run(konsort()
+            .current_dir(self.path(""))
+            .env("DOCKER_CONFIG", self.path("docker"))
+            .args(arguments.split_whitespace()))
     }
 
     pub fn resource(&self, kind: &str, name: &str, spec: Value) -> Value {

@@ -70,7 +70,7 @@ impl Host {
     }
 
     pub fn route(&self, path: &str) -> (u16, String) {
-                RUNTIME.block_on(async {
+        RUNTIME.block_on(async {
             let response = PLAIN_CLIENT.get(format!("http://{}{path}", self.address)).send().await.unwrap();
             (response.status().as_u16(), response.text().await.unwrap())
         })

@@ -219,7 +219,12 @@ impl Lab {
     }
 
     pub fn list(&self, kind: &str) -> Vec<Value> {
-        self.cluster.send("GET", &self.url(kind, ""), None).1["items"].items().to_vec()
+        let mut list = self.cluster.send("GET", &self.url(kind, ""), None).1;
+        let mut items = list["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
+        for item in &mut items {
+            (item["apiVersion"], item["kind"]) = (list["apiVersion"].clone(), kind.into());
+        }
+        items
     }
 
     #[track_caller]

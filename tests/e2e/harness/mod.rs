@@ -206,7 +206,8 @@ fn last_lines(log: &str) -> String {
 
 /// A build of the probe plugin. See its source for what it can be asked to do.
 pub fn probe(version: u32, temper: &str) -> Vec<u8> {
-    let bytes = edited(plugin("tests/plugins/probe"), "probe-version-00", &format!("probe-version-{version:02}"));
+    let bytes =
+        edited(plugin("tests/plugins/probe"), "probe-version-00", &format!("probe-version-{version:02}"));
     edited(bytes, "probe-temper-good", &format!("probe-temper-{temper}"))
 }
 

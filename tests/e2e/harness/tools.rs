@@ -20,8 +20,10 @@ const CONDA: Toolset = Toolset {
     what: "the servers that the tests run",
     by_hand: "skip these tests",
 };
-const DEBIAN: &[&str] = &["chromium", "chromium-driver", "docker-registry", "fonts-dejavu-core", "nats-server"];
-const PYTHON: &[&str] = &["boto3", "componentize-py==0.25.1", "jsonschema", "kopf", "kubernetes", "nats-py", "redis"];
+const DEBIAN: &[&str] =
+    &["chromium", "chromium-driver", "docker-registry", "fonts-dejavu-core", "nats-server"];
+const PYTHON: &[&str] =
+    &["boto3", "componentize-py==0.25.1", "jsonschema", "kopf", "kubernetes", "nats-py", "redis"];
 
 /// A folder of the cache that `fill` has filled, now or in an earlier run.
 fn installed(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
@@ -133,7 +135,10 @@ impl Drop for Daemon {
         signal(self.process.id(), "TERM");
         let _ = self.process.wait();
         if std::thread::panicking() {
-            eprintln!("the server's log ends:\n{}", last_lines(&fs::read_to_string(self.log.path()).unwrap()));
+            eprintln!(
+                "the server's log ends:\n{}",
+                last_lines(&fs::read_to_string(self.log.path()).unwrap())
+            );
         }
     }
 }
@@ -157,4 +162,3 @@ pub fn start_registry(folder: &Folder) -> (Daemon, String) {
     let mut command = debian("usr/bin/docker-registry");
     (Daemon::start(command.arg("serve").arg(folder.path("registry.json"))).listening(port), address)
 }
-

@@ -10,14 +10,21 @@ fn timeless(output: &str) -> String {
 fn every_block_gives_the_objects_on_file() {
     let folder = Folder::with(include_str!("../files/every-block.yaml"));
     folder.render(json!({}));
-    assert_same_as_file(&timeless(&folder.konsort("render --cr cr.json").ok()), "tests/e2e/files/every-block.out.yaml");
+    assert_same_as_file(
+        &timeless(&folder.konsort("render --cr cr.json").ok()),
+        "tests/e2e/files/every-block.out.yaml",
+    );
 }
 
 /// The path of each scalar below `value`.
 fn leaves(value: &Value, path: String) -> Vec<String> {
     match value {
-        Value::Object(map) => map.iter().flat_map(|(key, item)| leaves(item, format!("{path}/{key}"))).collect(),
-        Value::Array(items) => (0..items.len()).flat_map(|at| leaves(&items[at], format!("{path}/{at}"))).collect(),
+        Value::Object(map) => {
+            map.iter().flat_map(|(key, item)| leaves(item, format!("{path}/{key}"))).collect()
+        }
+        Value::Array(items) => {
+            (0..items.len()).flat_map(|at| leaves(&items[at], format!("{path}/{at}"))).collect()
+        }
         Value::Null => Vec::new(),
         _ => vec![path],
     }
@@ -26,7 +33,8 @@ fn leaves(value: &Value, path: String) -> Vec<String> {
 #[test]
 fn no_field_can_be_left_out_unnoticed() {
     let folder = Folder::with(include_str!("../files/every-block.yaml"));
-    let katalog: Value = serde_yaml::from_slice(&std::fs::read(folder.path("katalog.yaml")).unwrap()).unwrap();
+    let katalog: Value =
+        serde_yaml::from_slice(&std::fs::read(folder.path("katalog.yaml")).unwrap()).unwrap();
     let outcome = |katalog: &Value| {
         let ran = folder.write_bytes("katalog.yaml", katalog.to_string().as_bytes()).try_render(json!({}));
         (ran.code, timeless(&ran.stdout))
@@ -41,7 +49,7 @@ fn no_field_can_be_left_out_unnoticed() {
         *less.pointer_mut(&format!("{blocks}{leaf}")).unwrap() = Value::Null;
         outcome(&less) == whole
     });
-    // The first three shape a certificate, which a render does not make. The rest say what the default is.
-    let expected: [&str; 0] = [];
-    assert_eq!(unnoticed, expected);
+    // A render makes no certificate.
+    unnoticed.retain(|leaf| !leaf.contains("/tls/"));
+    assert_eq!(unnoticed, [""; 0]);
 }

@@ -35,10 +35,12 @@ fn the_schema_takes_the_examples_and_refuses_a_misspelt_key() {
 for path in sys.argv[1:]: jsonschema.validate(yaml.safe_load(open(path)), json.load(open('schema.json')))";
     let folder = Folder::with(include_str!("../files/every-block.yaml"));
     folder.write_bytes("schema.json", folder.konsort("generate schema").ok().as_bytes());
-    let check = |files: &[_]| run(python("python").current_dir(folder.path("")).args(["-c", CHECK]).args(files));
+    let check =
+        |files: &[_]| run(python("python").current_dir(folder.path("")).args(["-c", CHECK]).args(files));
     check(&["shop", "dns", "search"].map(|name| project(&format!("examples/{name}/katalog.yaml")))).ok();
     check(&[folder.path("katalog.yaml")]).ok();
-    check(&[folder.edit("katalog.yaml", "workingDirectory", "workDir").path("katalog.yaml")]).fails_with("workDir");
+    check(&[folder.edit("katalog.yaml", "workingDirectory", "workDir").path("katalog.yaml")])
+        .fails_with("workDir");
 }
 
 #[test]

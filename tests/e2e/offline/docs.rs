@@ -6,7 +6,8 @@ use crate::harness::*;
 
 fn pages() -> Vec<(PathBuf, String)> {
     let files = fs::read_dir(project("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = files.filter(|path| path.extension().is_some_and(|end| end == "md")).chain([project("README.md")]);
+    let pages =
+        files.filter(|path| path.extension().is_some_and(|end| end == "md")).chain([project("README.md")]);
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
@@ -31,18 +32,20 @@ fn every_yaml_example_loads_and_gives_what_it_says() {
         for block in blocks(&text, "yaml") {
             let note = |start: &str| block.lines().find_map(|line| line.strip_prefix(start));
             eprintln!("{}:\n{block}", path.display());
-            let check = match block.lines().next().unwrap().strip_prefix("# ").filter(|name| name.ends_with(".yaml")) {
-                Some(name) if name == "system.yaml" => folder.write(name, block).konsort("system render"),
-                Some(name) if name == "simulate.yaml" => folder.write(name, block).konsort("simulate"),
-                Some(name) if name.starts_with("ko") || name.starts_with("ka") => {
-                    folder.write(name, block).konsort(&format!("validate -f {name}"))
-                }
-                Some(name) => {
-                    folder.write(name, block);
-                    continue;
-                }
-                None => folder.thing(block).konsort("validate"),
-            };
+            let check =
+                match block.lines().next().unwrap().strip_prefix("# ").filter(|name| name.ends_with(".yaml"))
+                {
+                    Some(name) if name == "system.yaml" => folder.write(name, block).konsort("system render"),
+                    Some(name) if name == "simulate.yaml" => folder.write(name, block).konsort("simulate"),
+                    Some(name) if name.starts_with("ko") || name.starts_with("ka") => {
+                        folder.write(name, block).konsort(&format!("validate -f {name}"))
+                    }
+                    Some(name) => {
+                        folder.write(name, block);
+                        continue;
+                    }
+                    None => folder.thing(block).konsort("validate"),
+                };
             assert_eq!((check.code, check.stderr.as_str()), (Some(0), ""));
             if let Some(names) = note("# Gives: ") {
                 let spec = serde_yaml::from_str(note("# For: ").unwrap_or("{}")).unwrap();
@@ -60,7 +63,8 @@ fn every_template_example_prints_what_it_says() {
     let lines = blocks(&text, "text").into_iter().flat_map(str::lines);
     let examples: Vec<_> = lines.filter_map(|line| line.split_once(" → ")).collect();
     assert!(examples.len() >= 10);
-    let data: Value = examples.iter().enumerate().map(|(n, (text, _))| (n.to_string(), text.trim())).collect();
+    let data: Value =
+        examples.iter().enumerate().map(|(n, (text, _))| (n.to_string(), text.trim())).collect();
     let folder = Folder::with(&format!("operatorBox: {{onReconcile: {{configMaps: [{{data: {data}}}]}}}}"));
     let rendered = folder.render(blocks(&text, "json")[0].parse().unwrap());
     for (n, (template, printed)) in examples.into_iter().enumerate() {
@@ -71,7 +75,8 @@ fn every_template_example_prints_what_it_says() {
 #[test]
 fn every_note_and_every_key_is_in_the_manual() {
     let templates = page("templates.md");
-    let notes: Vec<_> = konsort_template::note_names().filter(|name| !templates.contains(&format!("`{name}"))).collect();
+    let notes: Vec<_> =
+        konsort_template::note_names().filter(|name| !templates.contains(&format!("`{name}"))).collect();
     assert_eq!(notes, [""; 0]);
 
     fn keys(schema: &Value) -> Vec<String> {
@@ -106,9 +111,11 @@ fn every_link_leads_somewhere() {
 
 #[test]
 fn the_contracts_table_is_what_the_plugins_declare() {
-    let mut table = String::from("| Type | Variable ← Secret key | Inputs and their defaults |\n|---|---|---|\n");
+    let mut table =
+        String::from("| Type | Variable ← Secret key | Inputs and their defaults |\n|---|---|---|\n");
     for name in ["database", "bucket", "cache", "broker"] {
-        let about: Value = run(konsort().args(["plugin", "inspect", name, "-o", "json"])).ok().parse().unwrap();
+        let about: Value =
+            run(konsort().args(["plugin", "inspect", name, "-o", "json"])).ok().parse().unwrap();
         let variable = |item: &Value| format!("`{}` ← `{}`", item["name"].text(), item["key"].text());
         let variables: Vec<_> = about["contract"]["variables"].items().iter().map(variable).collect();
         let input = |(key, schema): (&String, &Value)| match &schema["default"] {
@@ -120,5 +127,8 @@ fn the_contracts_table_is_what_the_plugins_declare() {
     }
     let text = page("resources.md");
     let (before, rest) = text.split_once("| Type | Variable").unwrap();
-    assert_same_as_file(&format!("{before}{table}\n{}", rest.split_once("\n\n").unwrap().1), "docs/resources.md");
+    assert_same_as_file(
+        &format!("{before}{table}\n{}", rest.split_once("\n\n").unwrap().1),
+        "docs/resources.md",
+    );
 }

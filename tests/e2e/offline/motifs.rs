@@ -6,7 +6,8 @@ const TWO: &str = "imports: [{motif: one.yaml}, {motif: two.yaml}]";
 
 #[test]
 fn imports_merge_in_order_and_the_operator_box_comes_last() {
-    let folder = Folder::with(&format!("{TWO}\noperatorBox: {{onReconcile: {{configMaps: [{{name: own}}]}}}}"));
+    let folder =
+        Folder::with(&format!("{TWO}\noperatorBox: {{onReconcile: {{configMaps: [{{name: own}}]}}}}"));
     folder.motif("one", "resources: {services: [{name: first, port: 80}]}");
     folder.motif("two", "resources: {onCreate: {serviceAccounts: [{name: second}]}}");
     assert_eq!(folder.render(json!({})).names(), ["Service/first", "ServiceAccount/second", "ConfigMap/own"]);
@@ -19,7 +20,10 @@ fn one_name_from_two_imports_is_an_error_that_names_both() {
     folder.motif("two", "resources: {configMaps: [{name: shared}]}");
     folder.konsort("validate").fails_with("`shared` comes from both imports[0] (one) and imports[1] (two)");
 
-    folder.motif("two", r#"resources: {configMaps: [{name: "{{ .spec.name }}"}], serviceAccounts: [{name: shared}]}"#);
+    folder.motif(
+        "two",
+        r#"resources: {configMaps: [{name: "{{ .spec.name }}"}], serviceAccounts: [{name: shared}]}"#,
+    );
     assert_eq!(folder.render(json!({"name": "other"})).names().len(), 3);
     let message = folder.try_render(json!({"name": "shared"})).fails_with("ConfigMap demo/shared is planned");
     assert_has(&message, "imports[0] (one)");
@@ -80,7 +84,8 @@ fn a_motifs_admission_rules_merge_with_the_entrys() {
 
 #[test]
 fn inputs_have_types_and_pass_through_nested_imports() {
-    let folder = Folder::with(r#"imports: [{motif: one.yaml, with: {count: "{{ .spec.count }}", tags: [x, y]}}]"#);
+    let folder =
+        Folder::with(r#"imports: [{motif: one.yaml, with: {count: "{{ .spec.count }}", tags: [x, y]}}]"#);
     folder.motif(
         "one",
         r#"
@@ -104,13 +109,15 @@ fn inputs_have_types_and_pass_through_nested_imports() {
     assert_eq!(rendered.get("Copy", "copy")["spec"], json!({"size": 3, "tags": ["x", "y"]}));
     folder.try_render(json!({"count": "many"})).fails_with("imports[0] (one): with.count");
 
-    folder.motif("two", "inputs: [{name: size}, {name: tags}]\nimports: [{motif: one.yaml, with: {count: 1}}]");
+    folder
+        .motif("two", "inputs: [{name: size}, {name: tags}]\nimports: [{motif: one.yaml, with: {count: 1}}]");
     folder.konsort("validate").fails_with("imports form a cycle: one.yaml → two.yaml → one.yaml");
 }
 
 #[test]
 fn a_komposer_joins_katalogs_and_overrides_their_entries() {
-    let folder = Folder::with("operatorBox: {onReconcile: {configMaps: [{}]}, status: {include: status.yaml}}");
+    let folder =
+        Folder::with("operatorBox: {onReconcile: {configMaps: [{}]}, status: {include: status.yaml}}");
     folder.write("status.yaml", "fields: [{path: from, value: included}]");
     folder.write("other/katalog.yaml", &folder.katalog_text(&[("cart", "dependsOn: [thing]"), ("off", "")]));
     folder.write(

@@ -16,7 +16,10 @@ fn a_newcomer_writes_tests_builds_runs_and_swaps_a_plugin() {
         lab.konsort(&format!("plugin new {name} --kind {kind}")).ok();
         assert_has(&within(Command::new("cargo"), name, "test"), "greets_by_name ... ok");
         within(konsort(), name, "plugin build");
-        assert_has(&within(konsort(), name, &format!("plugin inspect {name}.wasm")), &format!("world: {kind}"));
+        assert_has(
+            &within(konsort(), name, &format!("plugin inspect {name}.wasm")),
+            &format!("world: {kind}"),
+        );
         assert_has(&within(konsort(), name, "render"), "greeting: Hello, ");
     }
 
@@ -33,9 +36,13 @@ fn a_newcomer_writes_tests_builds_runs_and_swaps_a_plugin() {
 fn the_frozen_plugins_of_both_worlds_still_run() {
     let lab = probe_lab("frozen", "", "");
     let grants = "grants: {read: [{kind: ConfigMap}], files: [data]}";
-    lab.katalog(&[("thing", &probed("", grants)), ("store", "imports: [{motif: ./cache.wasm, with: {memory: 80Mi}}]")]);
+    lab.katalog(&[
+        ("thing", &probed("", grants)),
+        ("store", "imports: [{motif: ./cache.wasm, with: {memory: 80Mi}}]"),
+    ]);
     lab.write_bytes("probe.wasm", include_bytes!("../../frozen/reconciler-1.0.wasm"));
-    lab.write_bytes("cache.wasm", include_bytes!("../../frozen/motif-1.0.wasm")).write_bytes("data/a", b"text");
+    lab.write_bytes("cache.wasm", include_bytes!("../../frozen/motif-1.0.wasm"))
+        .write_bytes("data/a", b"text");
     let _host = lab.define("Store", json!({})).host("");
     assert_eq!(lab.ask(json!({"file": "data/a"})).unwrap(), "4 bytes: text");
     assert_eq!(lab.ask(json!({"list": "ConfigMap"})).unwrap(), "[]");

@@ -28,7 +28,8 @@ fn a_shop_gets_its_cache_from_a_motif_and_a_status_page_is_all_wasm() {
     lab.ready("Shop", "books");
     assert!(selects(&lab.must("Service", "books-sessions"), &lab.must("StatefulSet", "books-sessions")));
     let secret = lab.must("Secret", "books-sessions-app");
-    let url = format!("redis://:{}@books-sessions.example-shop.svc:6379/0", secret_value(&secret, "password"));
+    let url =
+        format!("redis://:{}@books-sessions.example-shop.svc:6379/0", secret_value(&secret, "password"));
     assert_eq!(secret_value(&secret, "url"), url);
     assert_has(&lab.must("Deployment", "books")["spec"].to_string(), "REDIS_URL");
 
@@ -92,7 +93,11 @@ fn a_plugin_in_python_reconciles() {
     let lab = example("python");
     let _host = lab.host("");
     lab.put("Subnet", "office", json!({"cidr": "192.0.2.0/26"}));
-    lab.wait_for("ConfigMap", "office", json!({"data": {"gateway": "192.0.2.1", "netmask": "255.255.255.192"}}));
+    lab.wait_for(
+        "ConfigMap",
+        "office",
+        json!({"data": {"gateway": "192.0.2.1", "netmask": "255.255.255.192"}}),
+    );
     lab.put("Subnet", "office", json!({"cidr": "nonsense"}));
     lab.failing("Subnet", "office", "spec.cidr: 'nonsense' does not appear to be");
 }

@@ -56,7 +56,10 @@ fn a_plan_that_oversteps_is_refused_whole() {
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "x"}});
     lab.assert_refused(json!({"plan": [allowed, secret]}), "Secret (v1) is not in `managedResources`");
     lab.assert_refused(json!({"plan": [allowed, config_map("x", "default", "")]}), "`grants.namespaces`");
-    lab.assert_refused(json!({"patch": {"metadata": {"finalizers": []}}}), "a patch may change only the spec");
+    lab.assert_refused(
+        json!({"patch": {"metadata": {"finalizers": []}}}),
+        "a patch may change only the spec",
+    );
     assert!(lab.writes().iter().all(|write| write.resource != "configmaps"));
 
     lab.ask(json!({"plan": [allowed]})).unwrap();
@@ -93,7 +96,10 @@ fn http_reaches_granted_hosts_alone_and_each_redirect_is_checked() {
     let call = |rest: &str| json!({"http": format!("http://{first}{rest}")});
     assert_eq!(lab.ask(call("/")).unwrap(), "10 bytes: first true");
     assert_eq!(lab.ask(call(&format!("/to?http://{second}/"))).unwrap(), "12 bytes: second false");
-    lab.assert_refused(json!({"http": format!("http://{third}/")}), &format!("{third} is not in `grants.http`"));
+    lab.assert_refused(
+        json!({"http": format!("http://{third}/")}),
+        &format!("{third} is not in `grants.http`"),
+    );
     lab.assert_refused(call(&format!("/to?http://{third}/")), &format!("{third} is not in `grants.http`"));
     lab.assert_refused(call("/loop"), "over 5 redirects");
     assert_has(&lab.ask(call("/size/4194304")).unwrap(), "4194304 bytes");

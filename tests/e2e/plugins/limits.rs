@@ -38,7 +38,10 @@ fn spinning_plugins_stall_neither_another_crd_nor_the_health_routes() {
     host.wait_for("/katalog/thing", json!({"workersActive": 8}));
     lab.put("Other", "b", json!({}));
     lab.ready("Other", "b");
-    assert_eq!((host.route("/health").0, host.json("/katalog/thing")["workersActive"].take()), (200, json!(8)));
+    assert_eq!(
+        (host.route("/health").0, host.json("/katalog/thing")["workersActive"].take()),
+        (200, json!(8))
+    );
 }
 
 #[test]
@@ -52,12 +55,15 @@ fn memory_plan_size_host_calls_and_log_lines_are_limited() {
     lab.ask(json!({"calls": 1000})).unwrap();
     lab.assert_refused(json!({"calls": 1001}), "made more than 1000 host calls");
 
-    let logged = |start: &str| host.lines().into_iter().find(|line| line["message"].text().starts_with(start));
+    let logged =
+        |start: &str| host.lines().into_iter().find(|line| line["message"].text().starts_with(start));
     lab.ask(json!({"log": 100})).unwrap();
     assert_eq!(logged("probe line 99 x").unwrap()["message"].text().len(), 1024);
     assert_eq!(logged("dropped"), None);
     lab.ask(json!({"log": 5000})).unwrap();
-    assert!(logged("dropped this call's log past 100 lines").is_some() && logged("probe line 100 ").is_none());
+    assert!(
+        logged("dropped this call's log past 100 lines").is_some() && logged("probe line 100 ").is_none()
+    );
 }
 
 #[test]
@@ -113,7 +119,8 @@ fn pitfall_28_calls_leave_nothing_behind_and_a_trap_affects_no_other() {
     lab.put("Thing", "trap", json!({"act": "trap"}));
     let host = lab.host("");
     let after = |goal: u64| {
-        (1..=10).for_each(|tenth| until("the calls are made", || host.reconciles("thing") >= goal * tenth / 10));
+        (1..=10)
+            .for_each(|tenth| until("the calls are made", || host.reconciles("thing") >= goal * tenth / 10));
         (host.memory("RssAnon"), host.mappings().lines().count())
     };
     let (early, late) = (after(calls / 5), after(calls));

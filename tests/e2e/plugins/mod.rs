@@ -29,7 +29,9 @@ impl Lab {
         let generation = self.put("Thing", "a", json!({"act": act}))["metadata"]["generation"].take();
         let resource = self.wait_for("Thing", "a", json!({"status": {"observedGeneration": generation}}));
         match resource.condition("Ready").unwrap() {
-            ready if ready["status"] == "True" => Ok(self.must("ConfigMap", "a")["data"]["result"].text().into()),
+            ready if ready["status"] == "True" => {
+                Ok(self.must("ConfigMap", "a")["data"]["result"].text().into())
+            }
             ready => Err(ready["message"].text().into()),
         }
     }

@@ -8,7 +8,10 @@ fn a_pushed_plugin_and_motif_run_follow_their_tag_and_outlast_the_registry() {
     let (server, address) = start_registry(&lab);
     let user = |login: &str, cache: &str| {
         let mut command = konsort();
-        command.current_dir(lab.path("")).env("DOCKER_CONFIG", lab.path(login)).env("KONSORT_CACHE", lab.path(cache));
+        command
+            .current_dir(lab.path(""))
+            .env("DOCKER_CONFIG", lab.path(login))
+            .env("KONSORT_CACHE", lab.path(cache));
         command
     };
     let push = |login, file: &str, name: &str| {
@@ -20,7 +23,10 @@ fn a_pushed_plugin_and_motif_run_follow_their_tag_and_outlast_the_registry() {
     push("docker", "piece.yaml", "piece").ok();
 
     let plugin = probed("", "").replace("./probe.wasm", &format!("'oci://{address}/probe:1'"));
-    lab.katalog(&[("thing", &plugin), ("other", &format!("imports: [{{motif: 'oci://{address}/piece:1'}}]"))]);
+    lab.katalog(&[
+        ("thing", &plugin),
+        ("other", &format!("imports: [{{motif: 'oci://{address}/piece:1'}}]")),
+    ]);
     lab.define("Other", json!({})).put("Other", "b", json!({}));
     lab.put("Thing", "a", json!({}));
     let flags = format!("{} --tag-period 1s", lab.kubeconfig("konsort", None));
@@ -32,7 +38,8 @@ fn a_pushed_plugin_and_motif_run_follow_their_tag_and_outlast_the_registry() {
     until("the moved tag is followed", || lab.on_version(1) == 1);
     host.stop();
 
-    let pull = |reference: &str| run(user("docker", "reader").args(["plugin", "pull", reference, "-o", "pulled"]));
+    let pull =
+        |reference: &str| run(user("docker", "reader").args(["plugin", "pull", reference, "-o", "pulled"]));
     pull(&pinned).ok();
     assert!(std::fs::read(lab.path("pulled")).unwrap() == probe(0, "good"));
     pull(&format!("oci://{address}/probe@sha256:{}", "0".repeat(64))).fails_with("cannot pull");

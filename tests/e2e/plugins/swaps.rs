@@ -57,7 +57,11 @@ fn pitfall_30_a_bad_plugin_is_refused_while_the_old_one_serves_also_in_a_new_pod
         (probe(1, "good")[..50_000].to_vec(), "load", "cannot compile it"),
         (b"\0asm\x0d\0\x01\0".to_vec(), "load", "exports neither world"),
         (plugin("examples/search/plugin"), "load", "it is a motif, but a reconciler is needed"),
-        (edited(probe(1, "good"), "@1.0.0", "@1.1.0"), "load", "@1.1.0, and this host has konsort:plugin@1.0.0"),
+        (
+            edited(probe(1, "good"), "@1.0.0", "@1.1.0"),
+            "load",
+            "@1.1.0, and this host has konsort:plugin@1.0.0",
+        ),
         (probe(1, "fail"), "shadow", "this build always fails"),
     ];
     for (bytes, step, reason) in cases {
@@ -69,7 +73,9 @@ fn pitfall_30_a_bad_plugin_is_refused_while_the_old_one_serves_also_in_a_new_pod
     let digests = format!(r#"refused={},serving={serving}"#, refused["digest"]);
     assert_has(&host.route("/metrics").1, &digests);
     let event = format!("{} was refused, and {} keeps serving", refused["digest"].text(), serving.text());
-    until("an Event has both digests", || lab.list("Event").iter().any(|all| all["message"].text().contains(&event)));
+    until("an Event has both digests", || {
+        lab.list("Event").iter().any(|all| all["message"].text().contains(&event))
+    });
 
     for (bytes, reason) in [(probe(1, "fail"), "always fails"), (b"\0asm".to_vec(), "not a Wasm component")] {
         host.kill();
@@ -129,7 +135,10 @@ fn a_cr_that_needs_http_is_untested_and_not_failed() {
     let lab = probe_lab("untested", "", &format!("grants: {{http: ['{server}']}}"));
     let host = lab.host("");
     lab.ask(json!({"http": format!("http://{server}/")})).unwrap();
-    assert_has(&lab.konsort(&format!("diff {}", lab.kubeconfig("konsort", None))).ok(), "1 untested, 0 failing");
+    assert_has(
+        &lab.konsort(&format!("diff {}", lab.kubeconfig("konsort", None))).ok(),
+        "1 untested, 0 failing",
+    );
     lab.write_bytes("probe.wasm", &probe(1, "good"));
     until("the new version serves", || lab.on_version(1) == 1);
     assert!(host.lines().iter().any(|line| line["untested"] == 1));
@@ -142,7 +151,8 @@ fn a_canary_moves_a_stable_subset_and_prunes_nothing_until_it_is_promoted() {
     let members = |version: u32| {
         lab.write_bytes("probe.wasm", &probe(version, "good"));
         until("the canary runs", || lab.on_version(version) == 2);
-        let moved = lab.list("ConfigMap").into_iter().filter(|map| map["data"]["version"] == format!("0{version}"));
+        let moved =
+            lab.list("ConfigMap").into_iter().filter(|map| map["data"]["version"] == format!("0{version}"));
         moved.map(|map| map.name().to_owned()).collect::<Vec<_>>()
     };
     assert_eq!(members(1), members(2));
@@ -165,7 +175,8 @@ fn a_canary_that_fails_on_apply_is_rolled_back() {
     lab.write_bytes("probe.wasm", &probe(1, "live"));
     assert_eq!(host.refusal("its canary failed on Thing rollback/t")["step"], "canary");
     lab.all_ready("Thing", 10);
-    let failed = || lab.writes().iter().filter(|write| write.code == 422).map(|write| write.name.clone()).collect();
+    let failed =
+        || lab.writes().iter().filter(|write| write.code == 422).map(|write| write.name.clone()).collect();
     let names: Vec<_> = failed();
     assert_eq!((lab.on_version(0), names.iter().all(|name| *name == names[0])), (10, true));
 
@@ -179,7 +190,9 @@ fn a_canary_that_fails_on_apply_is_rolled_back() {
 fn diff_shows_each_change_hides_secrets_and_has_kubectls_exit_codes() {
     let entry = |word: &str, more: &str| {
         let secret = format!("secrets: [{{data: {{same: kept-value, token: {word}-value}}}}]");
-        format!("operatorBox: {{onReconcile: {{configMaps: [{{data: {{word: {word}}}}}], {secret}, {more}}}}}")
+        format!(
+            "operatorBox: {{onReconcile: {{configMaps: [{{data: {{word: {word}}}}}], {secret}, {more}}}}}"
+        )
     };
     let (lab, mut host) = Lab::running("diff", &entry("old", "serviceAccounts: [{}]"));
     lab.put("Thing", "a", json!({}));

@@ -31,18 +31,29 @@ fn an_instance_that_began_external_takes_its_secret_over_once_the_external_secre
 #[test]
 fn one_short_cr_gives_a_database_that_refuses_what_would_harm_its_data() {
     let platform = Platform::shared();
-    let ask = |settings: Value| platform.put("ResourceInstance", "notes", json!({"type": "database", "settings": settings}));
+    let ask = |settings: Value| {
+        platform.put("ResourceInstance", "notes", json!({"type": "database", "settings": settings}))
+    };
     platform.apply(json!({"kind": "StorageClass", "metadata": {"name": "growing"}, "provisioner": "example.com/disk", "allowVolumeExpansion": true}));
     ask(json!({"storage": "2Gi", "storageClass": "growing"}));
     assert_eq!(platform.ready("ResourceInstance", "notes")["status"]["secret"], "notes-app");
-    platform.patch_part("PersistentVolumeClaim", "notes-data", "status", json!({"status": {"phase": "Bound"}}));
+    platform.patch_part(
+        "PersistentVolumeClaim",
+        "notes-data",
+        "status",
+        json!({"status": {"phase": "Bound"}}),
+    );
     platform.mark_ready("StatefulSet", "notes");
     until("kubectl shows it as running", || {
         let table = run(platform.cluster.kubectl().args(["get", "resourceinstances", "-n", "platform"])).ok();
         table.split_whitespace().collect::<Vec<_>>().join(" ").contains("notes database notes-app True True")
     });
     ask(json!({"storage": "3Gi"}));
-    platform.wait_for("PersistentVolumeClaim", "notes-data", json!({"spec": {"resources": {"requests": {"storage": "3Gi"}}}}));
+    platform.wait_for(
+        "PersistentVolumeClaim",
+        "notes-data",
+        json!({"spec": {"resources": {"requests": {"storage": "3Gi"}}}}),
+    );
 
     // The same holds over data that was retained.
     platform.delete("ResourceInstance", "notes");
@@ -85,9 +96,15 @@ fn the_example_says_that_external_secrets_is_missing_and_recovers() {
         production["resources"][1],
         json!({"name": "orders", "type": "database", "placement": "external", "secret": "store-orders-app"})
     );
-    assert_eq!(platform.must("ExternalSecret", "store-prod/store-orders-app").label("konsort.dev/component"), Some("api"));
+    assert_eq!(
+        platform.must("ExternalSecret", "store-prod/store-orders-app").label("konsort.dev/component"),
+        Some("api")
+    );
     assert_eq!(platform.must("Deployment", "store-prod/api")["spec"]["replicas"], 3);
-    assert!(selects(&platform.must("Service", "store-prod/web"), &platform.must("Deployment", "store-prod/web")));
+    assert!(selects(
+        &platform.must("Service", "store-prod/web"),
+        &platform.must("Deployment", "store-prod/web")
+    ));
     assert_eq!(platform.get("Service", "store-prod/reports"), None);
     assert_has(&run(platform.cluster.kubectl().args(["get", "systems"])).ok(), "team-store   True    False");
 }

@@ -8,7 +8,8 @@ fn decision_1_a_resource_is_named_and_has_a_type() {
     assert_eq!(rendered.names(), ["Namespace/shop-dev", "ResourceInstance/shop-main", "Deployment/api"]);
     let refusal = |body: &str| system_file(body).konsort("system render");
     refusal(&single("")).fails_with("missing field `type`");
-    refusal(&single("type: queue")).fails_with("the loaded types are broker, bucket, cache, database. To add one");
+    refusal(&single("type: queue"))
+        .fails_with("the loaded types are broker, bucket, cache, database. To add one");
     refusal(&single("type: cache").replace("main", "Main")).fails_with("`Main`");
     refusal(&single("type: cache").replace("main", &"a".repeat(31))).fails_with("30 characters");
     refusal(&single("type: cache").replace("main", "api")).fails_with("a component has this name too");
@@ -16,7 +17,10 @@ fn decision_1_a_resource_is_named_and_has_a_type() {
 
 /// These rows are released, and never change.
 const CONTRACTS: [(&str, &str); 4] = [
-    ("database", "DATABASE_URL=uri PGHOST=host PGPORT=port PGDATABASE=dbname PGUSER=user PGPASSWORD=password"),
+    (
+        "database",
+        "DATABASE_URL=uri PGHOST=host PGPORT=port PGDATABASE=dbname PGUSER=user PGPASSWORD=password",
+    ),
     (
         "bucket",
         "S3_ENDPOINT=endpoint S3_BUCKET=bucket S3_REGION=region S3_FORCE_PATH_STYLE=forcePathStyle \
@@ -32,7 +36,10 @@ fn decision_2_each_type_has_one_fixed_contract() {
     for (kind, row) in CONTRACTS {
         for is_external in [false, true] {
             let rendered = render(&single(&format!("type: {kind}, external: {is_external}")));
-            assert_eq!(variables(rendered.get("Deployment", "api")).join(" ").replace("shop-main-app/", ""), row);
+            assert_eq!(
+                variables(rendered.get("Deployment", "api")).join(" ").replace("shop-main-app/", ""),
+                row
+            );
         }
     }
 }
@@ -42,7 +49,10 @@ fn decision_3_one_naming_rule_holds_for_every_type() {
     for (kind, _) in CONTRACTS {
         let folder = system_file(&single(&format!("type: {kind}")).replace("main", "postgres"));
         assert_has(&folder.konsort("system render").ok(), "secret: shop-postgres-app");
-        assert_has(&folder.konsort("system render --out . --repo-url r").ok(), "argocd/addon-postgres-dev.yaml");
+        assert_has(
+            &folder.konsort("system render --out . --repo-url r").ok(),
+            "argocd/addon-postgres-dev.yaml",
+        );
     }
 }
 
@@ -59,7 +69,11 @@ fn decision_4_two_resources_of_one_type_get_a_prefix() {
     };
     assert_eq!(
         urls("api"),
-        ["RATE_LIMIT_REDIS_URL=shop-rate-limit-app/url", "NATS_URL=shop-bus-app/url", "PAGES_REDIS_URL=shop-pages-app/url"]
+        [
+            "RATE_LIMIT_REDIS_URL=shop-rate-limit-app/url",
+            "NATS_URL=shop-bus-app/url",
+            "PAGES_REDIS_URL=shop-pages-app/url"
+        ]
     );
     assert_eq!(urls("web"), ["REDIS_URL=shop-pages-app/url"]);
 }
@@ -79,7 +93,9 @@ fn decision_5_external_is_a_property_of_one_environments_instance() {
     );
     let in_environment = |name: &str| {
         let mut objects = rendered.0["objects"].items().iter();
-        objects.find(|object| object.namespace() == Some(name) && object.name().starts_with("shop-bus")).unwrap()
+        objects
+            .find(|object| object.namespace() == Some(name) && object.name().starts_with("shop-bus"))
+            .unwrap()
     };
     assert_eq!(in_environment("shop-dev")["kind"], "ResourceInstance");
     assert_eq!(rendered.names().iter().filter(|name| name.contains("shop-bus")).count(), 3);
@@ -107,8 +123,13 @@ fn decision_6_the_external_secret_lives_in_the_first_running_users_overlay() {
         resources: {db: {type: database, external: true}}",
     );
     let written = folder.konsort("system render --out out --repo-url r").ok();
-    let places: Vec<_> = written.lines().filter_map(|file| file.strip_suffix("/externalsecret-shop-db-app.yaml")).collect();
-    assert_eq!(places, ["api/overlays/prod", "web/overlays/dev"].map(|end| format!("out/applications/shop/components/{end}")));
+    let places: Vec<_> =
+        written.lines().filter_map(|file| file.strip_suffix("/externalsecret-shop-db-app.yaml")).collect();
+    assert_eq!(
+        places,
+        ["api/overlays/prod", "web/overlays/dev"]
+            .map(|end| format!("out/applications/shop/components/{end}"))
+    );
     assert!(!written.contains("argocd"));
 }
 
@@ -156,14 +177,19 @@ fn consequence_3_moving_out_and_back_keeps_the_secrets_name_and_the_variables() 
     let platform = Platform::shared();
     let name = |end: &str| format!("moving-dev/moving-main{end}");
     platform.deploy("moving", &single("type: database"));
-    let (component, inside) = (platform.must("Deployment", "moving-dev/api"), platform.must("Secret", &name("-app")));
+    let (component, inside) =
+        (platform.must("Deployment", "moving-dev/api"), platform.must("Secret", &name("-app")));
     let claim = platform.must("PersistentVolumeClaim", &name("-data"));
 
     platform.deploy("moving", &single("type: database, external: true"));
     platform.wait_gone("StatefulSet", &name(""));
     platform.sync_external_secret(&name("-app"));
     platform.deploy("moving", &single("type: database"));
-    platform.wait_for("Secret", &name("-app"), json!({"metadata": {"uid": inside.uid()}, "data": inside["data"]}));
+    platform.wait_for(
+        "Secret",
+        &name("-app"),
+        json!({"metadata": {"uid": inside.uid()}, "data": inside["data"]}),
+    );
     platform.must("StatefulSet", &name(""));
     assert_eq!(platform.must("PersistentVolumeClaim", &name("-data")).uid(), claim.uid());
     assert_eq!(platform.must("Deployment", "moving-dev/api")["spec"], component["spec"]);
@@ -176,7 +202,12 @@ fn consequence_4_removing_a_resource_keeps_its_data_and_an_external_secret() {
     platform.deploy("removed", both);
     platform.sync_external_secret("removed-dev/removed-far-app");
     let kept = || {
-        let names = [("PersistentVolumeClaim", "db-data"), ("Secret", "db-credentials"), ("Secret", "db-app"), ("Secret", "far-app")];
+        let names = [
+            ("PersistentVolumeClaim", "db-data"),
+            ("Secret", "db-credentials"),
+            ("Secret", "db-app"),
+            ("Secret", "far-app"),
+        ];
         let objects = names.map(|(kind, name)| platform.must(kind, &format!("removed-dev/removed-{name}")));
         assert!(objects.iter().all(|object| !object.is_terminating()));
         objects.map(|object| (object.uid().to_owned(), object["data"].clone()))
@@ -184,7 +215,10 @@ fn consequence_4_removing_a_resource_keeps_its_data_and_an_external_secret() {
     let before = kept();
     platform.deploy("removed", "components: {api: {image: api}}");
     platform.wait_gone("StatefulSet", "removed-dev/removed-db");
-    assert_eq!((kept(), platform.get("ExternalSecret", "removed-dev/removed-far-app")), (before.clone(), None));
+    assert_eq!(
+        (kept(), platform.get("ExternalSecret", "removed-dev/removed-far-app")),
+        (before.clone(), None)
+    );
 
     platform.delete("System", "removed");
     platform.wait_gone("Deployment", "removed-dev/api");

@@ -59,8 +59,11 @@ impl Platform {
         self.put("System", name, spec(body));
         let system = self.ready("System", name);
         for environment in system["status"]["environments"].items() {
-            for resource in environment["resources"].items().iter().filter(|all| all["placement"] != "external") {
-                let instance = format!("{}/{name}-{}", environment["namespace"].text(), resource["name"].text());
+            for resource in
+                environment["resources"].items().iter().filter(|all| all["placement"] != "external")
+            {
+                let instance =
+                    format!("{}/{name}-{}", environment["namespace"].text(), resource["name"].text());
                 self.ready("ResourceInstance", &instance);
             }
         }

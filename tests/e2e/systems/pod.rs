@@ -24,10 +24,11 @@ pub struct Pod {
 /// A workload's variables, as the kubelet would give them.
 pub fn environment(lab: &Lab, workload: &Value) -> BTreeMap<String, String> {
     let resolve = |variable: &Value| {
-        let value = variable["valueFrom"].get("secretKeyRef").map_or(variable["value"].text().into(), |source| {
-            let name = format!("{}/{}", workload.namespace().unwrap(), source["name"].text());
-            secret_value(&lab.must("Secret", &name), source["key"].text())
-        });
+        let value =
+            variable["valueFrom"].get("secretKeyRef").map_or(variable["value"].text().into(), |source| {
+                let name = format!("{}/{}", workload.namespace().unwrap(), source["name"].text());
+                secret_value(&lab.must("Secret", &name), source["key"].text())
+            });
         (variable["name"].text().into(), value)
     };
     workload["spec"]["template"]["spec"]["containers"][0]["env"].items().iter().map(resolve).collect()
@@ -41,16 +42,21 @@ impl Pod {
         let spec = &workload["spec"]["template"]["spec"];
         let (container, env) = (spec["containers"][0].clone(), environment(lab, workload));
         let mut pod = Self { address, loopback, container, env, mounts: Vec::new() };
-        let named = |kind, name: &Value| lab.must(kind, &format!("{}/{}", workload.namespace().unwrap(), name.text()));
+        let named = |kind, name: &Value| {
+            lab.must(kind, &format!("{}/{}", workload.namespace().unwrap(), name.text()))
+        };
         let mut files = Vec::new();
         for mount in pod.container["volumeMounts"].items() {
-            let volume = spec["volumes"].items().iter().find(|volume| volume["name"] == mount["name"]).unwrap();
+            let volume =
+                spec["volumes"].items().iter().find(|volume| volume["name"] == mount["name"]).unwrap();
             let folder = disk.join(match volume.get("persistentVolumeClaim") {
                 Some(claim) => named("PersistentVolumeClaim", &claim["claimName"]).uid().to_owned(),
                 None => format!("{}-{}", mount["name"].text(), &workload.uid()[..8]),
             });
             fs::create_dir_all(folder.join("lost+found")).unwrap();
-            files.extend(volume.get("configMap").map(|map| (folder.clone(), named("ConfigMap", &map["name"]))));
+            files.extend(
+                volume.get("configMap").map(|map| (folder.clone(), named("ConfigMap", &map["name"]))),
+            );
             pod.mounts.push((mount["mountPath"].text().into(), folder));
         }
         for (folder, map) in files {
@@ -62,7 +68,9 @@ impl Pod {
     }
 
     fn map(&self, text: &str) -> String {
-        let mut text = text.replace("127.0.0.1", &self.loopback.to_string()).replace("0.0.0.0", &self.address.to_string());
+        let mut text = text
+            .replace("127.0.0.1", &self.loopback.to_string())
+            .replace("0.0.0.0", &self.address.to_string());
         if let Some((path, folder)) = self.mounts.iter().find(|(path, _)| text.contains(path)) {
             text = text.replace(path, folder.to_str().unwrap());
         }
@@ -77,7 +85,7 @@ impl Pod {
             "nats-server" => debian("usr/sbin/nats-server"),
             program if is_root() => {
                 let mut command = Command::new("unshare");
-                command.args(["--user", "--map-user=999", "--map-group=999", program]);
+                command.args(["--user", "--map-user=nobody", program]);
                 command
             }
             program => Command::new(program),
@@ -101,17 +109,29 @@ impl Pod {
     pub fn start(&self) -> Daemon {
         let mut words = [self.container["command"].items(), self.container["args"].items()].concat();
         match self.container["image"].text().split(':').next().unwrap() {
-            "postgres" => words = ["sh", "-c", Self::POSTGRES, "sh", "/var/run/postgresql"].map(Value::from).into(),
+            "postgres" => {
+                words = ["sh", "-c", Self::POSTGRES, "sh", "/var/run/postgresql"].map(Value::from).into()
+            }
             // These are the image's default, every address.
             "valkey/valkey" => words.extend(["--bind", "0.0.0.0", "127.0.0.1"].map(Value::from)),
             _ => {}
         }
         let mut server = Daemon::start(&mut self.command(&words));
         for probe in ["startupProbe", "readinessProbe", "livenessProbe"].map(|name| &self.container[name]) {
-            let url = format!("http://{}:{}{}", self.address, probe["httpGet"]["port"], probe["httpGet"]["path"].text());
+            let url = format!(
+                "http://{}:{}{}",
+                self.address,
+                probe["httpGet"]["port"],
+                probe["httpGet"]["path"].text()
+            );
             server.wait_until("a probe passes", || match probe["exec"]["command"].as_array() {
-                Some(words) => run(&mut self.command(&[&[json!("timeout"), json!("5")], &words[..]].concat())).code == Some(0),
-                None => RUNTIME.block_on(async { PLAIN_CLIENT.get(&url).send().await }).is_ok_and(|answer| answer.status() == 200),
+                Some(words) => {
+                    run(&mut self.command(&[&[json!("timeout"), json!("5")], &words[..]].concat())).code
+                        == Some(0)
+                }
+                None => RUNTIME
+                    .block_on(async { PLAIN_CLIENT.get(&url).send().await })
+                    .is_ok_and(|answer| answer.status() == 200),
             });
         }
         server
@@ -121,13 +141,16 @@ impl Pod {
     pub fn open_ports(&self, process: u32) -> Vec<u16> {
         let files = fs::read_dir(format!("/proc/{process}/fd")).unwrap().flatten();
         let sockets: Vec<_> = files.filter_map(|file| fs::read_link(file.path()).ok()).collect();
-        let tables = ["tcp", "tcp6"].map(|name| fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default());
-        let inner = format!("{:08X}", u32::from_ne_bytes(self.loopback.octets()));
+        let tables =
+            ["tcp", "tcp6"].map(|name| fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default());
+        let inner = [self.loopback, Ipv4Addr::LOCALHOST]
+            .map(|own| format!("{:08X}", u32::from_ne_bytes(own.octets())));
         let listening = tables.iter().flat_map(|table| table.lines()).filter_map(|line| {
             let columns: Vec<_> = line.split_whitespace().collect();
             let (address, port) = columns[1].split_once(':')?;
             let is_own = sockets.contains(&format!("socket:[{}]", columns[9]).into());
-            (is_own && columns[3] == "0A" && address != inner).then(|| u16::from_str_radix(port, 16).unwrap())
+            (is_own && columns[3] == "0A" && !inner.contains(&address.into()))
+                .then(|| u16::from_str_radix(port, 16).unwrap())
         });
         let mut ports: Vec<_> = listening.collect();
         ports.sort();

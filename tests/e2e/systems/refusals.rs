@@ -21,7 +21,10 @@ fn each_mistake_is_refused_with_its_own_message() {
         ("colour: red", "unknown field `colour`"),
         ("owner: null", "missing field `owner`"),
         ("resources: {observability: {type: cache}}", "`observability` is reserved"),
-        ("{secretStore: null, resources: {x: {type: cache, external: true}}}", "the system needs a `secretStore`"),
+        (
+            "{secretStore: null, resources: {x: {type: cache, external: true}}}",
+            "the system needs a `secretStore`",
+        ),
         ("resources: {db: {type: database}, db-rw: {type: cache}}", "both yield the name shop-db-rw"),
         ("components: {api: {image: api, uses: [db]}}", "uses: `db` is no resource or library"),
         ("components: {api: {}}", "components.api in dev: it has no `image`"),
@@ -32,7 +35,8 @@ fn each_mistake_is_refused_with_its_own_message() {
         ),
     ];
     let systems = systems.map(|(body, message)| (body.to_owned(), message));
-    for (body, message) in resources.map(|(body, message)| (single(body), message)).into_iter().chain(systems) {
+    for (body, message) in resources.map(|(body, message)| (single(body), message)).into_iter().chain(systems)
+    {
         let folder = system_file(&body);
         folder.konsort("system render --out out --repo-url r").fails_with(message);
         assert!(!folder.path("out").exists());
@@ -41,6 +45,11 @@ fn each_mistake_is_refused_with_its_own_message() {
 
 #[test]
 fn a_resource_exists_only_where_a_running_component_uses_it() {
-    let rendered = render("{environments: {prod: {}}, components: {api: {image: i, uses: [a]}}, resources: {a: {type: cache}, b: {type: cache}}}");
-    assert_eq!(rendered.names(), ["Namespace/shop-dev", "ResourceInstance/shop-a", "Deployment/api", "Namespace/shop-prod"]);
+    let rendered = render(
+        "{environments: {prod: {}}, components: {api: {image: i, uses: [a]}}, resources: {a: {type: cache}, b: {type: cache}}}",
+    );
+    assert_eq!(
+        rendered.names(),
+        ["Namespace/shop-dev", "ResourceInstance/shop-a", "Deployment/api", "Namespace/shop-prod"]
+    );
 }

@@ -34,7 +34,8 @@ fn exercise(system: &str, number: u8, case: Case) {
         assert_eq!(pod.open_ports(server.process.id()), case.ports);
 
         assert!(selects(&platform.must("Service", &name), &workload));
-        let mut variables = environment(&platform, &platform.must("Deployment", &format!("{system}-dev/api")));
+        let mut variables =
+            environment(&platform, &platform.must("Deployment", &format!("{system}-dev/api")));
         let host = format!("{system}-main.{system}-dev.svc");
         variables.values_mut().for_each(|value| *value = value.replace(&host, &pod.address.to_string()));
         let client = |script: &str| {

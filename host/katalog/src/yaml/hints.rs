@@ -21,6 +21,8 @@ pub(super) fn explain(text: &str, error: &serde_yaml::Error) -> Fault {
     let offset = error.location().map(|location| text.floor_char_boundary(location.index()));
     let start = offset.map_or(0, |offset| text[..offset].rfind('\n').map_or(0, |end| end + 1));
     let line = text[start..].lines().next().unwrap_or_default();
+    // A key that lost its colon shows only on the next line.
+    let before = text[..start].trim_end_matches('\n').rfind('\n').unwrap_or(0);
     let full = error.to_string();
     let message = full.split(" at line ").next().unwrap_or_default();
     // What comes before our own messages is serde_yaml's path, which can be as long as the nesting.
@@ -33,6 +35,8 @@ pub(super) fn explain(text: &str, error: &serde_yaml::Error) -> Fault {
         .is_some_and(|(at, _)| line[..at].trim_end().ends_with([':', '-', '[', ',']));
     if indentation.contains('\t') {
         Fault::new("this line is indented with a tab", "YAML allows only spaces for indentation", offset)
+    } else if text[before..start + line.len()].contains('\u{a0}') {
+        Fault::new("there is a no-break space here, as in text from a web page", "type a plain space", offset)
     } else if has_bare_template {
         Fault::new("YAML reads a value that starts with `{{` as a map", "put the template in quotes", offset)
     } else if line.contains("\"{{") && line.matches('"').count() > 2 {
