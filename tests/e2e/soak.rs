@@ -165,7 +165,7 @@ impl Soak {
         let is_unsettled = |resource: &&Value| {
             let reported = resource["status"]
                 .get("value")
-                .is_none_or(|value| *value == resource["spec"]["value"].to_string());
+                .is_none_or(|value| value.text().parse().ok() == resource["spec"]["value"].as_u64());
             resource.is_terminating() || !is_ready(resource) || !reported
         };
         if let Some(resource) = resources.iter().find(is_unsettled) {

@@ -13,6 +13,10 @@ use konsort_katalog::Report;
 
 use crate::arguments::{Arguments, Command};
 
+/// A reconcile is mostly small allocations, which took a fifth of its time with the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const ERROR: Style = AnsiColor::BrightRed.on_default().bold();
 
 fn main() -> ExitCode {

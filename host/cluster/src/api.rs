@@ -8,7 +8,10 @@ use kube::{Client, Config};
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::Instant};
 
-use crate::{Error, Resource};
+use crate::{
+    Error, Resource,
+    raw::{Raw, is_readable, parse},
+};
 
 /// Until when this host may write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,15 +101,16 @@ impl Api {
         method: Method,
         url: &str,
         body: Option<(&str, &Value)>,
-    ) -> Result<Value, kube::Error> {
+    ) -> Result<String, kube::Error> {
         let mut request = http::Request::builder().method(method).uri(url);
         if let Some((content_type, _)) = body {
             request = request.header(CONTENT_TYPE, content_type);
         }
-        let body = body.map(|(_, json)| json.to_string().into_bytes()).unwrap_or_default();
+        let body = body
+            .map_or(Ok(Vec::new()), |(_, json)| serde_json::to_vec(json))
+            .map_err(kube::Error::SerdeError)?;
         // Not `Client::request`, which logs an answer that it cannot parse.
-        let answer = self.client.request_text(request.body(body).map_err(kube::Error::HttpError)?).await?;
-        parse(&answer).map_err(kube::Error::SerdeError)
+        self.client.request_text(request.body(body).map_err(kube::Error::HttpError)?).await
     }
 
     /// The JSON at a path, or `None` for 404.
@@ -115,7 +119,11 @@ impl Api {
         url: &str,
         action: impl FnOnce() -> String,
     ) -> Result<Option<Value>, Error> {
-        match self.send(Method::GET, url, None).await {
+        match self
+            .send(Method::GET, url, None)
+            .await
+            .and_then(|text| parse(&text).map_err(kube::Error::SerdeError))
+        {
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
             answer => answer.map(Some).map_err(|error| Error::new(action(), &error, false)),
         }
@@ -129,15 +137,17 @@ impl Api {
         body: (&str, &Value),
         verb: &str,
         id: &ObjectId,
-    ) -> Result<Value, Error> {
+    ) -> Result<Raw, Error> {
         if self.dry_run {
             url += if url.contains('?') { "&dryRun=All" } else { "?dryRun=All" };
         }
-        tokio::select! {
+        let answer = tokio::select! {
             biased;
-            () = self.permission_ends() => Err(Error::NotLeader(format!("{verb} {id}"))),
-            answer = self.send(method, &url, Some(body)) => answer.map_err(|error| Error::new(format!("{verb} {id}"), &error, id.is_secret())),
-        }
+            () = self.permission_ends() => return Err(Error::NotLeader(format!("{verb} {id}"))),
+            answer = self.send(method, &url, Some(body)) => answer,
+        };
+        let answer = answer.and_then(|text| Raw::new(text).map_err(kube::Error::SerdeError));
+        answer.map_err(|error| Error::new(format!("{verb} {id}"), &error, id.is_secret()))
     }
 
     pub(crate) async fn permission_ends(&self) {
@@ -189,16 +199,26 @@ impl Api {
     /// Creates an object with a plain POST.
     pub async fn create(&self, resource: &Resource, object: &Value) -> Result<Value, Error> {
         let url = format!("{}?fieldManager={FIELD_MANAGER}", resource.collection_url(object.namespace()));
-        self.write(Method::POST, url, ("application/json", object), "create", &object.id()).await
+        Ok(self.write(Method::POST, url, ("application/json", object), "create", &object.id()).await?.whole())
     }
 
     /// Changes an object.
     pub async fn patch(&self, resource: &Resource, id: &ObjectId, patch: Patch<'_>) -> Result<Value, Error> {
+        Ok(self.patch_raw(resource, id, patch).await?.whole())
+    }
+
+    pub(crate) async fn patch_raw(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        patch: Patch<'_>,
+    ) -> Result<Raw, Error> {
         const MERGE: &str = "application/merge-patch+json";
         let url = resource.object_url(id);
         let (url, body, verb) = match patch {
+            // An apply refuses unknown fields in any case. Validation would parse it again, to look for repeated keys.
             Patch::Apply { object, manager, force } => (
-                format!("{url}?fieldManager={manager}&force={force}"),
+                format!("{url}?fieldManager={manager}&force={force}&fieldValidation=Ignore"),
                 ("application/apply-patch+yaml", object),
                 "apply",
             ),
@@ -214,47 +234,23 @@ impl Api {
         self.write(Method::PATCH, url, body, verb, id).await
     }
 
-    /// Deletes the object with this UID. The answer is the object if it is still going, or else null.
-    pub async fn delete(
+    /// Deletes the object with this UID. Gives the object if it is still going.
+    pub(crate) async fn delete(
         &self,
         resource: &Resource,
         id: &ObjectId,
         uid: &str,
         foreground: bool,
-    ) -> Result<Value, Error> {
+    ) -> Result<Option<Raw>, Error> {
         let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": if foreground { "Foreground" } else { "Background" }});
         match self
             .write(Method::DELETE, resource.object_url(id), ("application/json", &options), "delete", id)
             .await
         {
-            Err(Error::Refused { code: 404 | 409, .. }) => Ok(Value::Null),
-            answer => answer.map(|object| if object.is_terminating() { object } else { Value::Null }),
+            Err(Error::Refused { code: 404 | 409, .. }) => Ok(None),
+            answer => Ok(Some(answer?).filter(|object| object.compact().is_terminating())),
         }
     }
-}
-
-/// Set on an object of which only the outline could be read.
-const UNREADABLE: &str = "konsort.dev/unreadable";
-
-/// Whether a watched object is whole. One that is not must never be planned from.
-pub fn is_readable(object: &Value) -> bool {
-    object.get(UNREADABLE).is_none()
-}
-
-/// The server allows deeper nesting than is safe to parse. Such an object gives its outline, so that it
-/// can fail by itself, and say so.
-pub(crate) fn parse(json: &str) -> serde_json::Result<Value> {
-    serde_json::from_str(json).or_else(|_| {
-        let parts: std::collections::BTreeMap<String, &serde_json::value::RawValue> =
-            serde_json::from_str(json)?;
-        let readable = parts
-            .into_iter()
-            .filter_map(|(key, part)| Some((key, serde_json::from_str::<Value>(part.get()).ok()?)));
-        Ok(readable
-            .filter(|(key, _)| ["apiVersion", "kind", "metadata", "status"].contains(&key.as_str()))
-            .chain([(UNREADABLE.into(), true.into())])
-            .collect())
-    })
 }
 
 /// Labels or fields as the API writes a selector.

@@ -51,6 +51,7 @@ impl Autoscalers {
             move |news| {
                 let announce = progress.after(&news);
                 let deltas = store.observe(news, |hpa, _| {
+                    let hpa = hpa.compact();
                     let target = &hpa["spec"]["scaleTargetRef"];
                     let kind = target["apiVersion"]
                         .as_str()

@@ -2,12 +2,12 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use konsort_domain::{Child, Kind, Manifest, ObjectId, marks};
+use konsort_domain::{Child, Kind, ObjectId, marks};
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use crate::{
     Cluster, Error, Filter, Task, Wake, Waker,
+    raw::Raw,
     record::Record,
     store::{self, Delta, Store},
     watch::{Readiness, Watches},
@@ -132,12 +132,11 @@ impl Children {
     }
 
     /// Takes the answer to a write. After an apply, the object is as planned by definition.
-    pub fn wrote(&self, object: Value, applied: bool) {
-        let id = object.id();
-        let make = |object, earlier: Option<&Record>| {
+    pub fn wrote(&self, id: &ObjectId, object: &Raw, applied: bool) {
+        let make = |object: &Raw, earlier: Option<&Record>| {
             let record = Record::new(object, earlier);
             if applied {
-                record.set_intact();
+                record.ownership.set_intact();
             }
             record
         };

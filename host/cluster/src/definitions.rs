@@ -94,9 +94,9 @@ impl Cluster {
             self.0.watches.start(Resource::builtin("CustomResourceDefinition").kind, filter, move |news| {
                 match news {
                     News::Listing => listed = None,
-                    News::Listed(crd) => listed = Definition::of(&crd, &kind),
+                    News::Listed(crd) => listed = Definition::of(&crd.compact(), &kind),
                     News::Synced => publish(listed.take()),
-                    News::Changed(crd) => publish(Definition::of(&crd, &kind)),
+                    News::Changed(crd) => publish(Definition::of(&crd.compact(), &kind)),
                     News::Deleted(_) => publish(None),
                     News::Unavailable(_) => give_up.notify_one(),
                 }

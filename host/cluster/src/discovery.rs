@@ -58,8 +58,11 @@ impl Resource {
 
     /// The items of a list do not say what they are.
     pub(crate) fn name_kind(&self, object: &mut Value) {
-        let kind = [("apiVersion", &self.kind.api_version), ("kind", &self.kind.kind)];
-        object.map_at(&[]).extend(kind.map(|(key, value)| (key.into(), value.as_str().into())));
+        for (key, value) in [("apiVersion", &self.kind.api_version), ("kind", &self.kind.kind)] {
+            if object[key] != *value {
+                object.map_at(&[]).insert(key.into(), value.as_str().into());
+            }
+        }
     }
 }
 

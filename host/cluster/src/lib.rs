@@ -12,6 +12,7 @@ mod discovery;
 mod error;
 mod lease;
 mod lookups;
+mod raw;
 mod readiness;
 mod record;
 mod resources;
@@ -21,7 +22,7 @@ mod watch;
 
 use std::{sync::Arc, time::Duration};
 
-pub use api::{Api, Patch, is_readable};
+pub use api::{Api, Patch};
 pub use apply::{Applied, Applier, Change};
 pub use definitions::Definition;
 pub use discovery::Resource;
@@ -29,6 +30,7 @@ pub use error::Error;
 use konsort_domain::ObjectId;
 pub use lease::Election;
 pub use lookups::Reads;
+pub use raw::is_readable;
 pub use resources::{Resources, Sighting};
 pub use status::{Condition, StatusUpdate};
 pub use watch::{Filter, Task, WatchHealth};

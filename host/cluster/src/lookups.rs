@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use crate::{
     Cluster, Error, Filter, Task, Wake, Waker,
-    record::compact,
+    raw::compact,
     watch::{News, Readiness, Watches},
 };
 
@@ -55,6 +55,7 @@ impl State {
     fn invalidate(&mut self, kind: &Kind, news: &News) -> Vec<ObjectId> {
         let touched: Vec<&mut Slot> = match news {
             News::Changed(object) | News::Deleted(object) => {
+                let object = object.compact();
                 let get = Query {
                     kind: kind.clone(),
                     namespace: object.namespace().map(Into::into),

@@ -1,23 +1,11 @@
 //! A cached child: compact JSON, and the few facts that a settled reconcile needs.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
-};
+use std::sync::Arc;
 
 use konsort_domain::{Child, Kind, Manifest, ObjectId, marks};
 use serde_json::Value;
 
-use crate::{apply::drift, readiness};
-
-/// Drops the two bulky parts of metadata, and gives `managedFields`.
-pub(crate) fn compact(object: &mut Value) -> Value {
-    let metadata = object.map_at(&["metadata"]);
-    if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
-        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
-    }
-    metadata.remove("managedFields").unwrap_or_default()
-}
+use crate::{apply::drift::Ownership, raw::Raw, readiness};
 
 /// When a child is deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,12 +54,7 @@ pub(crate) struct Record {
     pub unready: Option<Box<str>>,
     /// The digest of what we last applied.
     pub applied: Option<Box<str>>,
-    /// The fields that are still ours, as `fieldsV1` text.
-    pub fields: Box<str>,
-    /// Whether a person's tool owns fields.
-    pub hand_edited: bool,
-    /// Whether `fields` is known to cover what `applied` stands for.
-    intact: AtomicBool,
+    pub ownership: Ownership,
 }
 
 /// An object's controller reference.
@@ -90,13 +73,10 @@ pub(crate) fn marked_owner(object: &Value) -> Option<&str> {
 }
 
 impl Record {
-    pub fn new(mut object: Value, earlier: Option<&Self>) -> Self {
-        let managers = compact(&mut object);
-        let fields =
-            drift::own_entry(&managers).map(|entry| entry["fieldsV1"].to_string()).unwrap_or_default();
+    pub fn new(raw: &Raw, earlier: Option<&Self>) -> Self {
+        let object = raw.compact();
         let applied = object.annotation(marks::APPLIED).map(Box::from);
-        let is_unchanged =
-            |earlier: &Self| *earlier.fields == fields && earlier.applied == applied && earlier.is_intact();
+        let earlier = earlier.filter(|earlier| earlier.applied == applied).map(|earlier| &earlier.ownership);
         let controller = controller(&object);
         let is_uncontested = |owner: &&str| {
             controller.is_none_or(|by| ObjectId::from_mark(owner).is_some_and(|owner| refers_to(by, &owner)))
@@ -112,9 +92,7 @@ impl Record {
             adopted: object.annotation(marks::ADOPTED).is_some(),
             terminating: object.is_terminating(),
             unready: readiness::obstacle(&object).map(Into::into),
-            hand_edited: managers.items().iter().any(drift::is_by_hand),
-            intact: earlier.is_some_and(is_unchanged).into(),
-            fields: fields.into(),
+            ownership: Ownership::new(raw.managers(), earlier),
             applied,
         }
     }
@@ -125,13 +103,5 @@ impl Record {
 
     pub fn kind(&self) -> Kind {
         Kind::new(&*self.api_version, &self.id().kind)
-    }
-
-    pub fn is_intact(&self) -> bool {
-        self.intact.load(Ordering::Relaxed)
-    }
-
-    pub fn set_intact(&self) {
-        self.intact.store(true, Ordering::Relaxed);
     }
 }

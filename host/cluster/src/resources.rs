@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use crate::{
     Api, Cluster, Error, Filter, Patch, Resource, Task,
-    record::compact,
     store::{self, Store},
     watch::{News, Readiness},
 };
@@ -34,11 +33,6 @@ pub struct Resources {
     store: Arc<Mutex<Store<Child>>>,
     readiness: Readiness,
     _watch: Task,
-}
-
-fn pack(mut object: Value, _: Option<&Child>) -> Child {
-    compact(&mut object);
-    Child::new(&object)
 }
 
 impl Cluster {
@@ -72,9 +66,8 @@ impl Cluster {
             let was_first_list = is_first_list;
             is_first_list &= !matches!(news, News::Synced | News::Unavailable(Error::NotServed(_)));
             let mut seen = Value::Null;
-            let deltas = cache.lock().observe(news, |mut object, _| {
-                compact(&mut object);
-                seen = object;
+            let deltas = cache.lock().observe(news, |object, _| {
+                seen = object.compact();
                 Child::new(&seen)
             });
             for delta in deltas {
@@ -146,9 +139,9 @@ impl Resources {
 
     /// Writes to a CR, and gives it as it is now.
     pub async fn patch(&self, id: &ObjectId, patch: Patch<'_>) -> Result<Value, Error> {
-        let mut answer = self.api.patch(&self.resource, id, patch).await?;
-        compact(&mut answer);
-        self.store.lock().wrote(answer.clone(), pack);
-        Ok(answer)
+        let answer = self.api.patch_raw(&self.resource, id, patch).await?;
+        let object = answer.compact();
+        self.store.lock().wrote(&answer, |_, _| Child::new(&object));
+        Ok(object)
     }
 }

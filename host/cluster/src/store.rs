@@ -2,19 +2,13 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use konsort_domain::Manifest;
-use serde_json::Value;
+use crate::{raw::Raw, watch::News};
 
 /// A namespace, or nothing, then a slash and a name.
 pub(crate) type Name = Box<str>;
 
 pub(crate) fn name(namespace: Option<&str>, name: &str) -> Name {
     format!("{}/{name}", namespace.unwrap_or_default()).into()
-}
-
-/// Resource versions of one kind are integers that only grow.
-fn version(object: &Value) -> u64 {
-    object["metadata"]["resourceVersion"].text().parse().unwrap_or(u64::MAX)
 }
 
 /// An item before and after. At least one of them is there.
@@ -53,13 +47,9 @@ impl<T> Store<T> {
         self.slots.values().filter_map(|slot| slot.item.as_ref())
     }
 
-    fn put(&mut self, object: Value, make: impl FnOnce(Value, Option<&T>) -> T) -> Option<Delta<T>> {
-        let version = version(&object);
-        let slot = self.slots.entry(name(object.namespace(), object.name())).or_insert(Slot {
-            item: None,
-            version: 0,
-            list: 0,
-        });
+    fn put(&mut self, object: &Raw, make: impl FnOnce(&Raw, Option<&T>) -> T) -> Option<Delta<T>> {
+        let version = object.version();
+        let slot = self.slots.entry(object.name.clone()).or_insert(Slot { item: None, version: 0, list: 0 });
         slot.list = self.list;
         if version <= slot.version && version != u64::MAX {
             return None;
@@ -70,8 +60,8 @@ impl<T> Store<T> {
     }
 
     /// Takes the answer to one of our writes, unless the watch is past it: the object may have gone since.
-    pub fn wrote(&mut self, object: Value, make: impl FnOnce(Value, Option<&T>) -> T) -> Option<Delta<T>> {
-        (version(&object) > self.watermark).then(|| self.put(object, make)).flatten()
+    pub fn wrote(&mut self, object: &Raw, make: impl FnOnce(&Raw, Option<&T>) -> T) -> Option<Delta<T>> {
+        (object.version() > self.watermark).then(|| self.put(object, make)).flatten()
     }
 
     /// Takes one of our deletions. The version stays, so that older news does not bring the object back.
@@ -81,29 +71,24 @@ impl<T> Store<T> {
     }
 
     /// Takes what a watch says. Its echo of our own write changes nothing.
-    pub fn observe(
-        &mut self,
-        news: crate::watch::News,
-        make: impl FnOnce(Value, Option<&T>) -> T,
-    ) -> Vec<Delta<T>> {
-        use crate::watch::News;
+    pub fn observe(&mut self, news: News, make: impl FnOnce(&Raw, Option<&T>) -> T) -> Vec<Delta<T>> {
         match news {
             News::Listing => {
                 (self.list, self.watermark) = (self.list.wrapping_add(1), 0);
                 Vec::new()
             }
-            News::Listed(object) => self.put(object, make).into_iter().collect(),
+            News::Listed(object) => self.put(&object, make).into_iter().collect(),
             News::Synced => self.sweep(),
             News::Changed(object) => {
-                self.watermark = version(&object) % u64::MAX;
-                self.put(object, make).into_iter().collect()
+                self.watermark = object.version() % u64::MAX;
+                self.put(&object, make).into_iter().collect()
             }
             News::Deleted(object) => {
-                self.watermark = version(&object) % u64::MAX;
-                let name = name(object.namespace(), object.name());
+                self.watermark = object.version() % u64::MAX;
+                let name = &object.name;
                 // We may have made it again already.
-                let is_current = self.slots.get(&name).is_some_and(|slot| slot.version <= version(&object));
-                let old = is_current.then(|| self.slots.remove(&name)?.item).flatten();
+                let is_current = self.slots.get(name).is_some_and(|slot| slot.version <= object.version());
+                let old = is_current.then(|| self.slots.remove(name)?.item).flatten();
                 old.map(|old| Delta { old: Some(old), new: None }).into_iter().collect()
             }
             News::Unavailable(crate::Error::NotServed(_)) => {
@@ -126,20 +111,19 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::watch::News;
 
-    fn object(name: &str, at: u64) -> Value {
-        json!({"metadata": {"name": name, "resourceVersion": at.to_string()}})
+    fn object(name: &str, at: u64) -> Raw {
+        Raw::new(json!({"metadata": {"name": name, "resourceVersion": at.to_string()}}).to_string()).unwrap()
     }
 
-    fn keep(object: Value, _: Option<&u64>) -> u64 {
-        version(&object)
+    fn keep(object: &Raw, _: Option<&u64>) -> u64 {
+        object.version()
     }
 
     #[test]
     fn a_late_watch_neither_undoes_nor_echoes_our_write() {
         let mut store = Store::default();
-        store.wrote(object("a", 7), keep);
+        store.wrote(&object("a", 7), keep);
         assert!(store.observe(News::Changed(object("a", 5)), keep).is_empty());
         assert!(store.observe(News::Deleted(object("a", 6)), keep).is_empty());
         assert!(store.observe(News::Changed(object("a", 7)), keep).is_empty());
@@ -151,7 +135,7 @@ mod tests {
         let mut store = Store::default();
         store.observe(News::Changed(object("a", 7)), keep);
         store.observe(News::Deleted(object("a", 8)), keep);
-        store.wrote(object("a", 7), keep);
+        store.wrote(&object("a", 7), keep);
         assert!(store.get("/a").is_none());
     }
 
@@ -160,7 +144,7 @@ mod tests {
         let mut store = Store::default();
         store.observe(News::Changed(object("gone", 1)), keep);
         store.observe(News::Listing, keep);
-        store.wrote(object("fresh", 9), keep);
+        store.wrote(&object("fresh", 9), keep);
         let deltas = store.observe(News::Synced, keep);
         assert_eq!(deltas.iter().map(|delta| delta.old.as_deref().copied()).collect::<Vec<_>>(), [Some(1)]);
         assert!(store.get("/fresh").is_some());

@@ -16,10 +16,10 @@ use kube::{
 };
 use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, de::Error as _};
-use serde_json::{Value, value::RawValue};
+use serde_json::value::RawValue;
 use tokio::time::Instant;
 
-use crate::{Api, Error, Resource, Settings, api::selector, discovery::Discovery};
+use crate::{Api, Error, Resource, Settings, api::selector, discovery::Discovery, raw::Raw};
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(5);
@@ -33,11 +33,11 @@ pub type Task = tokio_util::task::AbortOnDropHandle<()>;
 pub(crate) enum News {
     /// A full list starts.
     Listing,
-    Listed(Value),
+    Listed(Raw),
     /// The list is complete.
     Synced,
-    Changed(Value),
-    Deleted(Value),
+    Changed(Raw),
+    Deleted(Raw),
     /// The kind is not served, or may not be listed. The watch keeps trying.
     Unavailable(Error),
 }
@@ -128,7 +128,7 @@ impl Watches {
     /// Follows a resource until it is no longer served, or no longer allowed.
     async fn follow<const METADATA: bool>(
         &self,
-        resource: &Resource,
+        resource: &Arc<Resource>,
         filter: &Filter,
         pulse: &Arc<Pulse>,
         delay: &mut Duration,
@@ -162,10 +162,10 @@ impl Watches {
                     }
                     report(match event {
                         Event::Init => News::Listing,
-                        Event::InitApply(wire) => News::Listed(wire.unpack(resource)),
+                        Event::InitApply(wire) => News::Listed(wire.raw.of(resource)),
                         Event::InitDone => News::Synced,
-                        Event::Apply(wire) => News::Changed(wire.unpack(resource)),
-                        Event::Delete(wire) => News::Deleted(wire.unpack(resource)),
+                        Event::Apply(wire) => News::Changed(wire.raw.of(resource)),
+                        Event::Delete(wire) => News::Deleted(wire.raw.of(resource)),
                     });
                     continue;
                 }
@@ -230,33 +230,16 @@ async fn back_off(delay: &mut Duration) {
 struct Wire<const METADATA: bool> {
     /// Only the resource version, which is all that `watcher` reads.
     meta: ObjectMeta,
-    json: Box<RawValue>,
-}
-
-impl<const METADATA: bool> Wire<METADATA> {
-    fn unpack(self, resource: &Resource) -> Value {
-        let mut object = crate::api::parse(self.json.get()).unwrap_or_default();
-        resource.name_kind(&mut object);
-        object
-    }
+    raw: Raw,
 }
 
 impl<'de, const METADATA: bool> Deserialize<'de> for Wire<METADATA> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        struct Outline {
-            metadata: Version,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Version {
-            resource_version: Option<String>,
-        }
-        let json = Box::<RawValue>::deserialize(deserializer)?;
-        let Outline { metadata } = serde_json::from_str(json.get()).map_err(D::Error::custom)?;
+        let json: Box<str> = Box::<RawValue>::deserialize(deserializer)?.into();
+        let raw = Raw::new(json.into()).map_err(D::Error::custom)?;
         Ok(Self {
-            meta: ObjectMeta { resource_version: metadata.resource_version, ..ObjectMeta::default() },
-            json,
+            meta: ObjectMeta { resource_version: raw.resource_version.clone(), ..ObjectMeta::default() },
+            raw,
         })
     }
 }

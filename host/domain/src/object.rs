@@ -46,7 +46,9 @@ impl Manifest for Value {
     }
 
     fn id(&self) -> ObjectId {
-        self.kind().id(self.namespace(), self.name())
+        let group = self["apiVersion"].text().rsplit_once('/').map_or("", |(group, _)| group).into();
+        let (namespace, name) = (self.namespace().map(Into::into), self.name().into());
+        ObjectId { group, kind: self["kind"].text().into(), namespace, name }
     }
 
     fn name(&self) -> &str {

@@ -59,7 +59,10 @@ pub struct Child {
 impl Child {
     /// Packs an object.
     pub fn new(object: &Value) -> Self {
-        Self { id: crate::Manifest::id(object), json: object.to_string().into() }
+        Self {
+            id: crate::Manifest::id(object),
+            json: serde_json::to_string(object).unwrap_or_default().as_str().into(),
+        }
     }
 
     /// The whole object, with a Secret's values.

@@ -18,6 +18,11 @@ const CONTEST_BACKOFF: Backoff =
 /// time would otherwise never rest.
 const MAX_FOLLOW_UPS: u32 = 20;
 
+/// Resyncs start this far apart, a few at a time. A settled one never waits for anything, so a full resync
+/// would otherwise take every processor from the changes that arrive meanwhile.
+const RESYNC_GAP: Duration = Duration::from_micros(500);
+const RESYNC_BURST: Duration = Duration::from_millis(2);
+
 /// Changes sort ahead of resyncs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Priority {
@@ -78,6 +83,9 @@ pub(crate) struct Queue {
     timers: BTreeSet<(Instant, Key)>,
     running: BTreeMap<Lane, usize>,
     tickets: u64,
+    /// When the next resync may start, and whether one waits only for that.
+    next_resync: Option<Instant>,
+    is_paced: bool,
 }
 
 impl Queue {
@@ -94,7 +102,8 @@ impl Queue {
     }
 
     pub fn next_timer(&self) -> Option<Instant> {
-        self.timers.first().map(|&(at, _)| at)
+        let paced = self.next_resync.filter(|_| self.is_paced);
+        self.timers.first().map(|&(at, _)| at).into_iter().chain(paced).min()
     }
 
     pub fn observe(&mut self, key: Key, lane: Lane, cause: Cause, now: Instant) {
@@ -188,6 +197,7 @@ impl Queue {
     }
 
     pub fn fire_timers(&mut self, now: Instant) {
+        self.is_paced = false;
         while self.next_timer().is_some_and(|at| at <= now) {
             let Some((_, key)) = self.timers.pop_first() else { break };
             if let Some((_, priority)) = self.items.get(&key).and_then(|item| item.timer) {
@@ -219,9 +229,17 @@ impl Queue {
             .ready
             .iter_mut()
             .filter(|(lane, _)| self.running.get(lane).copied().unwrap_or(0) < capacity(lane));
-        let (_, lane, queued) = open
+        let ((priority, _), lane, queued) = open
             .filter_map(|(lane, queued)| Some((*queued.first_key_value()?.0, lane, queued)))
             .min_by_key(|&(ticket, ..)| ticket)?;
+        if priority == Priority::Resync {
+            let turn = self.next_resync.map_or(now, |turn| turn.max(now));
+            self.is_paced = turn >= now + RESYNC_BURST;
+            if self.is_paced {
+                return None;
+            }
+            self.next_resync = Some(turn + RESYNC_GAP);
+        }
         let (_, key) = queued.pop_first()?;
         let item = self.items.get_mut(&key)?;
         (item.ticket, item.running) = (None, Some(lane.clone()));

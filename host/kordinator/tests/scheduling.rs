@@ -144,6 +144,20 @@ async fn changes_go_ahead_of_resyncs() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_full_resync_is_paced_and_a_change_does_not_wait_for_it() {
+    let handler = Recorder::taking(Duration::ZERO, Verdict::Done);
+    let kordinator = start(vec![spec("a", &handler)]);
+    (0..1000).for_each(|n| kordinator.inbox("a").observe(key(&n.to_string()), Lane::Main, Cause::Resync));
+    sleep(SECOND / 4).await;
+    let so_far = handler.names().len();
+    assert!((400..=520).contains(&so_far), "{so_far}");
+    change(&kordinator, "a", "new");
+    sleep(SECOND).await;
+    assert!(handler.names()[so_far..so_far + 5].contains(&"new".into()));
+    assert_eq!(handler.names().len(), 1001);
+}
+
+#[tokio::test(start_paused = true)]
 async fn resyncs_are_spread_within_a_tenth_of_their_period() {
     let handler = Recorder::taking(Duration::ZERO, Verdict::Done);
     let kordinator = start(vec![EntrySpec { resync: 100 * SECOND, ..spec("a", &handler) }]);

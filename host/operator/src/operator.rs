@@ -149,13 +149,18 @@ impl Operator {
             }
             kordinator.shutdown(DRAIN).await;
         };
+        // On the workers' threads, so that starting a reconcile wakes no other thread.
+        let dispatcher = kordinator.clone();
+        let mut dispatching =
+            konsort_cluster::Task::new(tokio::spawn(async move { match dispatcher.run().await {} }));
         tokio::select! {
             () = serve => {}
-            never = kordinator.run() => match never {},
+            Err(error) = &mut dispatching => tracing::error!(%error, "the dispatcher has stopped"),
             never = elect => match never {},
             never = self.check_rights() => match never {},
             never = self.keep_webhooks() => match never {},
         }
+        drop(dispatching);
         if let Some(election) = &self.election {
             election.release().await;
         }

@@ -96,6 +96,7 @@ fn pool() -> InstanceAllocationStrategy {
     // A Python component is made of a few dozen core modules.
     const CORE_INSTANCES: u32 = 64;
     const TABLES: u32 = 4;
+    const KEEP_RESIDENT: usize = 256 << 10;
     let slots = RECONCILER_SLOTS + MOTIF_SLOTS;
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(slots)
@@ -108,7 +109,11 @@ fn pool() -> InstanceAllocationStrategy {
         .total_tables(slots * TABLES)
         .max_tables_per_component(TABLES)
         .table_elements(crate::call::MAX_TABLE_ELEMENTS)
-        .max_unused_warm_slots(16);
+        .max_unused_warm_slots(16)
+        // Wiping the pages that a call touched is cheaper than faulting them in again for the next.
+        .pagemap_scan(wasmtime::Enabled::Auto)
+        .linear_memory_keep_resident(KEEP_RESIDENT)
+        .table_keep_resident(KEEP_RESIDENT);
     InstanceAllocationStrategy::Pooling(pool)
 }
 

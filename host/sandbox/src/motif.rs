@@ -54,7 +54,7 @@ impl Motif for WasmMotif {
         let owner = &request.owner;
         let asked = wit::MotifRequest {
             instance: instance.clone().into(),
-            inputs: request.inputs.to_string(),
+            inputs: unquoted(&request.inputs, &description.inputs).to_string(),
             last_inputs: objects.iter().filter(is_retained).chain(&objects).find_map(|object| object.annotation(marks::INPUTS)).map(Into::into),
             owner: json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "metadata": {"name": owner.name(), "namespace": owner.namespace(), "uid": owner.uid()}}).to_string(),
             children: objects.iter().map(Value::to_string).collect(),
@@ -101,6 +101,21 @@ impl Motif for WasmMotif {
         }
         Ok(plan)
     }
+}
+
+/// The inputs, with a number or a boolean where the schema wants one and they have it in quotes.
+fn unquoted(inputs: &Value, schema: &Value) -> Value {
+    let mut inputs = inputs.clone();
+    for (name, value) in inputs.as_object_mut().into_iter().flatten() {
+        let types = &schema["properties"][name]["type"];
+        let allows = |wanted: &str| types == wanted || types.items().contains(&wanted.into());
+        match value.as_str().filter(|_| !allows("string")).and_then(|text| text.parse().ok()) {
+            Some(bare @ Value::Bool(_)) if allows("boolean") => *value = bare,
+            Some(bare @ Value::Number(_)) if allows("integer") || allows("number") => *value = bare,
+            _ => {}
+        }
+    }
+    inputs
 }
 
 /// The Secret that the contract promises.

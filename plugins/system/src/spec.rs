@@ -37,6 +37,13 @@ fn or_empty<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(fro
     Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
+/// A number or a boolean, with or without quotes.
+fn unquoted<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<T, D::Error> {
+    let written = Value::deserialize(from)?;
+    let bare = written.as_str().and_then(|text| text.parse().ok());
+    T::deserialize(bare.unwrap_or(written)).map_err(serde::de::Error::custom)
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Described {
@@ -61,7 +68,9 @@ pub struct Component {
     #[serde(rename = "description")]
     _description: Option<String>,
     pub image: Option<String>,
+    #[serde(deserialize_with = "unquoted")]
     pub port: Option<u16>,
+    #[serde(deserialize_with = "unquoted")]
     pub replicas: Option<u32>,
     #[serde(deserialize_with = "or_empty")]
     pub env: BTreeMap<String, Value>,
@@ -78,6 +87,7 @@ pub struct Component {
 #[serde(default, deny_unknown_fields)]
 pub struct ComponentInstance {
     pub image: Option<String>,
+    #[serde(deserialize_with = "unquoted")]
     pub replicas: Option<u32>,
     #[serde(deserialize_with = "or_empty")]
     pub env: BTreeMap<String, Value>,
@@ -134,6 +144,7 @@ pub struct Resource {
 /// Where and how large a resource is.
 #[derive(Clone, Default, Deserialize)]
 pub struct Placement {
+    #[serde(default, deserialize_with = "unquoted")]
     pub external: Option<bool>,
     pub remote: Option<Remote>,
     #[serde(flatten)]

@@ -13,7 +13,7 @@ metadata:
   namespace: demo
 stringData:
   token: plain
-type: Opaque
+type: example.com/token
 ---
 apiVersion: v1
 kind: Secret
@@ -128,9 +128,9 @@ metadata:
   name: demo-reader
 rules:
 - apiGroups:
-  - ''
+  - storage.k8s.io
   resources:
-  - nodes
+  - storageclasses
   verbs:
   - get
 ---
@@ -323,11 +323,12 @@ spec:
           runAsUser: 7
         startupProbe:
           failureThreshold: 30
+          httpGet:
+            path: /
+            port: 8080
           initialDelaySeconds: 0
           periodSeconds: 10
           successThreshold: 1
-          tcpSocket:
-            port: 8080
           timeoutSeconds: 10
         tty: true
         volumeMounts:
@@ -482,6 +483,8 @@ spec:
         - mountPath: /disk
           name: disk
   updateStrategy:
+    rollingUpdate:
+      maxUnavailable: 25%
     type: RollingUpdate
   volumeClaimTemplates:
   - metadata:

@@ -53,3 +53,15 @@ fn a_resource_exists_only_where_a_running_component_uses_it() {
         ["Namespace/shop-dev", "ResourceInstance/shop-a", "Deployment/api", "Namespace/shop-prod"]
     );
 }
+
+#[test]
+fn numbers_and_booleans_may_be_quoted() {
+    let rendered = render(
+        "
+        components: {api: {image: api, port: '80', replicas: '2', uses: [a, b]}}
+        resources: {a: {type: cache, persistence: 'true', replicas: '1'}, b: {type: cache, external: 'true'}}",
+    );
+    assert_eq!(rendered.get("Deployment", "api")["spec"]["replicas"], 2);
+    assert_eq!(rendered.get("Service", "api")["spec"]["ports"][0]["port"], 80);
+    rendered.get("ExternalSecret", "shop-b-app");
+}

@@ -82,7 +82,7 @@ fn a_cache_serves_valkey() {
 macro_rules! s3 {
     ($options:literal, $call:literal) => {
         concat!(
-            "$PYTHON -c 'import boto3, botocore.config as c, os\nplace = dict(Bucket=os.environ[\"S3_BUCKET\"], Key=\"note\")\n",
+            "$PYTHON -c 'import boto3, botocore, botocore.config as c, os\nplace = dict(Bucket=os.environ[\"S3_BUCKET\"], Key=\"note\")\n",
             "s3 = boto3.client(\"s3\", config=c.Config(s3={\"addressing_style\": \"path\"}, ", $options, "))\n", $call, "'"
         )
     };
@@ -95,7 +95,7 @@ fn a_bucket_serves_s3() {
         ports: &[8333, 18333],
         write: s3!("", r#"s3.put_object(Body="kept", **place)"#),
         read: s3!("", r#"print(s3.get_object(**place)["Body"].read().decode())"#),
-        intrude: (s3!("signature_version=c.botocore.UNSIGNED", "s3.get_object(**place)"), "AccessDenied"),
+        intrude: (s3!("signature_version=botocore.UNSIGNED", "s3.get_object(**place)"), "AccessDenied"),
     };
     exercise("real-files", 3, case);
 }

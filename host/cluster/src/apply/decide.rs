@@ -5,9 +5,10 @@ use std::sync::Arc;
 use konsort_domain::{Action, Failure, Manifest, ObjectId, Plan, Planned, Policy, marks};
 use serde_json::{Value, json};
 
-use super::{Applier, drift, ownership::Claim, stamp};
+use super::{Applier, ownership::Claim, stamp};
 use crate::{
     autoscalers::is_scalable,
+    raw::Raw,
     record::{Record, controller},
 };
 
@@ -88,9 +89,8 @@ impl Applier<'_> {
                 })
             }
             claim => {
-                let is_new_to_us = drift::own_entry(&live["metadata"]["managedFields"]).is_none();
-                let mut record = Record::new(live, None);
-                record.adopted |= matches!(claim, Claim::Adoptable) && is_new_to_us;
+                let mut record = Record::new(&Raw::new(live.to_string()).map_err(Failure::transient)?, None);
+                record.adopted |= matches!(claim, Claim::Adoptable) && !record.ownership.was_applied;
                 self.for_child(planned, plan, Arc::new(record), false)
             }
         }
@@ -133,17 +133,10 @@ impl Applier<'_> {
             desired.map_at(&["spec"]).remove("replicas");
         }
         let is_same_plan = live.applied.as_deref() == Some(&stamp::seal(&mut desired));
-        let fields = || serde_json::from_str::<Value>(&live.fields).unwrap_or_default();
-        if is_same_plan
-            && is_marked
-            && !live.hand_edited
-            && (live.is_intact() || drift::covers(&fields(), &desired))
-        {
-            live.set_intact();
+        if is_same_plan && is_marked && live.ownership.is_intact(&desired) {
             return Ok(Step::Settled);
         }
-        let hands_over =
-            is_autoscaled && (live.hand_edited || fields()["f:spec"].get("f:replicas").is_some());
+        let hands_over = is_autoscaled && (live.ownership.is_hand_edited || live.ownership.has_replicas);
         Ok(Step::Update { live, desired, is_repair: is_same_plan, hands_over })
     }
 

@@ -5,23 +5,100 @@
 //! fields then never look like drift.
 
 use konsort_domain::{Manifest, marks::FIELD_MANAGER};
-use serde_json::Value;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+use sha2::{Digest, Sha256};
 
-/// Our own entry in `managedFields`.
-pub(crate) fn own_entry(managers: &Value) -> Option<&Value> {
-    managers.items().iter().find(|entry| is_ours(entry))
+/// One entry of `managedFields`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Manager<'a> {
+    manager: String,
+    operation: String,
+    subresource: String,
+    #[serde(borrow, rename = "fieldsV1")]
+    fields: Option<&'a RawValue>,
+}
+
+impl Manager<'_> {
+    fn of(entry: &Value) -> Self {
+        let [manager, operation, subresource] =
+            ["manager", "operation", "subresource"].map(|key| entry[key].text().into());
+        Self { manager, operation, subresource, fields: None }
+    }
+
+    fn is_ours(&self) -> bool {
+        self.manager == FIELD_MANAGER && self.operation == "Apply" && self.subresource.is_empty()
+    }
+
+    /// A person's edit, or what Orkestra left. `kubectl rollout restart` stays.
+    fn is_by_hand(&self) -> bool {
+        let name = self.manager.as_str();
+        let is_tool =
+            name.starts_with("kubectl") || ["k9s", "orkestra-runtime", "before-first-apply"].contains(&name);
+        is_tool && name != "kubectl-rollout" && self.subresource.is_empty()
+    }
+}
+
+/// What an object's `managedFields` say about our part in it.
+pub(crate) struct Ownership {
+    pub was_applied: bool,
+    pub is_hand_edited: bool,
+    pub has_replicas: bool,
+    digest: [u8; 32],
+    /// Our fields, until they are known to cover what was last applied. They take as much room as the object.
+    unchecked: Mutex<Option<Box<str>>>,
+}
+
+impl Ownership {
+    /// `earlier` is that of the object's last version, if the same plan was applied to both.
+    pub fn new(managed_fields: &str, earlier: Option<&Self>) -> Self {
+        let managers: Vec<Manager> = serde_json::from_str(managed_fields).unwrap_or_default();
+        let own = managers.iter().find(|manager| manager.is_ours()).and_then(|manager| manager.fields);
+        let fields = own.map_or("null", RawValue::get);
+        let digest = Sha256::digest(fields).into();
+        let is_intact =
+            earlier.is_some_and(|earlier| earlier.digest == digest && earlier.unchecked.lock().is_none());
+
+        #[derive(Deserialize)]
+        struct Spec {
+            #[serde(rename = "f:replicas")]
+            replicas: Option<serde::de::IgnoredAny>,
+        }
+        #[derive(Deserialize)]
+        struct Fields {
+            #[serde(rename = "f:spec")]
+            spec: Spec,
+        }
+        Self {
+            was_applied: own.is_some(),
+            is_hand_edited: managers.iter().any(Manager::is_by_hand),
+            has_replicas: serde_json::from_str::<Fields>(fields).is_ok_and(|own| own.spec.replicas.is_some()),
+            digest,
+            unchecked: Mutex::new((!is_intact).then(|| fields.into())),
+        }
+    }
+
+    /// After an apply, the object is as planned by definition.
+    pub fn set_intact(&self) {
+        *self.unchecked.lock() = None;
+    }
+
+    /// Whether all of `applied`, which is what we last sent, is still ours alone.
+    pub fn is_intact(&self, applied: &Value) -> bool {
+        let mut unchecked = self.unchecked.lock();
+        unchecked.take_if(|fields| covers(&serde_json::from_str(fields).unwrap_or_default(), applied));
+        unchecked.is_none() && !self.is_hand_edited
+    }
 }
 
 fn is_ours(entry: &Value) -> bool {
-    entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply" && entry["subresource"].is_null()
+    Manager::of(entry).is_ours()
 }
 
-/// Whether an entry is a person's edit, or what Orkestra left. `kubectl rollout restart` stays.
-pub(crate) fn is_by_hand(entry: &Value) -> bool {
-    let manager = entry["manager"].text();
-    let is_tool = manager.starts_with("kubectl")
-        || ["k9s", "orkestra-runtime", "before-first-apply"].contains(&manager);
-    is_tool && manager != "kubectl-rollout" && entry["subresource"].is_null()
+pub(super) fn is_by_hand(entry: &Value) -> bool {
+    Manager::of(entry).is_by_hand()
 }
 
 /// Whether an entry is anyone else's direct change to the spec.
@@ -44,7 +121,7 @@ pub(super) fn absorb(live: &Value, is_chosen: impl Fn(&Value) -> bool) -> Option
 }
 
 /// Whether `fields`, in the `fieldsV1` format, holds every field of `desired`.
-pub(super) fn covers(fields: &Value, desired: &Value) -> bool {
+fn covers(fields: &Value, desired: &Value) -> bool {
     let metadata = desired["metadata"]
         .as_object()
         .into_iter()

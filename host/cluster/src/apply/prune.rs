@@ -80,10 +80,9 @@ impl Applier<'_> {
         let resource = self.cluster.resolve(&record.kind()).await?;
         let answer = self.cluster.api().delete(&resource, record.id(), &record.uid, foreground).await?;
         tracing::debug!(object = %record.id(), "deleted");
-        if answer.is_null() {
-            self.cluster.0.children.deleted(&record)
-        } else {
-            self.cluster.0.children.wrote(answer, false)
+        match answer {
+            Some(going) => self.cluster.0.children.wrote(record.id(), &going, false),
+            None => self.cluster.0.children.deleted(&record),
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use konsort_domain::{Manifest, Planned, marks::FIELD_MANAGER};
 use serde_json::{Value, json};
 
 use super::{Applier, decide::Step, drift};
-use crate::{Error, Patch, Resource, record::Record};
+use crate::{Error, Patch, Resource, raw::Raw, record::Record};
 
 /// Holds `replicas` while an HPA takes it over. Dropped from our apply alone, it would fall to 1.
 const HANDOVER_MANAGER: &str = "konsort-handover";
@@ -25,7 +25,7 @@ impl Applier<'_> {
                 }
                 self.update(&resource, planned, live, desired, *is_repair).await?
             }
-            Step::Mark(patch) => api.patch(&resource, &id, Patch::Merge(patch)).await?,
+            Step::Mark(patch) => api.patch_raw(&resource, &id, Patch::Merge(patch)).await?,
             _ => return Ok(()),
         };
         let has_status = planned.object["status"].as_object().is_some_and(|status| !status.is_empty());
@@ -35,7 +35,7 @@ impl Applier<'_> {
             && !matches!(step, Step::Mark(_))
         {
             answer = api
-                .patch(&resource, &id, Patch::Status(&json!({"status": planned.object["status"]})))
+                .patch_raw(&resource, &id, Patch::Status(&json!({"status": planned.object["status"]})))
                 .await?;
         }
         let verb = match step {
@@ -44,7 +44,7 @@ impl Applier<'_> {
             _ => "updated",
         };
         tracing::debug!(object = %id, "{verb}");
-        self.cluster.0.children.wrote(answer, !matches!(step, Step::Mark(_)));
+        self.cluster.0.children.wrote(&id, &answer, !matches!(step, Step::Mark(_)));
         Ok(())
     }
 
@@ -55,12 +55,12 @@ impl Applier<'_> {
         planned: &Planned,
         desired: &Value,
         (key, value): (&str, &str),
-    ) -> Result<Value, Error> {
+    ) -> Result<Raw, Error> {
         let mut object = desired.clone();
         object["metadata"][key] = value.into();
         self.cluster
             .api()
-            .patch(
+            .patch_raw(
                 resource,
                 &planned.id(),
                 Patch::Apply { object: &object, manager: FIELD_MANAGER, force: planned.force },
@@ -75,8 +75,8 @@ impl Applier<'_> {
         live: &Record,
         desired: &Value,
         is_repair: bool,
-    ) -> Result<Value, Error> {
-        if live.hand_edited && planned.force {
+    ) -> Result<Raw, Error> {
+        if live.ownership.is_hand_edited && planned.force {
             self.absorb(resource, live, drift::is_by_hand).await?;
         }
         match self.send(resource, planned, desired, ("uid", &live.uid)).await {
@@ -103,10 +103,11 @@ impl Applier<'_> {
         if let Some(managers) = drift::absorb(&live, is_chosen) {
             let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": managers}});
             // Cached too: if the apply then fails, this write's echo must not count as a new edit.
-            self.cluster
-                .0
-                .children
-                .wrote(api.patch(resource, record.id(), Patch::Merge(&patch)).await?, false);
+            self.cluster.0.children.wrote(
+                record.id(),
+                &api.patch_raw(resource, record.id(), Patch::Merge(&patch)).await?,
+                false,
+            );
         }
         Ok(())
     }
@@ -121,7 +122,7 @@ impl Applier<'_> {
         });
         self.cluster
             .api()
-            .patch(
+            .patch_raw(
                 resource,
                 record.id(),
                 Patch::Apply { object: &object, manager: HANDOVER_MANAGER, force: false },

@@ -54,7 +54,7 @@ func main() {
 			for name := range names {
 				for _, child := range children {
 					if *verb == "apply" {
-						send(name, "PATCH", child[0]+"/"+name+"?fieldManager=floor", "application/apply-patch+yaml", child[1])
+						send(name, "PATCH", child[0]+"/"+name+"?fieldManager=floor&fieldValidation=Ignore", "application/apply-patch+yaml", child[1])
 					} else {
 						send(name, "POST", child[0], "application/json", child[1])
 					}
