@@ -26,12 +26,15 @@ fn program(variable: &str) -> Command {
 
 /// Fills the cache of compiled plugins.
 pub fn compile_plugins(lab: &Lab, flags: &str) {
-    run(program("BENCH_KONSORT").current_dir(lab.path("")).arg("validate").args(flags.split_whitespace()))
-        .ok();
+    run(program("KONSORT_UNDER_TEST")
+        .current_dir(lab.path(""))
+        .arg("validate")
+        .args(flags.split_whitespace()))
+    .ok();
 }
 
 pub fn konsort_host(lab: &Lab, flags: &str) -> Host {
-    let mut command = program("BENCH_KONSORT");
+    let mut command = program("KONSORT_UNDER_TEST");
     command.args(format!("run --listen 127.0.0.1:0 --log-format json {flags}").split_whitespace());
     command.env("KUBECONFIG", lab.path("operator.kubeconfig"));
     Host::spawn(command, lab)
@@ -40,8 +43,7 @@ pub fn konsort_host(lab: &Lab, flags: &str) -> Host {
 impl Contender {
     pub fn all() -> Vec<Self> {
         let kro = env::var_os("BENCH_KRO").map(|_| Self::Kro);
-        let floors =
-            ["apply", "create"].into_iter().flat_map(|verb| [8, 32].map(|count| Self::Floor(verb, count)));
+        let floors = [Self::Floor("apply", 16), Self::Floor("apply", 48), Self::Floor("create", 48)];
         [Self::Yaml, Self::ControllerRuntime, Self::Wasm, Self::Kopf]
             .into_iter()
             .chain(kro)

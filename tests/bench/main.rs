@@ -88,7 +88,7 @@ impl<'a> Trial<'a> {
             let sent = now();
             self.lab.patch("Site", &name, json!({"spec": {"greeting": format!("hello at {sent}")}}));
             // Edits arrive at a steady rate, whatever the operator does.
-            std::thread::sleep(Duration::from_millis(40));
+            std::thread::sleep(Duration::from_millis(25));
             (name, sent)
         };
         let edits: Vec<_> = (0..EDITS).map(edit).collect();

@@ -12,6 +12,7 @@ mod local;
 mod offline;
 mod ownership;
 mod plugins;
+mod safety;
 mod secrets;
 mod soak;
 mod systems;

@@ -63,7 +63,7 @@ impl Soak {
         })
     }
 
-    /// Creates, edits and deletes CRs, and now and then deletes a child.
+    /// Creates, edits and deletes CRs, and now and then deletes or edits a child.
     fn churn(&mut self, steps: usize) {
         for _ in 0..steps {
             let kind = if self.random.random_ratio(2, 3) { "Thing" } else { "Other" };
@@ -78,6 +78,11 @@ impl Soak {
                     &self.lab.url("ConfigMap", &format!("{name}-a")),
                     None,
                 )),
+                3 => {
+                    let url = self.lab.url("ConfigMap", &format!("{name}-b?fieldManager=kubectl-edit"));
+                    let edit = json!({"data": {"value": "by hand"}});
+                    self.lab.cluster.send("PATCH", &url, Some(("application/merge-patch+json", &edit)));
+                }
                 _ => {
                     let (url, resource) = (self.lab.url(kind, &name), self.lab.resource(kind, &name, spec));
                     let body = Some(("application/apply-patch+yaml", &resource));
@@ -140,9 +145,10 @@ impl Soak {
                 self.hosts[leader]
                     .1
                     .rule(|_, path| if path.contains("/leases") { Fault::Hang } else { Fault::None });
-                while self.hosts[1 - leader].0.json("/katalog")["isKonductor"] != true {
+                until("the standby leads", || {
                     self.churn(1);
-                }
+                    self.hosts[1 - leader].0.json("/katalog")["isKonductor"] == true
+                });
             }
             Trouble::GoodPlugin => {
                 self.version = (self.version + 1) % 4;

@@ -66,6 +66,10 @@ impl Children {
     /// Starts the watch of a kind, unless it runs already.
     pub fn watch(self: &Arc<Self>, kind: &Kind) -> Readiness {
         let mut state = self.state.lock();
+        // A version that is not served gives way to another.
+        state
+            .kinds
+            .retain(|old| !old.kind.same_kind(kind) || old.kind == *kind || !old.readiness.is_not_served());
         if let Some(watched) = state.kinds.iter().find(|watched| watched.kind.same_kind(kind)) {
             return watched.readiness.clone();
         }
@@ -162,8 +166,11 @@ impl Cluster {
         if kinds.iter().any(crate::autoscalers::is_scalable) {
             self.0.autoscalers.synced().await;
         }
-        for readiness in all {
-            let _: Result<(), Error> = readiness.wait().await;
+        for (kind, readiness) in kinds.iter().filter(is_possible).zip(all) {
+            // That may have been the watch of another version.
+            if let Err(Error::NotServed(_)) = readiness.wait().await {
+                let _ = self.0.children.watch(kind).wait().await;
+            }
         }
     }
 

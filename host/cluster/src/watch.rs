@@ -304,6 +304,10 @@ impl Readiness {
         move || drop(state.map(|state| sender.send_replace(state)))
     }
 
+    pub fn is_not_served(&self) -> bool {
+        matches!(*self.0.borrow(), Availability::Unavailable(Error::NotServed(_)))
+    }
+
     pub async fn synced(&self) {
         let _ = self.0.subscribe().wait_for(|state| matches!(state, Availability::Synced)).await;
     }

@@ -80,6 +80,8 @@ pub struct Planned {
     pub policy: Policy,
     /// Whether it outlives the plan and the CR.
     pub retain: bool,
+    /// Whether it lives as long as the CR, whatever its policy.
+    pub pinned: bool,
     /// Whether an apply may take fields from other managers.
     pub force: bool,
     /// Whether it takes over an object that is no one's. Only the host sets this.
@@ -91,7 +93,15 @@ pub struct Planned {
 impl Planned {
     /// An object under the given policy.
     pub fn new(object: Value, policy: Policy) -> Self {
-        Self { object, policy, retain: false, force: true, adopt: false, secret_values: Vec::new() }
+        Self {
+            object,
+            policy,
+            retain: false,
+            pinned: false,
+            force: true,
+            adopt: false,
+            secret_values: Vec::new(),
+        }
     }
 
     /// The object's identity.

@@ -11,7 +11,7 @@ use crate::{Failure, Manifest, Planned};
 pub type SecretData = BTreeMap<String, Vec<u8>>;
 
 /// No object in a cluster is larger.
-const MAX_VALUE_SIZE: usize = 1 << 20;
+const MAX_SIZE: usize = 1 << 20;
 
 /// A Secret key whose value the planner describes, but never sees.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,7 +63,7 @@ impl Planned {
         other: impl Fn(&str) -> SecretData,
     ) -> Result<SecretData, Failure> {
         let literal = secret_data(&self.object);
-        let mut made = SecretData::new();
+        let (mut made, mut size) = (SecretData::new(), 0);
         let mut values: Vec<_> = self.secret_values.iter().collect();
         values.sort_by_key(|value| value.parts.iter().any(|part| matches!(part, Part::Key { .. })));
         for SecretValue { key, parts } in values {
@@ -90,10 +90,11 @@ impl Planned {
                         })?
                     }
                 });
-                if value.len() > MAX_VALUE_SIZE {
-                    return Err(Failure::permanent(format!("the value of `{key}` is over 1 MiB")));
+                if size + value.len() > MAX_SIZE {
+                    return Err(Failure::permanent(format!("with `{key}`, its values are over 1 MiB")));
                 }
             }
+            size += value.len();
             made.insert(key.clone(), value);
         }
         Ok(made)
@@ -103,5 +104,24 @@ impl Planned {
     pub fn is_derived(&self) -> bool {
         let mut parts = self.secret_values.iter().flat_map(|value| &value.parts);
         parts.any(|part| matches!(part, Part::Key { secret, .. } if secret != self.object.name()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn references_cannot_multiply_a_secret_past_its_limit() {
+        let secret =
+            serde_json::json!({"metadata": {"name": "s"}, "stringData": {"big": "x".repeat(400_000)}});
+        let copies = |count: usize| {
+            let parts = vec![Part::Key { secret: "s".into(), key: "big".into() }];
+            let secret_values =
+                (0..count).map(|n| SecretValue { key: n.to_string(), parts: parts.clone() }).collect();
+            let planned = Planned { secret_values, ..Planned::new(secret.clone(), crate::Policy::Apply) };
+            planned.assemble(&SecretData::new(), |_, _| String::new(), |_| SecretData::new())
+        };
+        assert!(copies(2).is_ok() && copies(3).is_err());
     }
 }

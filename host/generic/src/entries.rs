@@ -156,6 +156,7 @@ impl<'a> Draft<'a> {
             let is_volume = matches!(resource.block, Block::PersistentVolume | Block::PersistentVolumeClaim);
             let planned = Planned {
                 retain: resource.retain.unwrap_or(is_volume),
+                pinned: resource.once && resource.in_on_create && !resource.reconciled,
                 force: resource.force,
                 ..Planned::new(object, policy)
             };

@@ -29,6 +29,10 @@ impl Draft<'_> {
             let path: &[&str] = match origin.resource.block {
                 Block::Service => &["spec", "selector"],
                 Block::Pdb => &["spec", "selector", "matchLabels"],
+                Block::Hpa if origin.fields["scaleTargetRef"].get("name").is_none() => {
+                    self.infer_scale_target(at);
+                    continue;
+                }
                 _ => continue,
             };
             let owner = &self.request.resource;
@@ -43,6 +47,22 @@ impl Draft<'_> {
             };
             selector[marks::INSTANCE] = instance(owner).into();
             *self.items[at].planned.object.map_at(path) = std::mem::take(selector.map_at(&[]));
+        }
+    }
+
+    /// An HPA that names no workload takes the only one of its target's kind.
+    fn infer_scale_target(&mut self, at: usize) {
+        let hpa = &self.items[at];
+        let kind = &hpa.planned.object["spec"]["scaleTargetRef"]["kind"];
+        let fits = |id: &&konsort_domain::ObjectId| *kind == id.kind && id.namespace == hpa.id.namespace;
+        let mut names: Vec<_> =
+            self.listed().map(|(id, _)| id).filter(fits).map(|id| id.name.clone()).collect();
+        if let Some(name) = names.pop().filter(|_| names.is_empty()) {
+            self.items[at]
+                .planned
+                .object
+                .map_at(&["spec", "scaleTargetRef"])
+                .insert("name".into(), name.into());
         }
     }
 

@@ -49,6 +49,7 @@ impl Cycle<'_> {
         }
         // `kubectl delete --cascade=orphan` asks for the children to stay, as `removeFinalizers` does.
         let leaves_all = self.finalizers().any(|name| name == "orphan")
+            || self.runner.host.cluster.applier(&self.resource, &self.reader.reads).has_orphans()
             || self.program.iter().any(|program| program.entry.remove_finalizers);
         let mut events = Vec::new();
         if let Some(program) =

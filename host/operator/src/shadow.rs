@@ -31,6 +31,18 @@ impl Trial {
         self.resource.id()
     }
 
+    /// Whether a closed gate, or a need for HTTP, kept it from planning.
+    pub fn is_untested(&self) -> bool {
+        self.result.as_ref().is_err_and(|failure| failure.class == FailureClass::Gated)
+    }
+
+    /// Why a rule denies a CR that none has denied so far.
+    pub fn new_denial(&self) -> Option<&Failure> {
+        let was_denied =
+            self.resource.condition("ValidationFailed").is_some_and(|found| found["status"] == "True");
+        self.result.as_ref().err().filter(|failure| failure.class == FailureClass::Denied && !was_denied)
+    }
+
     /// Why the program fails on this CR. A closed gate, a denial or a need for HTTP is no failure.
     pub fn failure(&self) -> Option<&Failure> {
         self.result

@@ -131,7 +131,7 @@ impl Simulator {
             let lifetime = planned
                 .retain
                 .then_some(marks::RETAINED)
-                .or((planned.policy == Policy::CreateOnce).then_some(marks::ONCE));
+                .or((planned.pinned || planned.policy == Policy::CreateOnce).then_some(marks::ONCE));
             lifetime.inspect(|&lifetime| object.set_annotation(marks::LIFETIME, lifetime));
             object["metadata"]["creationTimestamp"] = live.map_or_else(
                 || format!("{:.0}", self.now).into(),

@@ -61,9 +61,15 @@ impl Bounds<'_> {
                 id.namespace.is_none()
                     || id.namespace.as_deref() == removal.namespace.as_deref().or(self.home)
             };
-            plan.remove.extend(
-                self.children.iter().map(|child| &child.id).filter(is_named).find(is_in_place).cloned(),
-            );
+            let Some(id) = self.children.iter().map(|child| &child.id).filter(is_named).find(is_in_place)
+            else {
+                continue;
+            };
+            if let Some(namespace) = id.namespace.as_ref().or(id.is("", "Namespace").then_some(&id.name)) {
+                check_namespace(namespace, self.home, self.namespaces.unwrap_or_default())
+                    .map_err(|failure| failure.during(id))?;
+            }
+            plan.remove.push(id.clone());
         }
         self.check_patch(&Value::Object(plan.patch.clone()))?;
         Ok(plan)

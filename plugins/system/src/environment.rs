@@ -107,6 +107,18 @@ impl Environment<'_> {
             let object = Object::from(external.external_secret(self.types.contract(&resource.kind)?)?);
             return Ok((object.label(COMPONENT_LABEL, user), vec![instance.secret_name()]));
         }
+        let is_it = |child: &&Value| {
+            let metadata = &child["metadata"];
+            child["kind"] == "ResourceInstance"
+                && metadata["name"] == instance.name
+                && metadata["namespace"] == instance.namespace
+        };
+        let running = self.request.children.iter().find(is_it).and_then(|live| live["spec"]["type"].as_str());
+        if let Some(old) = running.filter(|&old| old != resource.kind) {
+            return Err(Error::permanent(format!(
+                "its type cannot change from {old}: give the new one another name"
+            )));
+        }
         // The ResourceInstance renders it for real. This finds a bad setting before anything has changed.
         let trial = self.request.render(&resource.kind, instance, &json!(placement.settings))?;
         let names = trial.objects.iter().filter_map(|object| object.manifest["metadata"]["name"].as_str());

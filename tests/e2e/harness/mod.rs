@@ -72,7 +72,8 @@ pub fn build_folder() -> PathBuf {
 }
 
 pub fn konsort() -> Command {
-    let mut command = Command::new(build_folder().join("konsort"));
+    let other = std::env::var_os("KONSORT_UNDER_TEST").map(PathBuf::from);
+    let mut command = Command::new(other.unwrap_or_else(|| build_folder().join("konsort")));
     command.env("NO_COLOR", "1").env("KUBECONFIG", "/nonexistent").env_remove("KUBERNETES_SERVICE_HOST");
     command
 }

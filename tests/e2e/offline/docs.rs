@@ -29,7 +29,12 @@ fn every_yaml_example_loads_and_gives_what_it_says() {
     for (path, text) in pages() {
         let folder = Folder::new("demo");
         folder.write_bytes("site.wasm", &plugin("tests/plugins/probe")).write("data/file", "");
-        for block in blocks(&text, "yaml") {
+        let all = blocks(&text, "yaml");
+        for &block in &all {
+            // An entry's body may have replaced it.
+            if let Some(katalog) = all.iter().find(|block| block.starts_with("# katalog.yaml")) {
+                folder.write("katalog.yaml", katalog);
+            }
             let note = |start: &str| block.lines().find_map(|line| line.strip_prefix(start));
             eprintln!("{}:\n{block}", path.display());
             let check =

@@ -146,3 +146,25 @@ fn status_sees_children_and_other_entries_crs() {
     folder.observe(json!([cart, web]));
     assert_eq!(folder.render(json!({"cart": "c"})).status(), &json!({"up": true, "total": "12"}));
 }
+
+#[test]
+fn an_hpa_finds_the_only_workload_a_tag_replaces_the_images_and_a_path_takes_an_index() {
+    let deployment = "{image: 'host:5000/web:1', tag: 2, when: [{field: spec.hosts.0, equals: x}]}";
+    let folder = Folder::with(&format!(
+        "operatorBox: {{onReconcile: {{deployments: [{deployment}], hpa: [{{maxReplicas: 3}}]}}}}"
+    ));
+    let rendered = folder.render(json!({"hosts": ["x"]}));
+    assert_eq!(
+        rendered.get("HorizontalPodAutoscaler", "a-hpa")["spec"]["scaleTargetRef"]["name"],
+        "a-deployment"
+    );
+    assert_has(&rendered.get("Deployment", "a-deployment").to_string(), r#""host:5000/web:2""#);
+    folder
+        .edit("katalog.yaml", "spec.hosts.0", "'spec.hosts[0]'")
+        .konsort("validate")
+        .fails_with("as in `spec.hosts.0`");
+    folder
+        .edit("katalog.yaml", "kind: Katalog", "kind:\u{a0}Katalog")
+        .konsort("validate")
+        .fails_with("no-break space");
+}

@@ -182,8 +182,12 @@ fn a_canary_that_fails_on_apply_is_rolled_back() {
 
     // A restart does not try it again.
     host.stop();
-    lab.host("").refusal("its canary failed");
+    let host = lab.host("");
+    let refused = host.refusal("its canary failed");
     assert_eq!(failed(), names);
+
+    lab.thing(&probed(&format!("rollout: {{canary: 10%, accept: {}}}", refused["digest"]), ""));
+    host.wait_for("/katalog/thing", json!({"revision": {"digest": refused["digest"], "refused": null}}));
 }
 
 #[test]
@@ -216,6 +220,8 @@ fn diff_shows_each_change_hides_secrets_and_has_kubectls_exit_codes() {
     coloured.current_dir(lab.path("")).env_remove("NO_COLOR").env("CLICOLOR_FORCE", "1");
     assert_has(&run(coloured.args(command.split(' '))).stdout, "\x1b[32m+  word: new");
 
+    let ran = lab.thing("validation: {rules: [{field: spec.team, message: name a team}]}").konsort(&command);
+    assert!(ran.code == Some(1) && ran.stdout.starts_with("deny Thing diff/a: name a team\n"), "{ran:?}");
     assert_eq!(lab.thing(&entry("new", "services: [{port: 0}]")).konsort(&command).code, Some(2));
     assert_eq!(lab.writes().len(), writes);
 }

@@ -72,6 +72,23 @@ fn one_short_cr_gives_a_database_that_refuses_what_would_harm_its_data() {
 }
 
 #[test]
+fn deleted_credentials_come_back_from_the_connection_secret_and_a_type_cannot_change() {
+    let (platform, name) = (Platform::shared(), "careless-dev/careless-main-credentials");
+    platform.deploy("careless", &single("type: database"));
+    let password = secret_value(&platform.must("Secret", name), "password");
+    platform.delete("Secret", name);
+    assert_eq!(secret_value(&platform.wait("Secret", name, |_| true), "password"), password);
+
+    platform.put("System", "careless", spec(&single("type: broker")));
+    platform.failing("System", "careless", "its type cannot change from database");
+    assert_has(&variables(&platform.must("Deployment", "careless-dev/api"))[0], "DATABASE_URL");
+    assert_eq!(
+        secret_value(&platform.must("Secret", "careless-dev/careless-main-app"), "password"),
+        password
+    );
+}
+
+#[test]
 fn of_two_systems_that_spell_one_name_the_first_keeps_it() {
     let platform = Platform::shared();
     platform.deploy("a-b", &single("type: cache").replace("main", "c"));

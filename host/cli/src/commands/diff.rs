@@ -36,10 +36,20 @@ pub async fn diff(arguments: &Diff) -> Result<ExitCode> {
     .await?;
 
     let out = &mut anstream::stdout();
-    let (mut created, mut changed, mut deleted, mut untested, mut failures) = (0, 0, 0, 0, Vec::new());
+    let (mut created, mut changed, mut deleted, mut denied, mut untested) = (0, 0, 0, 0, 0);
+    let mut failures = Vec::new();
     for trial in &trials {
         failures.extend(trial.failure().map(|failure| format!("{}: {failure}", trial.id())));
-        untested += usize::from(trial.result.is_err() && trial.failure().is_none());
+        untested += usize::from(trial.is_untested());
+        if let Some(denial) = trial.new_denial() {
+            denied += 1;
+            writeln!(
+                out,
+                "{HEADING}deny {}{HEADING:#}: {}",
+                trial.id(),
+                denial.message.replace(char::is_control, " ")
+            )?;
+        }
         let shown: Vec<_> = trial
             .result
             .iter()
@@ -74,12 +84,12 @@ pub async fn diff(arguments: &Diff) -> Result<ExitCode> {
     }
     writeln!(
         out,
-        "{} CRs: {created} to create, {changed} to change, {deleted} to delete; {untested} untested, {} failing",
+        "{} CRs: {created} to create, {changed} to change, {deleted} to delete; {denied} to deny, {untested} untested, {} failing",
         trials.len(),
         failures.len()
     )?;
     ensure!(failures.is_empty(), "{}", failures.join("\nerror: "));
-    Ok(ExitCode::from(u8::from(created + changed + deleted > 0)))
+    Ok(ExitCode::from(u8::from(created + changed + deleted + denied > 0)))
 }
 
 /// Both sides as YAML. A Secret shows which keys change, and never a value.

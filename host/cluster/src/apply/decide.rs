@@ -116,7 +116,9 @@ impl Applier<'_> {
         if live.terminating {
             return Ok(Step::Going);
         }
-        if planned.policy.action(true, false) == Action::Leave {
+        // An apply cannot take away a reference that another manager wrote.
+        let must_be_freed = planned.retain && live.controller.is_some();
+        if must_be_freed || planned.policy.action(true, false) == Action::Leave {
             return Ok(self.remark(planned, &live, is_marked));
         }
         let id = live.id();
@@ -133,7 +135,8 @@ impl Applier<'_> {
             desired.map_at(&["spec"]).remove("replicas");
         }
         let is_same_plan = live.applied.as_deref() == Some(&stamp::seal(&mut desired));
-        if is_same_plan && is_marked && live.ownership.is_intact(&desired) {
+        let must_undo_edits = planned.force && live.ownership.is_hand_edited;
+        if is_same_plan && is_marked && !must_undo_edits && live.ownership.is_intact(&desired) {
             return Ok(Step::Settled);
         }
         let hands_over = is_autoscaled && (live.ownership.is_hand_edited || live.ownership.has_replicas);

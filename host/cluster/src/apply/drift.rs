@@ -85,11 +85,11 @@ impl Ownership {
         *self.unchecked.lock() = None;
     }
 
-    /// Whether all of `applied`, which is what we last sent, is still ours alone.
+    /// Whether all of `applied`, which is what we last sent, is still ours.
     pub fn is_intact(&self, applied: &Value) -> bool {
         let mut unchecked = self.unchecked.lock();
         unchecked.take_if(|fields| covers(&serde_json::from_str(fields).unwrap_or_default(), applied));
-        unchecked.is_none() && !self.is_hand_edited
+        unchecked.is_none()
     }
 }
 
@@ -104,7 +104,12 @@ pub(super) fn is_by_hand(entry: &Value) -> bool {
 /// Whether an entry is anyone else's direct change to the spec.
 pub(super) fn touches_spec(entry: &Value) -> bool {
     let is_direct = entry["operation"] == "Update" && entry["subresource"].is_null();
-    is_direct && entry["manager"] != "kubectl-rollout" && entry["fieldsV1"].get("f:spec").is_some()
+    // The control plane's fields, such as a claim's volume, could never be removed again.
+    let name = entry["manager"].text();
+    is_direct
+        && name != "kubectl-rollout"
+        && !name.starts_with("kube-")
+        && entry["fieldsV1"].get("f:spec").is_some()
 }
 
 /// `managedFields` with the chosen entries folded into ours, so that our next apply removes what they added.

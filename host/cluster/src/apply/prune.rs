@@ -100,6 +100,14 @@ impl Applier<'_> {
         plan.objects.iter().any(will_be_loose) || self.inventory().iter().any(is_loose)
     }
 
+    /// Whether the garbage collector has cut the children loose, as for `--cascade=orphan`.
+    pub fn has_orphans(&self) -> bool {
+        let is_owned = |record: &&Arc<Record>| {
+            matches!(record.lifetime, Lifetime::Plan | Lifetime::Once) && self.can_own(record.id())
+        };
+        self.inventory().iter().filter(is_owned).any(|record| record.controller.is_none())
+    }
+
     /// Deletes the children that the garbage collector would not, and gives one that has not gone yet.
     ///
     /// With `all`, also those that it would: it forgets a kind whose CRD is being deleted.

@@ -44,6 +44,7 @@ impl Applier<'_> {
     pub(super) fn lifetime(&self, planned: &Planned, live: Option<&Record>) -> Lifetime {
         match (planned.policy, live) {
             _ if planned.retain => Lifetime::Retained,
+            _ if planned.pinned => Lifetime::Once,
             (Policy::Keep, Some(live)) => live.lifetime,
             (_, Some(live)) if self.owner.is_terminating() => live.lifetime,
             _ if self.owner.is_terminating() => Lifetime::Deletion,

@@ -81,7 +81,7 @@ impl Applier<'_> {
         }
         match self.send(resource, planned, desired, ("uid", &live.uid)).await {
             // This plan was valid before, so what clashes is another tool's edit, such as a second unnamed port.
-            Err(error) if is_repair && error.code() == Some(422) => {
+            Err(error) if is_repair && !planned.retain && error.code() == Some(422) => {
                 self.absorb(resource, live, drift::touches_spec).await?;
                 self.send(resource, planned, desired, ("uid", &live.uid)).await
             }
@@ -101,7 +101,12 @@ impl Applier<'_> {
             return Ok(());
         };
         if let Some(managers) = drift::absorb(&live, is_chosen) {
-            let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": managers}});
+            // The edit no longer shows in the managers, so until the apply succeeds the missing digest stands for it.
+            let patch = json!({"metadata": {
+                "resourceVersion": live["metadata"]["resourceVersion"],
+                "managedFields": managers,
+                "annotations": {konsort_domain::marks::APPLIED: null},
+            }});
             // Cached too: if the apply then fails, this write's echo must not count as a new edit.
             self.cluster.0.children.wrote(
                 record.id(),

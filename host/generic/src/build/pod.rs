@@ -57,7 +57,7 @@ impl Builder<'_> {
 
         Ok(json!({
             "name": container_name(workload.name()),
-            "image": filled(&fields["tag"]).map_or_else(|| image.into(), |tag| format!("{image}:{tag}")),
+            "image": filled(&fields["tag"]).map_or_else(|| image.into(), |tag| format!("{}:{tag}", repository(image))),
             "imagePullPolicy": fields["imagePullPolicy"],
             "command": fields["command"],
             "args": fields["args"],
@@ -135,4 +135,10 @@ fn volume(written: &Value) -> Value {
         volume["secret"] = json!({"secretName": or(&secret["secretName"], secret["name"].clone()), "optional": secret["optional"]});
     }
     volume
+}
+
+/// An image without its tag or digest. A colon before the last slash is a registry's port.
+fn repository(image: &str) -> &str {
+    let name = image.rfind('/').unwrap_or(0);
+    image[name..].find([':', '@']).map_or(image, |end| &image[..name + end])
 }

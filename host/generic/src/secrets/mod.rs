@@ -113,8 +113,8 @@ impl<'a> Draft<'a> {
     }
 
     async fn rotate(&mut self, at: usize, origin: &Origin<'a>, live: &Value) -> Result<(), Failure> {
-        let (id, part, retain) =
-            (self.items[at].id.clone(), self.items[at].part, self.items[at].planned.retain);
+        let (id, part) = (self.items[at].id.clone(), self.items[at].part);
+        let Planned { retain, pinned, .. } = self.items[at].planned;
         let made = live.annotation(marks::GENERATED_AT).or(live["metadata"]["creationTimestamp"].as_str());
         let age = made
             .and_then(|made| made.parse::<Timestamp>().ok())
@@ -145,7 +145,7 @@ impl<'a> Draft<'a> {
             };
             self.push(Item {
                 is_listed: policy == Policy::Apply,
-                ..Item::new(Planned { retain, ..Planned::new(backup, policy) }, part, None)
+                ..Item::new(Planned { retain, pinned, ..Planned::new(backup, policy) }, part, None)
             })?;
         }
 
@@ -187,11 +187,16 @@ impl<'a> Draft<'a> {
             return Ok(());
         }
         let mut policy = Policy::Keep;
-        if self.request.child(&id).is_none() && !self.exists(&id).await? {
+        let hosts = tls["hosts"].items().iter().map(Manifest::text).collect::<Vec<_>>().join(",");
+        let live = self.request.child(&id).map(|child| child.redacted());
+        let is_outdated =
+            live.as_ref().and_then(|live| live.annotation(marks::HOSTS)).is_some_and(|old| old != hosts);
+        if is_outdated || live.is_none() && !self.exists(&id).await? {
             let subject = json!({"commonName": tls["hosts"][0], "dnsNames": tls["hosts"], "validFor": origin.fields["tls"]["validFor"]});
             secret["stringData"] = certificate::issue(&subject, &id, None, self.request)?.into();
             secret["type"] = "kubernetes.io/tls".into();
-            policy = Policy::CreateIfAbsent;
+            secret.set_annotation(marks::HOSTS, hosts);
+            policy = if is_outdated { Policy::Apply } else { Policy::CreateIfAbsent };
         }
         self.push(Item::new(Planned::new(secret, policy), part, None))
     }

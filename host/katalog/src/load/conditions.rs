@@ -71,6 +71,10 @@ impl Loader<'_> {
         }
         let path = field.as_text().trim_start_matches('.');
         let steps: Vec<_> = path.split('.').collect();
+        if path.contains('[') && steps.first().is_some_and(|root| self.scope.is_context_root(root)) {
+            self.error(field.span, "a path has no brackets")
+                .help("join all steps with dots, as in `spec.hosts.0`");
+        }
         if literals && !steps.first().is_some_and(|root| self.scope.is_context_root(root)) {
             self.warn(
                 field.span,

@@ -63,8 +63,8 @@ impl Canary {
         }
     }
 
-    fn is_struggling(&self) -> bool {
-        self.witnesses.lock().values().any(|&failures| failures > 0)
+    fn is_struggling(&self, resource: &Value) -> bool {
+        self.witnesses.lock().get(resource.uid()).is_some_and(|&failures| failures > 0)
     }
 }
 
@@ -77,14 +77,14 @@ struct Flight<'a> {
 }
 
 impl Flight<'_> {
+    /// Those of its CRs that still exist.
+    fn members(&self) -> impl Iterator<Item = Value> {
+        let all = self.runner.resources().into_iter().map(|packed| packed.unpack());
+        all.filter(|resource| self.canary.covers(resource))
+    }
+
     fn wake_members(&self) {
-        let members = self
-            .runner
-            .resources()
-            .into_iter()
-            .map(|packed| packed.unpack())
-            .filter(|resource| self.canary.covers(resource));
-        members.for_each(|resource| self.runner.inbox.wake(&key_of(&resource), Cause::Change));
+        self.members().for_each(|resource| self.runner.inbox.wake(&key_of(&resource), Cause::Change));
     }
 
     async fn outcome(&self) -> Result<(), Refusal> {
@@ -92,7 +92,7 @@ impl Flight<'_> {
         let baked = async {
             tokio::time::sleep(self.bake).await;
             // A CR that is being retried has neither passed nor failed yet.
-            while self.canary.is_struggling() {
+            while self.members().any(|resource| self.canary.is_struggling(&resource)) {
                 tokio::time::sleep(super::POLL_PERIOD).await;
             }
         };
@@ -121,7 +121,11 @@ impl Operator {
     /// Runs the canary of each changed entry that has one.
     pub(super) async fn bake(&self, revision: &Revision) -> Result<Baked<'_>, Refusal> {
         let mut flights = Vec::new();
-        for program in self.changed(revision).into_iter().filter(|_| self.has_last_good()) {
+        for program in self
+            .changed(revision)
+            .into_iter()
+            .filter(|program| self.has_last_good() && !super::judge::is_accepted(program))
+        {
             let entry = &program.entry;
             let Some(((percent, bake), runner)) = entry.rollout.canary.zip(self.runner_for(&entry.kind))
             else {

@@ -17,6 +17,12 @@ const LEAST_MAX_DELETES: usize = 10;
 /// The shortest `rollout.accept` that counts: `sha256:` and twelve digits.
 const LEAST_ACCEPT: usize = 19;
 
+/// Whether `rollout.accept` lets this program go live untried.
+pub(super) fn is_accepted(Program { entry, .. }: &Program) -> bool {
+    let accepted = entry.rollout.accept.as_deref().unwrap_or_default();
+    accepted.len() >= LEAST_ACCEPT && entry.digest.starts_with(accepted)
+}
+
 impl Operator {
     /// The entries whose plans may differ from those of the last good revision.
     pub(super) fn changed<'r>(&self, revision: &'r Revision) -> Vec<&'r Arc<Program>> {
@@ -41,12 +47,7 @@ impl Operator {
         for program in self.changed(revision) {
             let entry = &program.entry;
             let refusal = |step, reason| Refusal::new(Some(&entry.name), &entry.digest, step, reason);
-            if entry
-                .rollout
-                .accept
-                .as_ref()
-                .is_some_and(|accepted| accepted.len() >= LEAST_ACCEPT && entry.digest.starts_with(accepted))
-            {
+            if is_accepted(program) {
                 continue;
             } else if let Some((_, reason)) = rolled_back.clone().filter(|_| entry.rollout.canary.is_some()) {
                 return Err(refusal("canary", reason));
@@ -84,13 +85,14 @@ impl Operator {
         let Some(view) = self.filled_view(runner).await else { return Ok(()) };
         let cluster = &self.host.cluster;
         let shadow = Shadow { cluster, kordinator: &self.host.kordinator, definition: &view.definition };
-        let (mut children, mut deletions, mut untested) = (0, 0, 0);
+        let (mut children, mut deletions, mut untested, mut denied) = (0, 0, 0, 0);
         let (mut suspects, mut samples, mut sampled) = (Vec::new(), Vec::new(), HashMap::<_, usize>::new());
         let trials = shadow.try_all(program, view.resources.all(), |trial| {
             children += trial.children;
             // Where the CR says that it fails already, nothing can get worse.
             let may_work = trial.resource.condition("Ready").is_none() || is_settled(&trial.resource);
-            untested += usize::from(trial.result.is_err() && trial.failure().is_none());
+            untested += usize::from(trial.is_untested());
+            denied += usize::from(trial.new_denial().is_some());
             suspects.extend(
                 trial
                     .failure()
@@ -133,6 +135,7 @@ impl Operator {
             digest = program.entry.digest,
             deletions,
             untested,
+            denied,
             "passed its shadow run"
         );
         Ok(())
