@@ -153,7 +153,10 @@ fn status_is_cut_to_the_schema_and_takes_its_types() {
     let lab = Lab::new("status-schema");
     let status =
         json!({"type": "object", "properties": {"phase": {"type": "string"}, "count": {"type": "integer"}}});
-    let schema = json!({"x-kubernetes-preserve-unknown-fields": null, "properties": {"spec": {"type": "object"}, "status": status}});
+    let schema = json!({
+        "x-kubernetes-preserve-unknown-fields": null,
+        "properties": {"spec": {"type": "object"}, "status": status},
+    });
     lab.define("Thing", json!({"version": {"schema": {"openAPIV3Schema": schema}}})).thing(PHASE);
     let host = lab.host("");
     lab.put("Thing", "a", json!({}));
@@ -200,7 +203,11 @@ fn pitfall_03_replicas_pass_to_an_hpa_with_no_dip() {
     lab.put("Thing", "a", json!({"image": "app:1"}));
     lab.ready("Thing", "a");
     let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
-    lab.apply(json!({"kind": "HorizontalPodAutoscaler", "metadata": {"name": "own"}, "spec": {"scaleTargetRef": target, "maxReplicas": 10}}));
+    lab.apply(json!({
+        "kind": "HorizontalPodAutoscaler",
+        "metadata": {"name": "own"},
+        "spec": {"scaleTargetRef": target, "maxReplicas": 10},
+    }));
     let owns_replicas = |entry: &Value| {
         entry["manager"] == "konsort" && entry["fieldsV1"]["f:spec"].get("f:replicas").is_some()
     };
@@ -364,7 +371,10 @@ fn pitfalls_14_and_15_values_arrive_as_they_were_written() {
 #[test]
 fn a_mutated_value_takes_its_type_from_the_crd_and_a_denial_is_no_failure_of_the_entry() {
     let lab = Lab::new("admission");
-    let spec = json!({"type": "object", "properties": {"replicas": {"type": "integer"}, "port": {"type": "string"}, "image": {"type": "string"}}});
+    let spec = json!({
+        "type": "object",
+        "properties": {"replicas": {"type": "integer"}, "port": {"type": "string"}, "image": {"type": "string"}},
+    });
     lab.define("Thing", json!({"version": {"schema": {"openAPIV3Schema": {"properties": {"spec": spec}}}}})).thing(
         "
          labels: {team: 'team-{{ .metadata.name }}'}

@@ -203,7 +203,10 @@ fn the_postgres_operator_is_right_in_every_part() {
         (lab.must("StatefulSet", &name("-postgres")), lab.must("Deployment", &name("-pgadmin")));
     let container = json!({
         "image": "postgres:14",
-        "env": [{"value": "myapp"}, {"value": "postgres"}, {"valueFrom": {"secretKeyRef": {"name": "my-postgres-creds", "key": "password"}}}],
+        "env": [{"value": "myapp"}, {"value": "postgres"}, {"valueFrom": {"secretKeyRef": {
+            "name": "my-postgres-creds",
+            "key": "password",
+        }}}],
         "resources": {"limits": {"cpu": "2", "memory": "2Gi"}},
         "startupProbe": {"failureThreshold": 30, "tcpSocket": {"port": 5432}},
         "volumeMounts": [{"mountPath": "/var/lib/postgresql/data"}],
@@ -212,11 +215,18 @@ fn the_postgres_operator_is_right_in_every_part() {
         json!({"spec": {"storageClassName": "standard", "resources": {"requests": {"storage": "10Gi"}}}});
     assert_includes(
         &database["spec"],
-        json!({"serviceName": "my-postgres-postgres-headless", "template": {"spec": {"containers": [container]}}, "volumeClaimTemplates": [claim]}),
+        json!({
+            "serviceName": "my-postgres-postgres-headless",
+            "template": {"spec": {"containers": [container]}},
+            "volumeClaimTemplates": [claim],
+        }),
     );
     assert_includes(
         &admin["spec"]["template"]["spec"],
-        json!({"containers": [{"image": "dpage/pgadmin4:latest", "livenessProbe": {"httpGet": {"path": "/misc/ping"}}}]}),
+        json!({"containers": [{
+            "image": "dpage/pgadmin4:latest",
+            "livenessProbe": {"httpGet": {"path": "/misc/ping"}},
+        }]}),
     );
     assert_eq!(lab.must("Service", &name("-postgres-headless"))["spec"]["clusterIP"], "None");
     for (suffix, is_database) in [("-postgres", true), ("-postgres-headless", true), ("-pgadmin-svc", false)]

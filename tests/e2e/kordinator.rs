@@ -32,7 +32,14 @@ fn a_host_started_before_its_crds_comes_up_in_order_and_stops_in_reverse() {
     lab.put("Top", "a", json!({}));
     lab.put("Middle", "a", json!({}));
     host.wait_state("root", "started");
-    host.wait_for("/katalog/middle/health", json!({"reason": "waiting for root to be healthy", "status": 503, "dependencies": {"root": {"satisfied": false}}}));
+    host.wait_for(
+        "/katalog/middle/health",
+        json!({
+            "reason": "waiting for root to be healthy",
+            "status": 503,
+            "dependencies": {"root": {"satisfied": false}},
+        }),
+    );
     assert_eq!(lab.writes().len(), 0);
 
     lab.put("Root", "a", json!({}));
@@ -311,7 +318,12 @@ fn routes_metrics_and_logs_have_orkestras_names() {
     }
     assert_includes(
         &host.json("/katalog"),
-        json!({"name": "routes", "total": 1, "OrkReady": true, "crds": [{"gvk": "routes.test/v1, Kind=Thing", "workers": 2}]}),
+        json!({
+            "name": "routes",
+            "total": 1,
+            "OrkReady": true,
+            "crds": [{"gvk": "routes.test/v1, Kind=Thing", "workers": 2}],
+        }),
     );
     assert_includes(
         &host.json("/katalog/thing/cr"),

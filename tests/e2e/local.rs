@@ -74,7 +74,11 @@ fn a_broken_katalog_or_an_unreachable_cluster_gives_one_clear_message() {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let server = format!("http://{}", socket.local_addr().unwrap());
-    let config = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}], "clusters": [{"name": "c", "cluster": {"server": server}}]});
+    let config = json!({
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+        "clusters": [{"name": "c", "cluster": {"server": server}}],
+    });
     folder.write("config", &config.to_string());
     let message = folder
         .konsort("run --kubeconfig config")

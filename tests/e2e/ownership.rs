@@ -52,7 +52,14 @@ fn a_copied_mark_does_not_count_and_an_offered_object_is_adopted() {
     lab.put("Thing", "a", json!({"map": "real"}));
     lab.ready("Thing", "a");
     let real = lab.must("ConfigMap", "real");
-    let copy = lab.apply(json!({"kind": "ConfigMap", "metadata": {"name": "copy", "labels": real["metadata"]["labels"], "annotations": real["metadata"]["annotations"]}}));
+    let copy = lab.apply(json!({
+        "kind": "ConfigMap",
+        "metadata": {
+            "name": "copy",
+            "labels": real["metadata"]["labels"],
+            "annotations": real["metadata"]["annotations"],
+        },
+    }));
     host.resyncs(3);
     assert_eq!(lab.must("ConfigMap", "copy"), copy);
 
@@ -86,9 +93,19 @@ fn what_orkestra_left_is_taken_over_with_nothing_deleted() {
     let thing = lab.put("Thing", "a", json!({}));
     lab.patch("Thing", "a", json!({"metadata": {"finalizers": ["orkestra.orkspace.io/finalizer"]}}));
     let owner = json!({"orkestra-owner": "a"});
-    let reference = json!([{"apiVersion": thing["apiVersion"], "kind": "Thing", "name": "a", "uid": thing.uid(), "controller": true}]);
+    let reference = json!([{
+        "apiVersion": thing["apiVersion"],
+        "kind": "Thing",
+        "name": "a",
+        "uid": thing.uid(),
+        "controller": true,
+    }]);
     let left = |kind: &str, name: &str, key: &str, body: Value| {
-        lab.apply(json!({"kind": kind, "metadata": {"name": name, "labels": owner, "ownerReferences": reference}, key: body}))
+        lab.apply(json!({
+            "kind": kind,
+            "metadata": {"name": name, "labels": owner, "ownerReferences": reference},
+            key: body,
+        }))
     };
     let pod =
         json!({"metadata": {"labels": owner}, "spec": {"containers": [{"name": "a", "image": "db:1"}]}});
@@ -106,11 +123,17 @@ fn what_orkestra_left_is_taken_over_with_nothing_deleted() {
     let template = json!({"spec": {"containers": [{"image": "db:2"}]}});
     assert_includes(
         &lab.must("StatefulSet", "a"),
-        json!({"metadata": {"uid": set.uid()}, "spec": {"serviceName": "old", "selector": set["spec"]["selector"], "template": template}}),
+        json!({
+            "metadata": {"uid": set.uid()},
+            "spec": {"serviceName": "old", "selector": set["spec"]["selector"], "template": template},
+        }),
     );
     assert_includes(
         &lab.must("Secret", "creds"),
-        json!({"metadata": {"uid": secret.uid(), "labels": {"konsort.dev/katalog": "takeover"}}, "data": secret["data"]}),
+        json!({
+            "metadata": {"uid": secret.uid(), "labels": {"konsort.dev/katalog": "takeover"}},
+            "data": secret["data"],
+        }),
     );
     // The old pods lack the new labels, so the Service waits for the roll.
     host.resyncs(2);
@@ -152,17 +175,30 @@ fn what_is_stored_keeps_its_released_form() {
     let created = json!({"objects": ["/ConfigMap/default/seed"], "uid": uid}).to_string();
     assert_includes(
         &lab.ready("Thing", "a"),
-        json!({"metadata": {"finalizers": ["konsort.dev/cleanup-stored"], "annotations": {"konsort.dev/created": created}}}),
+        json!({"metadata": {
+            "finalizers": ["konsort.dev/cleanup-stored"],
+            "annotations": {"konsort.dev/created": created},
+        }}),
     );
     assert_eq!(lab.must("ConfigMap", "default/seed").annotation("konsort.dev/lifetime"), Some("once"));
-    let selector = json!({"konsort.dev/instance": "a-Thing-stored.test-stored-c3b7444365f98573", "konsort.dev/workload": "web.deployment"});
+    let selector = json!({
+        "konsort.dev/instance": "a-Thing-stored.test-stored-c3b7444365f98573",
+        "konsort.dev/workload": "web.deployment",
+    });
     let deployment = lab.must("Deployment", "web");
     assert_eq!(deployment["spec"]["selector"]["matchLabels"], selector);
     assert_includes(
         &deployment["metadata"],
         json!({
-            "labels": {"konsort.dev/katalog": "stored", "orkestra-owner": "a", "orkestra.orkspace.io/managed": "true"},
-            "annotations": {"konsort.dev/owner": "stored.test/Thing/stored/a", "konsort.dev/id": "apps/Deployment/stored/web"},
+            "labels": {
+                "konsort.dev/katalog": "stored",
+                "orkestra-owner": "a",
+                "orkestra.orkspace.io/managed": "true",
+            },
+            "annotations": {
+                "konsort.dev/owner": "stored.test/Thing/stored/a",
+                "konsort.dev/id": "apps/Deployment/stored/web",
+            },
         }),
     );
     let state: Value =

@@ -11,9 +11,19 @@ fn an_adopted_volume_loses_the_reference_that_would_delete_it() {
     let lab = Lab::new("freed");
     lab.define("Thing", json!({})).thing(CLAIM);
     let owner = lab.put("Thing", "a", json!({"size": "1Gi"}));
-    let reference = json!({"apiVersion": owner["apiVersion"], "kind": "Thing", "name": "a", "uid": owner.uid(), "controller": true});
+    let reference = json!({
+        "apiVersion": owner["apiVersion"],
+        "kind": "Thing",
+        "name": "a",
+        "uid": owner.uid(),
+        "controller": true,
+    });
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    lab.apply(json!({"kind": "PersistentVolumeClaim", "metadata": {"name": "data", "ownerReferences": [reference]}, "spec": spec}));
+    lab.apply(json!({
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"name": "data", "ownerReferences": [reference]},
+        "spec": spec,
+    }));
     let _host = lab.host("");
     lab.ready("Thing", "a");
     let claim = lab.must("PersistentVolumeClaim", "data");
@@ -26,7 +36,12 @@ fn an_adopted_volume_loses_the_reference_that_would_delete_it() {
 #[test]
 fn a_volume_that_was_grown_by_hand_recovers_once_its_cr_agrees() {
     let (lab, _host) = Lab::running("grown", CLAIM);
-    lab.apply(json!({"kind": "StorageClass", "metadata": {"name": "roomy"}, "provisioner": "example.com/disk", "allowVolumeExpansion": true}));
+    lab.apply(json!({
+        "kind": "StorageClass",
+        "metadata": {"name": "roomy"},
+        "provisioner": "example.com/disk",
+        "allowVolumeExpansion": true,
+    }));
     lab.put("Thing", "a", json!({"size": "1Gi"}));
     lab.ready("Thing", "a");
     lab.patch_as(

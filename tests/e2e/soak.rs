@@ -69,7 +69,11 @@ impl Soak {
             let kind = if self.random.random_ratio(2, 3) { "Thing" } else { "Other" };
             let name = format!("{}-{}", kind.to_lowercase(), self.random.random_range(0..12));
             let parts: Vec<_> = ["a", "b", "c"].into_iter().filter(|_| self.random.random()).collect();
-            let spec = json!({"value": self.random.random::<u16>(), "parts": parts, "serves": self.random.random::<bool>()});
+            let spec = json!({
+                "value": self.random.random::<u16>(),
+                "parts": parts,
+                "serves": self.random.random::<bool>(),
+            });
             // These may fail: the object may have gone, or its CRD.
             match self.random.random_range(0..10) {
                 0 | 1 => drop(self.lab.cluster.send("DELETE", &self.lab.url(kind, &name), None)),

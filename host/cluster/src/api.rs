@@ -242,7 +242,10 @@ impl Api {
         uid: &str,
         foreground: bool,
     ) -> Result<Option<Raw>, Error> {
-        let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": if foreground { "Foreground" } else { "Background" }});
+        let options = json!({
+            "preconditions": {"uid": uid},
+            "propagationPolicy": if foreground { "Foreground" } else { "Background" },
+        });
         match self
             .write(Method::DELETE, resource.object_url(id), ("application/json", &options), "delete", id)
             .await

@@ -121,7 +121,11 @@ impl Election {
             "apiVersion": self.leases.kind.api_version,
             "kind": self.leases.kind.kind,
             "metadata": {"name": self.id.name, "namespace": self.id.namespace},
-            "spec": {"holderIdentity": self.identity, "leaseDurationSeconds": self.duration.as_secs(), "renewTime": now},
+            "spec": {
+                "holderIdentity": self.identity,
+                "leaseDurationSeconds": self.duration.as_secs(),
+                "renewTime": now,
+            },
         });
         if !is_ours {
             lease["spec"]["acquireTime"] = now.into();
@@ -147,7 +151,10 @@ impl Election {
         let release = async {
             let live = self.own.get(&self.leases, &self.id).await?;
             if let Some(lease) = live.filter(|lease| lease["spec"]["holderIdentity"] == *self.identity) {
-                let patch = json!({"metadata": {"resourceVersion": lease["metadata"]["resourceVersion"]}, "spec": {"holderIdentity": null}});
+                let patch = json!({
+                    "metadata": {"resourceVersion": lease["metadata"]["resourceVersion"]},
+                    "spec": {"holderIdentity": null},
+                });
                 self.own.patch(&self.leases, &self.id, Patch::Merge(&patch)).await?;
                 tracing::info!("released the lease");
             }

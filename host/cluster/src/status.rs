@@ -46,7 +46,12 @@ impl StatusUpdate {
         let planned = fields.remove("conditions").unwrap_or_default();
         let own = self.conditions.iter().map(|condition| {
             let status = if condition.holds { "True" } else { "False" };
-            json!({"type": condition.kind, "status": status, "reason": condition.reason, "message": condition.message})
+            json!({
+                "type": condition.kind,
+                "status": status,
+                "reason": condition.reason,
+                "message": condition.message,
+            })
         });
         let mut status = resource["status"].clone();
         merge_patch(&mut status, &fields.into());
@@ -128,7 +133,10 @@ mod tests {
     #[test]
     fn a_second_pass_writes_nothing_and_keeps_what_others_wrote() {
         let theirs = json!({"type": "Audited", "status": "True"});
-        let mut resource = json!({"metadata": {"generation": 3}, "status": {"note": "kept", "ratio": 2, "conditions": [theirs]}});
+        let mut resource = json!({
+            "metadata": {"generation": 3},
+            "status": {"note": "kept", "ratio": 2, "conditions": [theirs]},
+        });
         let update = update(json!({"phase": "Up", "ratio": 2.0}), true);
         let patch = update.patch(&resource, &Schema::default(), Timestamp::UNIX_EPOCH).unwrap();
         merge_patch(&mut resource, &patch);

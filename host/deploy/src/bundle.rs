@@ -78,7 +78,11 @@ impl Package<'_> {
                 "args": flags.collect::<Value>(),
                 "env": [{"name": "KONSORT_CACHE", "value": "/var/cache/konsort"}],
                 "ports": [{"name": "probes", "containerPort": 8081}, {"name": "webhooks", "containerPort": 9443}],
-                "startupProbe": {"httpGet": {"path": "/health", "port": "probes"}, "periodSeconds": 2, "failureThreshold": 300},
+                "startupProbe": {
+                    "httpGet": {"path": "/health", "port": "probes"},
+                    "periodSeconds": 2,
+                    "failureThreshold": 300,
+                },
                 "livenessProbe": probe("/health"),
                 "readinessProbe": probe("/ready"),
                 "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}},

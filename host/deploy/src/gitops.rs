@@ -31,7 +31,10 @@ fn application(name: &str, instance: &Value, repository: &str, path: &str) -> Va
             "project": "default",
             "source": {"repoURL": repository, "targetRevision": "main", "path": path},
             "destination": {"server": "https://kubernetes.default.svc", "namespace": instance.namespace()},
-            "syncPolicy": {"automated": {"prune": false, "selfHeal": true}, "syncOptions": ["CreateNamespace=true"]},
+            "syncPolicy": {
+                "automated": {"prune": false, "selfHeal": true},
+                "syncOptions": ["CreateNamespace=true"],
+            },
         },
     })
 }
@@ -71,7 +74,11 @@ impl Tree {
         for (folder, mut resources) in folders {
             resources.sort();
             resources.dedup();
-            let index = json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources});
+            let index = json!({
+                "apiVersion": "kustomize.config.k8s.io/v1beta1",
+                "kind": "Kustomization",
+                "resources": resources,
+            });
             files.insert(Path::new(&folder).join("kustomization.yaml"), index);
         }
         Self { system: system.into(), files }

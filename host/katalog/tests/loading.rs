@@ -120,7 +120,12 @@ fn the_three_dialects_give_one_model() {
     ];
     for body in dialects {
         let katalog = load_all(&format!("{HEAD}      {body}")).unwrap().value;
-        let fields = json!({"image": "app", "labels": {"k": "v"}, "env": [{"name": "A", "value": "1"}], "envFrom": {"secretRef": [{"name": "s"}]}});
+        let fields = json!({
+            "image": "app",
+            "labels": {"k": "v"},
+            "env": [{"name": "A", "value": "1"}],
+            "envFrom": {"secretRef": [{"name": "s"}]},
+        });
         assert_eq!(summary(&katalog), (2, Some(fields), false));
         let (entry, part) = (&katalog.entries[0], &katalog.entries[0].logic.parts[0]);
         assert_eq!(

@@ -44,7 +44,10 @@ impl Credentials {
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": "konsort-local",
-            "contexts": [{"name": "konsort-local", "context": {"cluster": "konsort-local", "user": "admin", "namespace": "default"}}],
+            "contexts": [{
+                "name": "konsort-local",
+                "context": {"cluster": "konsort-local", "user": "admin", "namespace": "default"},
+            }],
             "clusters": [{"name": "konsort-local", "cluster": {
                 "server": format!("https://127.0.0.1:{port}"),
                 "certificate-authority-data": BASE64_STANDARD.encode(&self.authority),

@@ -89,7 +89,10 @@ impl Cycle<'_> {
             return Ok(Verdict::Skipped);
         }
         let others: Vec<_> = self.finalizers().filter(|name| !self.is_ours(name)).collect();
-        let release = json!({"metadata": {"resourceVersion": resource["metadata"]["resourceVersion"], "finalizers": others}});
+        let release = json!({"metadata": {
+            "resourceVersion": resource["metadata"]["resourceVersion"],
+            "finalizers": others,
+        }});
         self.write(Patch::Merge(&release)).await?;
         // The server's answer to the write that deletes an object is not news that the cache can trust.
         self.outcome.wrote = false;

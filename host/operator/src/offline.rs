@@ -30,7 +30,10 @@ impl World {
                 "queueDepth": 0, "workers": workers, "workersBusyPercent": 0, "workersIdlePercent": 100,
                 "reconcileDurationP95Ms": 0, "errorRatePercent": 0, "autoscaleActive": false,
             });
-            json!({"metrics": metrics, "health": {"state": "started", "status": 200, "started": true, "healthy": false}})
+            json!({
+                "metrics": metrics,
+                "health": {"state": "started", "status": 200, "started": true, "healthy": false},
+            })
         };
         let mut world = Self {
             objects: BTreeMap::new(),

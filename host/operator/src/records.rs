@@ -98,7 +98,11 @@ impl Records {
     }
 
     pub fn stub(&self, suffix: &str) -> Value {
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": format!("{}-{suffix}", self.stem), "namespace": self.namespace}})
+        json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": format!("{}-{suffix}", self.stem), "namespace": self.namespace},
+        })
     }
 
     /// A host that may not read its records runs without them.

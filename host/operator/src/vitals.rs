@@ -35,7 +35,13 @@ pub fn health(entry: &Snapshot) -> Value {
     let totals = &entry.totals;
     let dependencies = entry.dependencies.iter().map(|other| {
         let (state, need) = (other.health.as_str(), other.need.as_str());
-        let about = json!({"name": other.name, "state": state, "condition": need, "acceptableCondition": need, "satisfied": other.satisfied});
+        let about = json!({
+            "name": other.name,
+            "state": state,
+            "condition": need,
+            "acceptableCondition": need,
+            "satisfied": other.satisfied,
+        });
         (other.name.clone(), about)
     });
     json!({

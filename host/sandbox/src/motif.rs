@@ -55,8 +55,18 @@ impl Motif for WasmMotif {
         let asked = wit::MotifRequest {
             instance: instance.clone().into(),
             inputs: unquoted(&request.inputs, &description.inputs).to_string(),
-            last_inputs: objects.iter().filter(is_retained).chain(&objects).find_map(|object| object.annotation(marks::INPUTS)).map(Into::into),
-            owner: json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "metadata": {"name": owner.name(), "namespace": owner.namespace(), "uid": owner.uid()}}).to_string(),
+            last_inputs: objects
+                .iter()
+                .filter(is_retained)
+                .chain(&objects)
+                .find_map(|object| object.annotation(marks::INPUTS))
+                .map(Into::into),
+            owner: json!({
+                "apiVersion": owner["apiVersion"],
+                "kind": owner["kind"],
+                "metadata": {"name": owner.name(), "namespace": owner.namespace(), "uid": owner.uid()},
+            })
+            .to_string(),
             children: objects.iter().map(Value::to_string).collect(),
             now_ms: request.now.as_millisecond().unsigned_abs(),
             mode: request.mode.into(),

@@ -34,7 +34,17 @@ pub(crate) fn refusal(operator: &Operator, entry: Option<&str>) -> Value {
         .rollout()
         .refusal
         .filter(|refusal| entry.zip(refusal.entry.as_deref()).is_none_or(|(asked, faulty)| asked == faulty));
-    refusal.map(|refusal| json!({"digest": refusal.digest, "serving": refusal.serving, "entry": refusal.entry, "step": refusal.step, "reason": refusal.reason})).into()
+    refusal
+        .map(|refusal| {
+            json!({
+                "digest": refusal.digest,
+                "serving": refusal.serving,
+                "entry": refusal.entry,
+                "step": refusal.step,
+                "reason": refusal.reason,
+            })
+        })
+        .into()
 }
 
 pub(crate) async fn all(State(operator): Shared) -> Response {
@@ -58,7 +68,11 @@ pub(crate) async fn all(State(operator): Shared) -> Response {
         "isKonductor": operator.is_leader(),
         "namespaces": operator.namespace().as_slice(),
         "missingRights": operator.missing_rights(),
-        "revision": {"digest": revision.digest, "since": operator.rollout().since.map(vitals::timestamp), "refused": refusal(&operator, None)},
+        "revision": {
+            "digest": revision.digest,
+            "since": operator.rollout().since.map(vitals::timestamp),
+            "refused": refusal(&operator, None),
+        },
     });
     answer(true, body)
 }
@@ -135,7 +149,10 @@ fn swap(swap: &Swap) -> Value {
     json!({
         "at": vitals::timestamp(swap.at),
         "digest": swap.digest,
-        "plugins": swap.plugins.iter().map(|(name, digest)| json!({"name": name, "digest": digest})).collect::<Value>(),
+        "plugins": swap.plugins.iter().map(|(name, digest)| json!({
+            "name": name,
+            "digest": digest,
+        })).collect::<Value>(),
         "refused": swap.refused.as_ref().map(|(step, reason)| json!({"step": step, "reason": reason})),
     })
 }
@@ -145,7 +162,13 @@ fn grants(entry: &Entry) -> Value {
     let permit = entry.logic.plugin.as_ref().map(|plugin| &plugin.permit);
     let shown = permit.map(|konsort_domain::Permit { managed, grants, .. }| {
         let files: Vec<_> = grants.files.iter().map(|(name, _)| name).collect();
-        json!({"managedResources": names(managed), "read": names(&grants.read), "http": grants.http, "files": files, "namespaces": grants.namespaces})
+        json!({
+            "managedResources": names(managed),
+            "read": names(&grants.read),
+            "http": grants.http,
+            "files": files,
+            "namespaces": grants.namespaces,
+        })
     });
     shown.into()
 }

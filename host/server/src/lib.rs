@@ -60,12 +60,26 @@ fn not_found(what: String) -> Response {
 /// The liveness probe. It is 200 whatever the entries do, since a restart would mend none of them.
 async fn health(State(operator): Shared) -> Response {
     let problem = entries::problem(&operator);
-    let watch = |watch: konsort_operator::WatchHealth| json!({"apiVersion": watch.kind.api_version, "kind": watch.kind.kind, "ageSeconds": watch.age.as_secs_f64(), "error": watch.error});
+    let watch = |watch: konsort_operator::WatchHealth| {
+        json!({
+            "apiVersion": watch.kind.api_version,
+            "kind": watch.kind.kind,
+            "ageSeconds": watch.age.as_secs_f64(),
+            "error": watch.error,
+        })
+    };
     let watches: Vec<_> = operator.watches().into_iter().map(watch).collect();
     let status = if problem.is_none() { "healthy" } else { "degraded" };
     answer(
         true,
-        json!({"status": status, "healthy": problem.is_none(), "degradedReason": problem, "refused": entries::refusal(&operator, None), "missingRights": operator.missing_rights(), "watches": watches}),
+        json!({
+            "status": status,
+            "healthy": problem.is_none(),
+            "degradedReason": problem,
+            "refused": entries::refusal(&operator, None),
+            "missingRights": operator.missing_rights(),
+            "watches": watches,
+        }),
     )
 }
 

@@ -51,7 +51,11 @@ pub(crate) async fn all(
         .take(number("limit").unwrap_or(PAGE_SIZE).min(PAGE_SIZE));
     answer(
         true,
-        json!({"crd": entry, "total": found.len(), "items": page.map(|packed| summary(&packed.unpack())).collect::<Value>()}),
+        json!({
+            "crd": entry,
+            "total": found.len(),
+            "items": page.map(|packed| summary(&packed.unpack())).collect::<Value>(),
+        }),
     )
 }
 
@@ -60,7 +64,15 @@ pub(crate) async fn one(State(operator): Shared, Path((entry, key)): Path<(Strin
         key.split_once('/').map_or((None, key.as_str()), |(namespace, name)| (Some(namespace), name));
     let found = operator.runner(&entry).and_then(|runner| Some((runner.resource(namespace, name)?, runner)));
     let Some((resource, runner)) = found else { return not_found(format!("{entry} {key}")) };
-    let child = |(id, obstacle): (konsort_domain::ObjectId, Option<String>)| json!({"kind": id.kind, "namespace": id.namespace, "name": id.name, "ready": obstacle.is_none(), "message": obstacle});
+    let child = |(id, obstacle): (konsort_domain::ObjectId, Option<String>)| {
+        json!({
+            "kind": id.kind,
+            "namespace": id.namespace,
+            "name": id.name,
+            "ready": obstacle.is_none(),
+            "message": obstacle,
+        })
+    };
     let mut body = summary(&resource);
     body["status"] = resource["status"].clone();
     body["children"] = runner.children(&resource.id()).into_iter().map(child).collect();

@@ -45,7 +45,14 @@ fn every_note_gives_its_documented_result() {
     let context = context(json!({
         "l": ["a", 2], "m": {"b": 2, "a": 1}, "none": {"_placeholder": true, "status": {}},
         "o": {
-            "metadata": {"name": "web", "namespace": "shop", "generation": 2, "labels": {"app": "x"}, "annotations": annotations, "ownerReferences": [{"kind": "Site", "name": "s"}]},
+            "metadata": {
+                "name": "web",
+                "namespace": "shop",
+                "generation": 2,
+                "labels": {"app": "x"},
+                "annotations": annotations,
+                "ownerReferences": [{"kind": "Site", "name": "s"}],
+            },
             "spec": {"replicas": 3, "clusterIP": "10.0.0.1", "ports": [{"name": "http", "nodePort": 30080}]},
             "status": {
                 "phase": "Up", "observedGeneration": 2, "readyReplicas": 3, "availableReplicas": 2, "updatedReplicas": 1, "succeeded": 1, "active": 0,

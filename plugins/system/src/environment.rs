@@ -82,7 +82,12 @@ impl Environment<'_> {
             plan = plan.and(own);
             components.push(json!({"name": name, "variables": variables}));
         }
-        let report = json!({"name": self.name, "namespace": self.namespace(), "resources": resources, "components": components});
+        let report = json!({
+            "name": self.name,
+            "namespace": self.namespace(),
+            "resources": resources,
+            "components": components,
+        });
         Ok((plan, report))
     }
 

@@ -171,7 +171,14 @@ impl<'a> Server<'a> {
             .set("startupProbe", timed(&startup, 3, 200))
             .set("readinessProbe", timed(&probe, 10, 3))
             .set("livenessProbe", timed(&probe, 20, 6))
-            .set("securityContext", json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}}));
+            .set(
+                "securityContext",
+                json!({
+                    "allowPrivilegeEscalation": false,
+                    "readOnlyRootFilesystem": true,
+                    "capabilities": {"drop": ["ALL"]},
+                }),
+            );
         let pod = Object::from(container.into_pod(&instance.resource)).merge(json!({
             "automountServiceAccountToken": false,
             // A Service called `nats` or `postgres` would otherwise set variables that the server reads.
@@ -197,11 +204,17 @@ impl<'a> Server<'a> {
                 // With the default, a pod that never gets ready would block the update that mends it.
                 "podManagementPolicy": "Parallel",
                 "selector": {"matchLabels": selector},
-                "template": {"metadata": {"labels": Object::from(&labels).merge(selector.clone()).manifest}, "spec": pod.manifest},
+                "template": {
+                    "metadata": {"labels": Object::from(&labels).merge(selector.clone()).manifest},
+                    "spec": pod.manifest,
+                },
             }})),
             service(name),
-            objects::named(&Kind::NETWORK_POLICY, name)
-                .merge(json!({"spec": {"podSelector": {"matchLabels": selector}, "policyTypes": ["Ingress"], "ingress": [{"ports": port}]}})),
+            objects::named(&Kind::NETWORK_POLICY, name).merge(json!({"spec": {
+                "podSelector": {"matchLabels": selector},
+                "policyTypes": ["Ingress"],
+                "ingress": [{"ports": port}],
+            }})),
         ];
         let all = self.objects.into_iter().chain(own).chain(self.aliases.iter().map(service));
         all.fold(Plan::new(), |plan, object| {

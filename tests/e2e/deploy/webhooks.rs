@@ -40,7 +40,7 @@ impl Lab {
 
 #[test]
 fn kubectl_apply_is_refused_warned_and_defaulted_also_by_a_motifs_rules() {
-    let lab = guarded("admission");
+    let lab = guarded("admitted");
     let _host = lab.host(SERVING);
     lab.wait_for_webhooks();
     lab.kubectl_apply("Thing", json!({"image": "web:latest"}), &[]).fails_with("pin the image");

@@ -90,7 +90,12 @@ impl Cluster {
     pub fn without_controllers() -> Arc<Self> {
         let rules =
             json!([{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}, {"level": "None"}]);
-        let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules});
+        let policy = json!({
+            "apiVersion": "audit.k8s.io/v1",
+            "kind": "Policy",
+            "omitStages": ["RequestReceived"],
+            "rules": rules,
+        });
         let plane = RUNTIME.block_on(ControlPlane::start(&Options { audit_policy: Some(policy) })).unwrap();
         let server = &plane.kubeconfig()["clusters"][0]["cluster"];
         let authority = reqwest::Certificate::from_pem(

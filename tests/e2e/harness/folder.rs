@@ -135,7 +135,12 @@ impl Folder {
     }
 
     pub fn resource(&self, kind: &str, name: &str, spec: Value) -> Value {
-        json!({"apiVersion": format!("{}.test/v1", self.name), "kind": kind, "metadata": {"name": name, "namespace": self.name}, "spec": spec})
+        json!({
+            "apiVersion": format!("{}.test/v1", self.name),
+            "kind": kind,
+            "metadata": {"name": name, "namespace": self.name},
+            "spec": spec,
+        })
     }
 
     /// Renders a `Thing` named `a`, with the objects of `observed.json` if that exists.

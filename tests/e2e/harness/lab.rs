@@ -30,10 +30,19 @@ impl Lab {
     pub fn on(cluster: Arc<Cluster>, name: &str) -> Self {
         let lab = Self { cluster, folder: Folder::new(name), collections: Mutex::default() };
         lab.apply(json!({"kind": "Namespace", "metadata": {"name": name}}));
-        let everyone = json!({"kind": "Group", "apiGroup": "rbac.authorization.k8s.io", "name": format!("system:serviceaccounts:{name}")});
+        let everyone = json!({
+            "kind": "Group",
+            "apiGroup": "rbac.authorization.k8s.io",
+            "name": format!("system:serviceaccounts:{name}"),
+        });
         let admin =
             json!({"kind": "ClusterRole", "apiGroup": "rbac.authorization.k8s.io", "name": "cluster-admin"});
-        lab.apply(json!({"kind": "ClusterRoleBinding", "metadata": {"name": name}, "roleRef": admin, "subjects": [everyone]}));
+        lab.apply(json!({
+            "kind": "ClusterRoleBinding",
+            "metadata": {"name": name},
+            "roleRef": admin,
+            "subjects": [everyone],
+        }));
         lab
     }
 
@@ -53,11 +62,21 @@ impl Lab {
             json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         let mut spec = json!({
             "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-            "version": {"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema},
+            "version": {
+                "name": "v1",
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "schema": schema,
+            },
         });
         konsort_domain::merge_patch(&mut spec, &changes);
         spec["versions"] = json!([spec.map_at(&[]).remove("version")]);
-        self.apply(json!({"kind": "CustomResourceDefinition", "metadata": {"name": format!("{plural}.{group}")}, "spec": spec}));
+        self.apply(json!({
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.{group}")},
+            "spec": spec,
+        }));
         self.learn(&format!("{plural}.{group}"))
     }
 
@@ -193,7 +212,13 @@ impl Lab {
     pub fn mark_ready(&self, kind: &str, name: &str) {
         let workload = self.wait(kind, name, |_| true);
         let count = &workload["spec"]["replicas"];
-        let status = json!({"observedGeneration": workload["metadata"]["generation"], "replicas": count, "readyReplicas": count, "updatedReplicas": count, "availableReplicas": count});
+        let status = json!({
+            "observedGeneration": workload["metadata"]["generation"],
+            "replicas": count,
+            "readyReplicas": count,
+            "updatedReplicas": count,
+            "availableReplicas": count,
+        });
         self.patch_part(kind, name, "status", json!({"status": status}));
     }
 
@@ -369,7 +394,12 @@ impl Lab {
         self.apply(json!({"kind": "Role", "metadata": {"name": "konsort"}, "rules": rules}));
         let role = json!({"kind": "Role", "apiGroup": "rbac.authorization.k8s.io", "name": "konsort"});
         let account = json!({"kind": "ServiceAccount", "name": "konsort", "namespace": self.name});
-        self.apply(json!({"kind": "RoleBinding", "metadata": {"name": "konsort"}, "roleRef": role, "subjects": [account]}));
+        self.apply(json!({
+            "kind": "RoleBinding",
+            "metadata": {"name": "konsort"},
+            "roleRef": role,
+            "subjects": [account],
+        }));
     }
 }
 

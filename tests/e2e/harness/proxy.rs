@@ -94,7 +94,13 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
         Fault::None | Fault::LostAnswer => {}
         Fault::Hang => std::future::pending().await,
         Fault::Status(code) => {
-            let status = json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": "an injected fault"});
+            let status = json!({
+                "kind": "Status",
+                "apiVersion": "v1",
+                "status": "Failure",
+                "code": code,
+                "message": "an injected fault",
+            });
             return (
                 axum::http::StatusCode::from_u16(code).unwrap(),
                 [("retry-after", "1")],
@@ -121,9 +127,8 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
         return (status, json, answer.bytes().await.unwrap_or_default()).into_response();
     }
 
-    let events = stream::unfold(
-        Some((answer.bytes_stream().boxed(), shared.flow.subscribe())),
-        |state| async {
+    let events =
+        stream::unfold(Some((answer.bytes_stream().boxed(), shared.flow.subscribe())), |state| async {
             let (mut events, mut flow) = state?;
             let mut is_held = *flow.borrow() == Flow::Held;
             loop {
@@ -136,13 +141,21 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
                 match now {
                     Flow::Silenced => std::future::pending().await,
                     Flow::Expired => {
-                        let gone = json!({"type": "ERROR", "object": {"kind": "Status", "status": "Failure", "reason": "Expired", "message": "too old", "code": 410}});
+                        let gone = json!({
+                            "type": "ERROR",
+                            "object": {
+                                "kind": "Status",
+                                "status": "Failure",
+                                "reason": "Expired",
+                                "message": "too old",
+                                "code": 410,
+                            },
+                        });
                         return Some((Ok(Bytes::from(format!("{gone}\n"))), None));
                     }
                     _ => is_held = now == Flow::Held,
                 }
             }
-        },
-    );
+        });
     (status, json, Body::from_stream(events)).into_response()
 }

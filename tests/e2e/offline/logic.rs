@@ -142,7 +142,12 @@ fn status_sees_children_and_other_entries_crs() {
     cart["status"] = json!({"total": 12});
     let metadata =
         json!({"name": "web", "namespace": "demo", "ownerReferences": [{"kind": "Thing", "name": "a"}]});
-    let web = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "status": {"readyReplicas": 1}});
+    let web = json!({
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": metadata,
+        "status": {"readyReplicas": 1},
+    });
     folder.observe(json!([cart, web]));
     assert_eq!(folder.render(json!({"cart": "c"})).status(), &json!({"up": true, "total": "12"}));
 }

@@ -107,7 +107,11 @@ fn an_edited_katalog_is_refused_for_a_dry_run_a_right_or_a_contract() {
     let entry = |blocks: &str| format!("operatorBox: {{onReconcile: {{{blocks}}}}}");
     let lab = Lab::new("shadow");
     lab.define("Thing", json!({})).thing(&entry("configMaps: [{}]"));
-    let rights = json!({"apiGroups": ["", "shadow.test"], "resources": ["configmaps", "events", "things", "things/status"], "verbs": ["*"]});
+    let rights = json!({
+        "apiGroups": ["", "shadow.test"],
+        "resources": ["configmaps", "events", "things", "things/status"],
+        "verbs": ["*"],
+    });
     lab.restrict(json!([rights]));
     let host = lab.host("--namespace shadow");
     lab.put("Thing", "a", json!({}));

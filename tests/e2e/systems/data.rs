@@ -34,7 +34,12 @@ fn one_short_cr_gives_a_database_that_refuses_what_would_harm_its_data() {
     let ask = |settings: Value| {
         platform.put("ResourceInstance", "notes", json!({"type": "database", "settings": settings}))
     };
-    platform.apply(json!({"kind": "StorageClass", "metadata": {"name": "growing"}, "provisioner": "example.com/disk", "allowVolumeExpansion": true}));
+    platform.apply(json!({
+        "kind": "StorageClass",
+        "metadata": {"name": "growing"},
+        "provisioner": "example.com/disk",
+        "allowVolumeExpansion": true,
+    }));
     ask(json!({"storage": "2Gi", "storageClass": "growing"}));
     assert_eq!(platform.ready("ResourceInstance", "notes")["status"]["secret"], "notes-app");
     platform.patch_part(

@@ -64,7 +64,12 @@ mod tests {
         let plan = Harness::new("board")
             .inputs(json!({"image": "nginx"}))
             .spec(json!({"title": "R&D <live>", "deployments": ["web", "api"]}))
-            .object(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "status": ready}))
+            .object(json!({
+                "apiVersion": "apps/v1",
+                "kind": "Deployment",
+                "metadata": {"name": "web"},
+                "status": ready,
+            }))
             .reconcile::<StatusPage>()
             .unwrap();
         let page = "<!doctype html><h1>R&amp;D &lt;live></h1><ul><li>web: up</li><li>api: missing</li></ul>";

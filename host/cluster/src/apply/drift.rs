@@ -186,7 +186,11 @@ mod tests {
 
     #[test]
     fn a_field_that_was_taken_or_removed_is_drift() {
-        let desired = json!({"kind": "Service", "metadata": {"name": "a"}, "spec": {"selector": {"app": "a"}, "ports": [{"port": 80, "name": "web"}]}});
+        let desired = json!({
+            "kind": "Service",
+            "metadata": {"name": "a"},
+            "spec": {"selector": {"app": "a"}, "ports": [{"port": 80, "name": "web"}]},
+        });
         let port = r#"k:{"port":80,"protocol":"TCP"}"#;
         let intact =
             json!({"f:spec": {"f:selector": {}, "f:ports": {port: {".": {}, "f:port": {}, "f:name": {}}}}});

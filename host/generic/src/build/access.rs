@@ -28,7 +28,12 @@ impl Builder<'_> {
             let kind = or(&subject["kind"], "ServiceAccount");
             let (namespace, group) =
                 if kind == "ServiceAccount" { (Some(home), None) } else { (None, Some(RBAC_GROUP)) };
-            json!({"kind": kind, "name": subject["name"], "namespace": or(&subject["namespace"], namespace), "apiGroup": or(&subject["apiGroup"], group)})
+            json!({
+                "kind": kind,
+                "name": subject["name"],
+                "namespace": or(&subject["namespace"], namespace),
+                "apiGroup": or(&subject["apiGroup"], group),
+            })
         };
         Ok(json!({
             "roleRef": {

@@ -72,7 +72,10 @@ impl Builder<'_> {
             Block::PersistentVolume => self.volume()?,
             Block::PersistentVolumeClaim => self.claim()?,
             Block::Custom => {
-                json!({"spec": self.fields["spec"], "status": self.fields.get("status").filter(|_| self.fields["hasStatus"] != false)})
+                json!({
+                    "spec": self.fields["spec"],
+                    "status": self.fields.get("status").filter(|_| self.fields["hasStatus"] != false),
+                })
             }
             Block::Role | Block::ClusterRole => self.role(),
             Block::RoleBinding | Block::ClusterRoleBinding => self.binding(&object)?,

@@ -74,8 +74,20 @@ impl Builder<'_> {
         let selector = |labels: &Value| {
             labels.as_object().map(|map| json!({"matchLabels": (!map.is_empty()).then_some(map)}))
         };
-        let peer = |peer: &Value| json!({"podSelector": selector(&peer["podSelector"]), "namespaceSelector": selector(&peer["namespaceSelector"]), "ipBlock": peer["ipBlock"]});
-        let port = |port: &Value| json!({"protocol": or(&port["protocol"], "TCP"), "port": port["port"], "endPort": port["endPort"]});
+        let peer = |peer: &Value| {
+            json!({
+                "podSelector": selector(&peer["podSelector"]),
+                "namespaceSelector": selector(&peer["namespaceSelector"]),
+                "ipBlock": peer["ipBlock"],
+            })
+        };
+        let port = |port: &Value| {
+            json!({
+                "protocol": or(&port["protocol"], "TCP"),
+                "port": port["port"],
+                "endPort": port["endPort"],
+            })
+        };
         let rules = |key: &str, side: &str| {
             each(
                 &own[key],

@@ -43,11 +43,20 @@ impl Builder<'_> {
         let listed = all_ports(fields);
         let ports = listed.iter().filter_map(|&port| {
             let number = port.get("containerPort").or(port.get("port"))?;
-            Some(json!({"name": port_name(fields, port, number, listed.len()), "containerPort": number, "protocol": or(&port["protocol"], "TCP")}))
+            Some(json!({
+                "name": port_name(fields, port, number, listed.len()),
+                "containerPort": number,
+                "protocol": or(&port["protocol"], "TCP"),
+            }))
         });
         let ports = non_empty(ports.collect());
         let claims = fields["volumeClaimTemplates"].items().iter();
-        let claim_mounts = claims.map(|claim| json!({"name": or(&claim["name"], "data"), "mountPath": or(&claim["mountPath"], "/data")}));
+        let claim_mounts = claims.map(|claim| {
+            json!({
+                "name": or(&claim["name"], "data"),
+                "mountPath": or(&claim["mountPath"], "/data"),
+            })
+        });
         let own_mounts = fields["volumeMounts"].items();
         let claim_mounts =
             claim_mounts.filter(|claim| own_mounts.iter().all(|own| own["mountPath"] != claim["mountPath"]));
@@ -82,7 +91,11 @@ impl Builder<'_> {
                 env.extend(source["keys"].items().iter().map(|key| {
                     json!({
                         "name": format!("{}{}{}", source["prefix"].text(), key.text(), source["suffix"].text()),
-                        "valueFrom": {reference: {"name": source["name"], "key": key, "optional": source["optional"]}},
+                        "valueFrom": {reference: {
+                            "name": source["name"],
+                            "key": key,
+                            "optional": source["optional"],
+                        }},
                     })
                 }));
             }
@@ -97,8 +110,14 @@ impl Builder<'_> {
 
     fn env_from(&self) -> Value {
         let whole = ENV_SOURCES.into_iter().flat_map(|(key, _)| {
-            let sources = self.fields["envFrom"][key].items().iter().filter(|source| source.get("keys").is_none());
-            sources.map(move |source| json!({"prefix": filled(&source["prefix"]), key: {"name": source["name"], "optional": source["optional"]}}))
+            let sources =
+                self.fields["envFrom"][key].items().iter().filter(|source| source.get("keys").is_none());
+            sources.map(move |source| {
+                json!({
+                    "prefix": filled(&source["prefix"]),
+                    key: {"name": source["name"], "optional": source["optional"]},
+                })
+            })
         });
         non_empty(whole.collect())
     }
@@ -132,7 +151,10 @@ impl Builder<'_> {
 fn volume(written: &Value) -> Value {
     let mut volume = written.clone();
     if let Some(secret) = written.get("secret") {
-        volume["secret"] = json!({"secretName": or(&secret["secretName"], secret["name"].clone()), "optional": secret["optional"]});
+        volume["secret"] = json!({
+            "secretName": or(&secret["secretName"], secret["name"].clone()),
+            "optional": secret["optional"],
+        });
     }
     volume
 }

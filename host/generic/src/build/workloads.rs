@@ -13,7 +13,10 @@ impl Builder<'_> {
         if replicas < 0 {
             return Err(Failure::permanent(format!("replicas: {replicas} is negative")));
         }
-        let mut body = json!({"spec": {"replicas": replicas, "selector": {"matchLabels": selectors::of_workload(self.owner, stub)}}});
+        let mut body = json!({"spec": {
+            "replicas": replicas,
+            "selector": {"matchLabels": selectors::of_workload(self.owner, stub)},
+        }});
         body["spec"]["template"] = self.pod(stub)?;
         Ok(body)
     }
@@ -49,7 +52,10 @@ impl Builder<'_> {
         let spec = &mut body["spec"];
         spec["serviceName"] = or(&fields["serviceName"], stub.name());
         spec["podManagementPolicy"] = "Parallel".into();
-        spec["updateStrategy"] = json!({"type": "RollingUpdate", "rollingUpdate": unavailable.map(|count| json!({"maxUnavailable": count}))});
+        spec["updateStrategy"] = json!({
+            "type": "RollingUpdate",
+            "rollingUpdate": unavailable.map(|count| json!({"maxUnavailable": count})),
+        });
         spec["volumeClaimTemplates"] = non_empty(claims);
         Ok(body)
     }
@@ -96,7 +102,10 @@ impl Builder<'_> {
             "minReplicas": least,
             "maxReplicas": or(&fields["maxReplicas"], least.clone()),
             "metrics": cpu.map(|percent| {
-                json!([{"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": percent}}}])
+                json!([{
+                    "type": "Resource",
+                    "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": percent}},
+                }])
             }),
             "behavior": behavior,
         }}))

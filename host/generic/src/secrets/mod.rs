@@ -192,7 +192,11 @@ impl<'a> Draft<'a> {
         let is_outdated =
             live.as_ref().and_then(|live| live.annotation(marks::HOSTS)).is_some_and(|old| old != hosts);
         if is_outdated || live.is_none() && !self.exists(&id).await? {
-            let subject = json!({"commonName": tls["hosts"][0], "dnsNames": tls["hosts"], "validFor": origin.fields["tls"]["validFor"]});
+            let subject = json!({
+                "commonName": tls["hosts"][0],
+                "dnsNames": tls["hosts"],
+                "validFor": origin.fields["tls"]["validFor"],
+            });
             secret["stringData"] = certificate::issue(&subject, &id, None, self.request)?.into();
             secret["type"] = "kubernetes.io/tls".into();
             secret.set_annotation(marks::HOSTS, hosts);

@@ -144,7 +144,12 @@ impl<'a> Loader<'a> {
         for document in self.documents(path, asked_at).unwrap_or_default().iter() {
             if let Some(name) = document.text("system").filter(|_| document.get("kind").is_none()) {
                 let spec = document.to_json();
-                manifests.push(json!({"apiVersion": "konsort.dev/v1alpha1", "kind": "System", "metadata": {"name": name}, "spec": spec}));
+                manifests.push(json!({
+                    "apiVersion": "konsort.dev/v1alpha1",
+                    "kind": "System",
+                    "metadata": {"name": name},
+                    "spec": spec,
+                }));
                 continue;
             }
             let is_list = document.text("kind") == Some("List");

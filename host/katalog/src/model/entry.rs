@@ -90,7 +90,10 @@ impl Entry {
                         "served": true,
                         "storage": true,
                         "subresources": {"status": {}},
-                        "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+                        "schema": {"openAPIV3Schema": {
+                            "type": "object",
+                            "x-kubernetes-preserve-unknown-fields": true,
+                        }},
                     }],
                 },
             })

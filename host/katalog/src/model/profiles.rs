@@ -69,7 +69,12 @@ impl Profiles {
 impl Default for Profiles {
     fn default() -> Self {
         use ProfileClass::*;
-        let compute = |[cpu, memory, max_cpu, max_memory]: [&str; 4]| json!({"requests": {"cpu": cpu, "memory": memory}, "limits": {"cpu": max_cpu, "memory": max_memory}});
+        let compute = |[cpu, memory, max_cpu, max_memory]: [&str; 4]| {
+            json!({
+                "requests": {"cpu": cpu, "memory": memory},
+                "limits": {"cpu": max_cpu, "memory": max_memory},
+            })
+        };
         let probe = |delay: u32, period: u32, failures: u32, timeout: u32| {
             json!({
                 "initialDelaySeconds": delay, "periodSeconds": period, "failureThreshold": failures,
@@ -84,10 +89,25 @@ impl Default for Profiles {
                 "requests.cpu": half_cpu, "requests.memory": half_memory,
             }})
         };
-        let hpa = |cpu: u32, window: u32| json!({"targetCPUUtilizationPercentage": cpu, "behavior": {"scaleDown": {"stabilizationWindowSeconds": window}}});
-        let pool = |workers: u32, resync: &str, depth: u32| json!({"workers": workers, "resync": resync, "queue": {"maxDepth": depth}});
+        let hpa = |cpu: u32, window: u32| {
+            json!({
+                "targetCPUUtilizationPercentage": cpu,
+                "behavior": {"scaleDown": {"stabilizationWindowSeconds": window}},
+            })
+        };
+        let pool = |workers: u32, resync: &str, depth: u32| {
+            json!({
+                "workers": workers,
+                "resync": resync,
+                "queue": {"maxDepth": depth},
+            })
+        };
         let dns = json!([{"ports": [{"protocol": "UDP", "port": 53}, {"protocol": "TCP", "port": 53}]}]);
-        let restricted = json!({"allowPrivilegeEscalation": false, "runAsNonRoot": true, "capabilities": {"drop": ["ALL"]}});
+        let restricted = json!({
+            "allowPrivilegeEscalation": false,
+            "runAsNonRoot": true,
+            "capabilities": {"drop": ["ALL"]},
+        });
         let mut hardened = restricted.clone();
         hardened["readOnlyRootFilesystem"] = true.into();
         let all = [

@@ -15,7 +15,12 @@ pub fn json_schema() -> Value {
         ("Simulate", documents::SIMULATE),
     ];
     let mut records = Records::default();
-    let by_kind = documents.map(|(kind, shape)| json!({"if": {"properties": {"kind": {"const": kind}}}, "then": records.schema(shape)}));
+    let by_kind = documents.map(|(kind, shape)| {
+        json!({
+            "if": {"properties": {"kind": {"const": kind}}},
+            "then": records.schema(shape),
+        })
+    });
     let definitions: Map<_, _> = records.0.into_values().collect();
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -49,7 +54,10 @@ impl Records {
                 json!({"anyOf": [{"type": ["array", "null"], "items": self.schema(Shape::Text)}, template]})
             }
             Shape::Map(Shape::Text) => {
-                json!({"anyOf": [{"type": ["object", "null"], "additionalProperties": self.schema(Shape::Text)}, template]})
+                json!({"anyOf": [{
+                    "type": ["object", "null"],
+                    "additionalProperties": self.schema(Shape::Text),
+                }, template]})
             }
             Shape::List(item) => json!({"type": ["array", "null"], "items": self.schema(*item)}),
             Shape::Map(item) => {

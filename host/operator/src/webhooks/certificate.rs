@@ -64,7 +64,11 @@ impl Certificate {
         json!({
             "apiVersion": "v1",
             "kind": "Secret",
-            "metadata": {"name": id.name, "namespace": id.namespace, "annotations": {HOST: host, RENEW_AT: renewal}},
+            "metadata": {
+                "name": id.name,
+                "namespace": id.namespace,
+                "annotations": {HOST: host, RENEW_AT: renewal},
+            },
             "data": {"tls.crt": chain, "tls.key": key, "ca.crt": authorities},
         })
     }

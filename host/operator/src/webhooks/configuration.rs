@@ -37,7 +37,12 @@ impl Operator {
             None => {
                 let (name, namespace) =
                     (marks::operator_name(&self.revision().name), &self.options.records_namespace);
-                json!({"service": {"name": name, "namespace": namespace, "port": settings.port, "path": hook.path()}})
+                json!({"service": {
+                    "name": name,
+                    "namespace": namespace,
+                    "port": settings.port,
+                    "path": hook.path(),
+                }})
             }
         };
         client["caBundle"] = BASE64_STANDARD.encode(&certificate.authorities).into();
@@ -93,7 +98,12 @@ impl Operator {
                 }
                 None => {
                     let (version, metadata) = (&resource.kind.api_version, json!({"name": name}));
-                    let object = json!({"apiVersion": version, "kind": id.kind, "metadata": metadata, "webhooks": wanted});
+                    let object = json!({
+                        "apiVersion": version,
+                        "kind": id.kind,
+                        "metadata": metadata,
+                        "webhooks": wanted,
+                    });
                     api.create(&resource, &object).await?;
                 }
             }

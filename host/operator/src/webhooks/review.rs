@@ -69,10 +69,19 @@ impl Operator {
         let answer = match hook {
             Hook::Mutate => konsort_generic::mutated(logic, &request).await.map(|(mutated, failures)| {
                 let patch = BASE64_STANDARD.encode(json!(patch(resource, &mutated)).to_string());
-                json!({"allowed": true, "patchType": "JSONPatch", "patch": patch, "warnings": as_warnings(&failures)})
+                json!({
+                    "allowed": true,
+                    "patchType": "JSONPatch",
+                    "patch": patch,
+                    "warnings": as_warnings(&failures),
+                })
             }),
             Hook::Validate => konsort_generic::violations(logic, &request).await.map(|found| {
-                let mut response = if found.denials.is_empty() { json!({"allowed": true}) } else { denied(found.denials.join("; ")) };
+                let mut response = if found.denials.is_empty() {
+                    json!({"allowed": true})
+                } else {
+                    denied(found.denials.join("; "))
+                };
                 response["warnings"] = as_warnings(&found.warnings);
                 response
             }),
