@@ -543,6 +543,8 @@ spec:
 apiVersion: v1
 kind: Secret
 metadata:
+  annotations:
+    konsort.dev/hosts: shop.example.com
   name: a-tls
   namespace: demo
 stringData:
