@@ -45,6 +45,7 @@ fn a_local_run_installs_its_samples_and_leaves_nothing_behind_however_it_ends() 
         } else {
             host.stop()
         }
+        assert!(!host.log().contains("a watch failed"));
         until("the control plane has gone", || processes_in(home).is_empty() && !home.exists());
     }
 }

@@ -40,9 +40,8 @@ pub async fn run(arguments: Run) -> Result<()> {
     tracing::info!(katalog = operator.revision().name, %address, probes, "the Control Center is at http://{address}/");
     operator.run(stop()).await;
     servers.shutdown().await;
-    // The watches end before a local control plane does, or each would report its loss.
-    drop(operator);
-    tokio::task::yield_now().await;
+    // A local control plane ends now, and each watch would report its loss.
+    crate::logging::stop();
     Ok(())
 }
 
