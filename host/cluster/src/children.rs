@@ -162,11 +162,12 @@ impl Cluster {
         let is_confined = self.0.watches.settings.namespace.is_some();
         let is_possible =
             |kind: &&Kind| !(is_confined && kind.kind == "Namespace" && kind.group().is_empty());
-        let all: Vec<_> = kinds.iter().filter(is_possible).map(|kind| self.0.children.watch(kind)).collect();
+        let all: Vec<_> =
+            kinds.iter().filter(is_possible).map(|kind| (kind, self.0.children.watch(kind))).collect();
         if kinds.iter().any(crate::autoscalers::is_scalable) {
             self.0.autoscalers.synced().await;
         }
-        for (kind, readiness) in kinds.iter().filter(is_possible).zip(all) {
+        for (kind, readiness) in all {
             // That may have been the watch of another version.
             if let Err(Error::NotServed(_)) = readiness.wait().await {
                 let _ = self.0.children.watch(kind).wait().await;
