@@ -74,6 +74,36 @@ fn a_plan_that_oversteps_is_refused_whole() {
 }
 
 #[test]
+fn a_child_is_removed_only_in_a_granted_namespace() {
+    let lab = probe_lab("removals", "", "");
+    let entry = "
+        operatorBox:
+          reconciler:
+            hooks:
+              plugin: ./probe.wasm
+              managedResources: [{kind: ConfigMap}]
+              grants: {namespaces: [removals-yes]}
+          onReconcile:
+            configMaps:
+              - {name: removals-no, namespace: removals-no}
+              - {name: removals-yes, namespace: removals-yes, when: [{field: spec.act.remove, notEquals: removals-yes}]}";
+    for namespace in ["removals-yes", "removals-no"] {
+        lab.apply(json!({"kind": "Namespace", "metadata": {"name": namespace}}));
+    }
+    lab.katalog(&[("thing", entry)]);
+    let _host = lab.host("");
+    lab.ask(json!({"calls": 0})).unwrap();
+    lab.assert_refused(
+        json!({"remove": "removals-no"}),
+        "the namespace removals-no is not in `grants.namespaces`",
+    );
+    lab.must("ConfigMap", "removals-no/removals-no");
+    lab.must("ConfigMap", "removals-yes/removals-yes");
+    lab.ask(json!({"remove": "removals-yes"})).unwrap();
+    until("the child is gone", || lab.get("ConfigMap", "removals-yes/removals-yes").is_none());
+}
+
+#[test]
 fn http_reaches_granted_hosts_alone_and_each_redirect_is_checked() {
     let heard = Arc::new(Mutex::new(Vec::new()));
     let [first, second, third] = ["first", "second", "third"].map(|name| {

@@ -48,6 +48,8 @@ enum Act {
     Folder(String),
     Render(String),
     Plan(Vec<Value>),
+    /// Removes the ConfigMap that is named after its own namespace.
+    Remove(String),
     Patch(Value),
 }
 
@@ -94,6 +96,7 @@ fn act(act: &Act, request: &Request<Spec>, plan: &mut Plan) -> Result<String> {
             *plan = request.render(motif, &instance, &json!({}))?;
         }
         Act::Plan(objects) => objects.iter().for_each(|object| plan.add(object)),
+        Act::Remove(name) => plan.remove.push((Kind::CONFIG_MAP, Some(name.clone()), name.clone())),
         Act::Patch(changes) => *plan = Plan::new().patch(changes),
     }
     Ok("done".into())
