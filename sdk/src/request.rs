@@ -1,6 +1,10 @@
 //! What a plugin is given.
 
-use std::{rc::Rc, time::SystemTime};
+use std::{
+    cell::{Cell, OnceCell},
+    rc::Rc,
+    time::SystemTime,
+};
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -43,21 +47,22 @@ pub struct Request<Spec> {
     pub namespace: Option<String>,
     /// Its `spec`.
     pub spec: Spec,
-    /// The whole CR.
-    pub resource: Value,
-    /// The children that exist, oldest first. Secrets come without their values.
-    pub children: Vec<Value>,
     /// The time. A plugin has no other clock.
     pub now: SystemTime,
     /// What the plan is for.
     pub mode: Mode,
+    resource: Value,
+    has_read_status: Cell<bool>,
+    /// JSON text, parsed on first use.
+    packed_children: Vec<String>,
+    children: OnceCell<Vec<Value>>,
     host: Rc<dyn Host>,
 }
 
 impl<Spec: DeserializeOwned> Request<Spec> {
     pub(crate) fn new(
         resource: Value,
-        children: Vec<Value>,
+        packed_children: Vec<String>,
         now: SystemTime,
         mode: Mode,
         host: Rc<dyn Host>,
@@ -69,7 +74,9 @@ impl<Spec: DeserializeOwned> Request<Spec> {
             namespace,
             spec: parse("spec", &resource["spec"])?,
             resource,
-            children,
+            has_read_status: Cell::new(false),
+            packed_children,
+            children: OnceCell::new(),
             now,
             mode,
             host,
@@ -78,14 +85,36 @@ impl<Spec: DeserializeOwned> Request<Spec> {
 }
 
 impl<Spec> Request<Spec> {
+    /// The CR's `metadata`.
+    pub fn metadata(&self) -> &Value {
+        &self.resource["metadata"]
+    }
+
+    /// The whole CR.
+    pub fn resource(&self) -> &Value {
+        self.has_read_status.set(true);
+        &self.resource
+    }
+
     /// The CR's status, as the last plans left it.
     pub fn status<T: DeserializeOwned>(&self) -> Result<T> {
-        parse("status", &self.resource["status"])
+        parse("status", &self.resource()["status"])
+    }
+
+    /// The children that exist, oldest first. Secrets come without their values.
+    pub fn children(&self) -> &[Value] {
+        let unpack = |text: &String| serde_json::from_str(text).unwrap_or_default();
+        self.children.get_or_init(|| self.packed_children.iter().map(unpack).collect())
     }
 
     /// The child with this kind and name, if it exists.
     pub fn child(&self, kind: &Kind, name: &str) -> Option<&Value> {
-        find(&self.children, kind, name)
+        find(self.children(), kind, name)
+    }
+
+    /// Whether nothing has been read that carrying out a plan changes.
+    pub(crate) fn is_stateless(&self) -> bool {
+        !self.has_read_status.get() && self.children.get().is_none()
     }
 
     /// Reads an object, in the CR's namespace unless one is given. Needs `grants.read`.

@@ -183,7 +183,7 @@ impl Harness {
     fn request<Spec: serde::de::DeserializeOwned>(&self) -> Result<Request<Spec>> {
         Request::new(
             self.resource.clone(),
-            self.children.clone(),
+            self.children.iter().map(Value::to_string).collect(),
             self.now,
             Mode::Live,
             Rc::new(self.clone()),

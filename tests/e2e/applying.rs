@@ -46,6 +46,52 @@ fn a_hundred_sites_take_four_writes_each_and_none_at_resync_or_restart() {
 }
 
 #[test]
+fn a_site_is_planned_once_from_yaml_and_from_wasm() {
+    let lab = Lab::new("planned-once");
+    sites(&lab, "1h");
+    lab.write_bytes("site.wasm", &plugin("tests/plugins/site"));
+    let mut count = 0;
+    for katalog in ["katalog.yaml", "katalog-wasm.yaml"] {
+        let text = std::fs::read_to_string(project("tests/bench").join(katalog)).unwrap();
+        lab.write("katalog.yaml", &text.replace("name: bench", "name: $NAME").replace("30s", "1h"));
+        let mut host = lab.host("").ready();
+        let is_idle = |host: &Host| {
+            includes(&host.json("/katalog/site"), &json!({"queueDepth": 0, "workersActive": 0}))
+        };
+        host.wait_for("/katalog/site", json!({"resourceCount": count}));
+        until("the Sites from before are reconciled", || host.reconciles("site") >= count && is_idle(&host));
+        let before = host.reconciles("site");
+        (count..count + 20)
+            .for_each(|n| drop(lab.put("Site", &format!("site-{n}"), json!({"image": "nginx"}))));
+        count += 20;
+        lab.all_ready("Site", count as usize);
+        until("the host is idle", || is_idle(&host));
+        assert_eq!(host.reconciles("site") - before, 20, "{katalog}");
+        host.stop();
+    }
+}
+
+#[test]
+fn a_plan_that_reads_status_or_children_is_made_again_after_its_writes() {
+    let lab = Lab::new("planned-again");
+    let entry = |fields: &str| {
+        format!(
+            "operatorBox: {{reconciler: {{resync: 1h}}, onReconcile: {{configMaps: [{{name: '{{{{ .kind | toLower }}}}'}}]}}, status: {{fields: [{fields}]}}}}"
+        )
+    };
+    lab.define("Step", json!({})).define("Look", json!({})).katalog(&[
+        ("step", &entry("{path: first, value: done}, {path: second, value: '{{ .status.first }}'}")),
+        ("look", &entry("{path: uid, value: '{{ .children.configmap.metadata.uid }}'}")),
+    ]);
+    let _host = lab.host("");
+    lab.put("Step", "a", json!({}));
+    lab.put("Look", "a", json!({}));
+    lab.wait_for("Step", "a", json!({"status": {"second": "done"}}));
+    let uid = lab.wait("ConfigMap", "look", |_| true)["metadata"]["uid"].take();
+    lab.wait_for("Look", "a", json!({"status": {"uid": uid}}));
+}
+
+#[test]
 fn deleted_and_edited_children_are_restored_without_a_resync() {
     let lab = Lab::new("drift");
     sites(&lab, "1h");

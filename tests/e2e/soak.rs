@@ -63,7 +63,7 @@ impl Soak {
         })
     }
 
-    /// Creates, edits and deletes CRs, and now and then deletes or edits a child.
+    /// Creates, edits and deletes CRs, and now and then deletes or edits a child, credentials too.
     fn churn(&mut self, steps: usize) {
         for _ in 0..steps {
             let kind = if self.random.random_ratio(2, 3) { "Thing" } else { "Other" };
@@ -75,7 +75,7 @@ impl Soak {
                 "serves": self.random.random::<bool>(),
             });
             // These may fail: the object may have gone, or its CRD.
-            match self.random.random_range(0..10) {
+            match self.random.random_range(0..11) {
                 0 | 1 => drop(self.lab.cluster.send("DELETE", &self.lab.url(kind, &name), None)),
                 2 => drop(self.lab.cluster.send(
                     "DELETE",
@@ -86,6 +86,11 @@ impl Soak {
                     let url = self.lab.url("ConfigMap", &format!("{name}-b?fieldManager=kubectl-edit"));
                     let edit = json!({"data": {"value": "by hand"}});
                     self.lab.cluster.send("PATCH", &url, Some(("application/merge-patch+json", &edit)));
+                }
+                // Only while the connection Secret has the password too.
+                4 if self.lab.get("Secret", &format!("{name}-cache-app")).is_some() => {
+                    let url = self.lab.url("Secret", &format!("{name}-cache-credentials"));
+                    self.lab.cluster.send("DELETE", &url, None);
                 }
                 _ => {
                     let (url, resource) = (self.lab.url(kind, &name), self.lab.resource(kind, &name, spec));

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use crate::{
     Cluster, Error, Filter, Task, Wake, Waker,
+    echoes::Echoes,
     raw::Raw,
     record::Record,
     store::{self, Delta, Store},
@@ -18,6 +19,7 @@ pub(crate) struct Children {
     filter: Filter,
     waker: Waker,
     state: Mutex<State>,
+    echoes: Echoes,
 }
 
 #[derive(Default)]
@@ -60,7 +62,7 @@ impl State {
 impl Children {
     pub fn new(watches: Arc<Watches>, katalog: &str, waker: Waker) -> Arc<Self> {
         let filter = Filter { labels: [(marks::KATALOG.into(), katalog.into())].into(), ..Filter::default() };
-        Arc::new(Self { watches, filter, waker, state: Mutex::default() })
+        Arc::new(Self { watches, filter, waker, state: Mutex::default(), echoes: Echoes::default() })
     }
 
     /// Starts the watch of a kind, unless it runs already.
@@ -84,9 +86,9 @@ impl Children {
             is_first_list &= !matches!(news, crate::watch::News::Synced | crate::watch::News::Unavailable(_));
             let deltas =
                 children.update(watched.group(), &watched.kind, |store| store.observe(news, Record::new));
-            let records =
-                deltas.iter().filter(|_| wakes).flat_map(|delta| delta.old.iter().chain(&delta.new));
-            records.for_each(|record| children.wake_owner(record));
+            if wakes {
+                deltas.iter().for_each(|delta| children.announce(delta));
+            }
             announce();
         });
         state.kinds.push(Watched {
@@ -110,10 +112,18 @@ impl Children {
         deltas
     }
 
-    pub fn wake_owner(&self, record: &Record) {
-        if let Some(owner) = record.owner.as_deref().and_then(ObjectId::from_mark) {
-            (self.waker)(&owner, Wake::Child);
+    /// Wakes a child's owner, and the one that it had before.
+    fn announce(&self, delta: &Delta<Record>) {
+        let former =
+            delta.old.iter().filter(|old| delta.new.as_ref().is_none_or(|new| new.owner != old.owner));
+        for record in former.chain(&delta.new) {
+            let (waker, Some(owner)) = (self.waker.clone(), record.owner_id()) else { continue };
+            self.echoes.filter(record.id(), delta.version, move || waker(&owner, Wake::Child));
         }
+    }
+
+    pub fn wake_owner(&self, record: &Record) {
+        record.owner_id().inspect(|owner| (self.waker)(owner, Wake::Child));
     }
 
     pub fn get(&self, id: &ObjectId) -> Option<Arc<Record>> {
@@ -135,16 +145,24 @@ impl Children {
         self.state.lock().by_owner.values().flatten().any(|record| matches(record))
     }
 
-    /// Takes the answer to a write. After an apply, the object is as planned by definition.
-    pub fn wrote(&self, id: &ObjectId, object: &Raw, applied: bool) {
-        let make = |object: &Raw, earlier: Option<&Record>| {
-            let record = Record::new(object, earlier);
-            if applied {
-                record.ownership.set_intact();
-            }
-            record
-        };
-        self.update(&id.group, &id.kind, |store| store.wrote(object, make).into_iter().collect());
+    /// Runs a write, and caches its answer. After an apply, the object is as planned by definition.
+    pub async fn write(
+        &self,
+        id: &ObjectId,
+        is_apply: bool,
+        request: impl Future<Output = Result<Raw, Error>>,
+    ) -> Result<(), Error> {
+        let cached = async { request.await.inspect(|answer| self.wrote(id, answer, is_apply)) };
+        self.echoes.during(id, cached).await.map(drop)
+    }
+
+    /// Takes the answer to a write.
+    pub fn wrote(&self, id: &ObjectId, answer: &Raw, is_apply: bool) {
+        self.update(&id.group, &id.kind, |store| {
+            let delta = store.wrote(answer, Record::new);
+            store.made_of(answer).filter(|_| is_apply).inspect(|record| record.ownership.set_intact());
+            delta.into_iter().collect()
+        });
     }
 
     pub fn deleted(&self, record: &Record) {

@@ -9,6 +9,7 @@ mod autoscalers;
 mod children;
 mod definitions;
 mod discovery;
+mod echoes;
 mod error;
 mod lease;
 mod lookups;

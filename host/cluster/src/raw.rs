@@ -55,8 +55,8 @@ impl Raw {
     }
 
     /// Resource versions of one kind are integers that only grow.
-    pub fn version(&self) -> u64 {
-        self.resource_version.as_deref().and_then(|text| text.parse().ok()).unwrap_or(u64::MAX)
+    pub fn version(&self) -> Option<u64> {
+        self.resource_version.as_deref()?.parse().ok()
     }
 
     /// `managedFields`, as JSON text.

@@ -101,6 +101,10 @@ impl Record {
         &self.child.id
     }
 
+    pub fn owner_id(&self) -> Option<ObjectId> {
+        self.owner.as_deref().and_then(ObjectId::from_mark)
+    }
+
     pub fn kind(&self) -> Kind {
         Kind::new(&*self.api_version, &self.id().kind)
     }

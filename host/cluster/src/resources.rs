@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::{
     Api, Cluster, Error, Filter, Patch, Resource, Task,
-    store::{self, Store},
+    echoes::Echoes,
+    store::{self, Delta, Store},
     watch::{News, Readiness},
 };
 
@@ -30,9 +31,15 @@ pub struct Resources {
     /// How they are served.
     pub resource: Arc<Resource>,
     api: Api,
-    store: Arc<Mutex<Store<Child>>>,
-    readiness: Readiness,
+    cache: Arc<Cache>,
     _watch: Task,
+}
+
+#[derive(Default)]
+struct Cache {
+    store: Mutex<Store<Child>>,
+    echoes: Echoes,
+    readiness: Readiness,
 }
 
 impl Cluster {
@@ -41,46 +48,52 @@ impl Cluster {
         &self,
         resource: Arc<Resource>,
         filter: Filter,
-        report: impl Fn(Sighting) + Send + 'static,
+        report: impl Fn(Sighting) + Send + Sync + 'static,
     ) -> Resources {
         self.0.watches.discovery.forget(&resource.kind);
-        let (store, readiness, _watch) = self.cache(resource.kind.clone(), filter, report);
-        Resources { resource, api: self.api().clone(), store, readiness, _watch }
+        let (cache, _watch) = self.cache(resource.kind.clone(), filter, report);
+        Resources { resource, api: self.api().clone(), cache, _watch }
     }
 
     /// Tells `report` of the metadata of each object that changes. The kind need not be served yet.
-    pub fn follow(&self, kind: Kind, filter: Filter, report: impl Fn(Sighting) + Send + 'static) -> Task {
-        self.cache(kind, Filter { metadata_only: true, ..filter }, report).2
+    pub fn follow(
+        &self,
+        kind: Kind,
+        filter: Filter,
+        report: impl Fn(Sighting) + Send + Sync + 'static,
+    ) -> Task {
+        self.cache(kind, Filter { metadata_only: true, ..filter }, report).1
     }
 
     fn cache(
         &self,
         kind: Kind,
         filter: Filter,
-        report: impl Fn(Sighting) + Send + 'static,
-    ) -> (Arc<Mutex<Store<Child>>>, Readiness, Task) {
-        let (store, readiness) = (Arc::new(Mutex::new(Store::default())), Readiness::default());
-        let (cache, progress, mut is_first_list) = (store.clone(), readiness.clone(), true);
+        report: impl Fn(Sighting) + Send + Sync + 'static,
+    ) -> (Arc<Cache>, Task) {
+        let cache = Arc::new(Cache::default());
+        let (filled, report, mut is_first_list) = (cache.clone(), Arc::new(report), true);
         let watch = self.0.watches.start(kind, filter, move |news| {
-            let announce = progress.after(&news);
+            let announce = filled.readiness.after(&news);
             let was_first_list = is_first_list;
             is_first_list &= !matches!(news, News::Synced | News::Unavailable(Error::NotServed(_)));
-            let mut seen = Value::Null;
-            let deltas = cache.lock().observe(news, |object, _| {
-                seen = object.compact();
-                Child::new(&seen)
-            });
-            for delta in deltas {
-                match (delta.old, delta.new) {
-                    (Some(old), None) => report(Sighting::Deleted(&old.unpack())),
-                    (Some(_), _) => report(Sighting::Updated(&seen)),
-                    (None, _) if was_first_list => report(Sighting::Found(&seen)),
-                    (None, _) => report(Sighting::Created(&seen)),
-                }
+            let mut seen = None;
+            let deltas =
+                filled.store.lock().observe(news, |object, _| Child::new(seen.insert(object.compact())));
+            for Delta { old, new, version } in deltas {
+                let sighting: fn(&Value) -> Sighting = match (&old, &new) {
+                    (_, None) => |object| Sighting::Deleted(object),
+                    (Some(_), _) => |object| Sighting::Updated(object),
+                    (None, _) if was_first_list => |object| Sighting::Found(object),
+                    (None, _) => |object| Sighting::Created(object),
+                };
+                let (report, Some(packed)) = (report.clone(), new.or(old)) else { continue };
+                let object = seen.take().unwrap_or_else(|| packed.unpack());
+                filled.echoes.filter(&packed.id, version, move || report(sighting(&object)));
             }
             announce();
         });
-        (store, readiness, watch)
+        (cache, watch)
     }
 
     /// Raises an Event on a CR. A failure is only logged: no reconcile depends on it.
@@ -116,32 +129,37 @@ impl Cluster {
 impl Resources {
     /// Waits for the first full list, however long the kind stays out of reach.
     pub async fn synced(&self) {
-        self.readiness.synced().await;
+        self.cache.readiness.synced().await;
     }
 
     /// Waits for the first full list, or for the news that there will be none.
     pub async fn listed(&self) -> Result<(), Error> {
-        self.readiness.wait().await
+        self.cache.readiness.wait().await
     }
 
     /// One CR.
     pub fn get(&self, namespace: Option<&str>, name: &str) -> Option<Value> {
-        let packed = self.store.lock().get(&store::name(namespace, name)).cloned();
+        let packed = self.cache.store.lock().get(&store::name(namespace, name)).cloned();
         packed.map(|packed| packed.unpack())
     }
 
     /// Every CR, sorted by namespace and name.
     pub fn all(&self) -> Vec<Arc<Child>> {
-        let mut all: Vec<_> = self.store.lock().items().cloned().collect();
+        let mut all: Vec<_> = self.cache.store.lock().items().cloned().collect();
         all.sort_by(|a, b| a.id.cmp(&b.id));
         all
     }
 
     /// Writes to a CR, and gives it as it is now.
     pub async fn patch(&self, id: &ObjectId, patch: Patch<'_>) -> Result<Value, Error> {
-        let answer = self.api.patch_raw(&self.resource, id, patch).await?;
-        let object = answer.compact();
-        self.store.lock().wrote(&answer, |_, _| Child::new(&object));
+        let mut object = Value::Null;
+        let write = async {
+            let answer = self.api.patch_raw(&self.resource, id, patch).await?;
+            object = answer.compact();
+            self.cache.store.lock().wrote(&answer, |_, _| Child::new(&object));
+            Ok(answer)
+        };
+        self.cache.echoes.during(id, write).await?;
         Ok(object)
     }
 }

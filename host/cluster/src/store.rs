@@ -15,6 +15,14 @@ pub(crate) fn name(namespace: Option<&str>, name: &str) -> Name {
 pub(crate) struct Delta<T> {
     pub old: Option<Arc<T>>,
     pub new: Option<Arc<T>>,
+    /// The version of `new`.
+    pub version: Option<u64>,
+}
+
+impl<T> Delta<T> {
+    fn removal(old: Arc<T>) -> Self {
+        Self { old: Some(old), new: None, version: None }
+    }
 }
 
 struct Slot<T> {
@@ -43,6 +51,11 @@ impl<T> Store<T> {
         self.slots.get(name)?.item.as_ref()
     }
 
+    /// The item for this very version of an object.
+    pub fn made_of(&self, object: &Raw) -> Option<&Arc<T>> {
+        self.slots.get(&object.name).filter(|slot| Some(slot.version) == object.version())?.item.as_ref()
+    }
+
     pub fn items(&self) -> impl Iterator<Item = &Arc<T>> {
         self.slots.values().filter_map(|slot| slot.item.as_ref())
     }
@@ -51,23 +64,26 @@ impl<T> Store<T> {
         let version = object.version();
         let slot = self.slots.entry(object.name.clone()).or_insert(Slot { item: None, version: 0, list: 0 });
         slot.list = self.list;
-        if version <= slot.version && version != u64::MAX {
+        if version.is_some_and(|version| version <= slot.version) {
             return None;
         }
         let new = Arc::new(make(object, slot.item.as_deref()));
-        slot.version = version;
-        Some(Delta { old: slot.item.replace(new.clone()), new: Some(new) })
+        slot.version = version.unwrap_or_default();
+        Some(Delta { old: slot.item.replace(new.clone()), new: Some(new), version })
     }
 
     /// Takes the answer to one of our writes, unless the watch is past it: the object may have gone since.
     pub fn wrote(&mut self, object: &Raw, make: impl FnOnce(&Raw, Option<&T>) -> T) -> Option<Delta<T>> {
-        (object.version() > self.watermark).then(|| self.put(object, make)).flatten()
+        object
+            .version()
+            .is_none_or(|version| version > self.watermark)
+            .then(|| self.put(object, make))
+            .flatten()
     }
 
     /// Takes one of our deletions. The version stays, so that older news does not bring the object back.
     pub fn deleted(&mut self, name: &str, is_same: impl FnOnce(&T) -> bool) -> Option<Delta<T>> {
-        let old = self.slots.get_mut(name)?.item.take_if(|item| is_same(item));
-        old.is_some().then_some(Delta { old, new: None })
+        self.slots.get_mut(name)?.item.take_if(|item| is_same(item)).map(Delta::removal)
     }
 
     /// Takes what a watch says. Its echo of our own write changes nothing.
@@ -80,16 +96,19 @@ impl<T> Store<T> {
             News::Listed(object) => self.put(&object, make).into_iter().collect(),
             News::Synced => self.sweep(),
             News::Changed(object) => {
-                self.watermark = object.version() % u64::MAX;
+                self.watermark = object.version().unwrap_or_default();
                 self.put(&object, make).into_iter().collect()
             }
             News::Deleted(object) => {
-                self.watermark = object.version() % u64::MAX;
+                self.watermark = object.version().unwrap_or_default();
                 let name = &object.name;
                 // We may have made it again already.
-                let is_current = self.slots.get(name).is_some_and(|slot| slot.version <= object.version());
+                let is_current = self
+                    .slots
+                    .get(name)
+                    .is_some_and(|slot| object.version().is_none_or(|gone| slot.version <= gone));
                 let old = is_current.then(|| self.slots.remove(name)?.item).flatten();
-                old.map(|old| Delta { old: Some(old), new: None }).into_iter().collect()
+                old.map(Delta::removal).into_iter().collect()
             }
             News::Unavailable(crate::Error::NotServed(_)) => {
                 self.list = self.list.wrapping_add(1);
@@ -102,7 +121,7 @@ impl<T> Store<T> {
     /// Drops what the latest list did not have.
     fn sweep(&mut self) -> Vec<Delta<T>> {
         let gone = self.slots.extract_if(|_, slot| slot.list != self.list);
-        gone.filter_map(|(_, slot)| Some(Delta { old: Some(slot.item?), new: None })).collect()
+        gone.filter_map(|(_, slot)| slot.item.map(Delta::removal)).collect()
     }
 }
 
@@ -117,7 +136,7 @@ mod tests {
     }
 
     fn keep(object: &Raw, _: Option<&u64>) -> u64 {
-        object.version()
+        object.version().unwrap()
     }
 
     #[test]

@@ -28,6 +28,6 @@ pub use object::{Manifest, merge_patch, redact};
 pub use path::tidy;
 pub use plan::{Action, Event, MAX_OBJECTS, Plan, Planned, Policy};
 pub use reconciler::{Description, Instance, Motif, MotifRequest, Reconciler};
-pub use request::{Child, Labels, Mode, Reader, Request};
+pub use request::{Child, Labels, Mode, Progress, Reader, Request};
 pub use schema::Schema;
 pub use secret::{Part, SecretData, SecretValue, secret_data};

@@ -101,7 +101,7 @@ impl MotifRequest {
             instance,
             inputs,
             owner: request.resource.clone(),
-            children: request.children.clone(),
+            children: request.children().to_vec(),
             now: request.now,
             mode: request.mode,
             reader: request.reader.clone(),

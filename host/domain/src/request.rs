@@ -1,6 +1,12 @@
 //! What a reconciler is given.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -20,8 +26,8 @@ pub struct Request {
     pub schema: Arc<Schema>,
     /// A plugin's `args`, rendered for this CR.
     pub args: Value,
-    /// The children that exist, oldest first.
-    pub children: Vec<Arc<Child>>,
+    /// What earlier plans have led to.
+    pub progress: Arc<Progress>,
     /// The time. Reconcilers read no other clock.
     pub now: Timestamp,
     /// What the plan is for.
@@ -31,9 +37,46 @@ pub struct Request {
 }
 
 impl Request {
+    /// The children that exist, oldest first.
+    pub fn children(&self) -> &[Arc<Child>] {
+        self.progress.note_read();
+        self.progress.peek()
+    }
+
     /// The child with this identity, if it exists.
     pub fn child(&self, id: &ObjectId) -> Option<&Arc<Child>> {
-        self.children.iter().find(|child| child.id == *id)
+        self.children().iter().find(|child| child.id == *id)
+    }
+}
+
+/// A CR's children, and whether a planner has read them or the CR's status.
+///
+/// Those are what carrying out a plan changes. So a plan that rests on neither need not be made again after its writes.
+#[derive(Debug)]
+pub struct Progress {
+    children: Vec<Arc<Child>>,
+    was_read: AtomicBool,
+}
+
+impl Progress {
+    /// The progress of a CR with these children, oldest first.
+    pub fn new(children: Vec<Arc<Child>>) -> Arc<Self> {
+        Arc::new(Self { children, was_read: AtomicBool::new(false) })
+    }
+
+    /// The children, for a caller that knows better whether the plan rests on them.
+    pub fn peek(&self) -> &[Arc<Child>] {
+        &self.children
+    }
+
+    /// Records that the plan rests on the children or on the status.
+    pub fn note_read(&self) {
+        self.was_read.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether the plan rests on the children or on the status.
+    pub fn was_read(&self) -> bool {
+        self.was_read.load(Ordering::Relaxed)
     }
 }
 

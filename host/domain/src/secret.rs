@@ -22,6 +22,13 @@ pub struct SecretValue {
     pub parts: Vec<Part>,
 }
 
+impl SecretValue {
+    /// Whether it has a random piece.
+    pub fn is_random(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Random { .. }))
+    }
+}
+
 /// A piece of a [`SecretValue`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -66,10 +73,8 @@ impl Planned {
         let (mut made, mut size) = (SecretData::new(), 0);
         let mut values: Vec<_> = self.secret_values.iter().collect();
         values.sort_by_key(|value| value.parts.iter().any(|part| matches!(part, Part::Key { .. })));
-        for SecretValue { key, parts } in values {
-            if let Some(kept) =
-                live.get(key).filter(|_| parts.iter().any(|part| matches!(part, Part::Random { .. })))
-            {
+        for recipe @ SecretValue { key, parts } in values {
+            if let Some(kept) = live.get(key).filter(|_| recipe.is_random()) {
                 made.insert(key.clone(), kept.clone());
                 continue;
             }
@@ -98,6 +103,14 @@ impl Planned {
             made.insert(key.clone(), value);
         }
         Ok(made)
+    }
+
+    /// The keys of this Secret that are another's value and nothing else, each with that `<secret>/<key>`.
+    pub fn copies(&self) -> impl Iterator<Item = (&str, String)> {
+        self.secret_values.iter().filter_map(|value| match value.parts.as_slice() {
+            [Part::Key { secret, key }] => Some((value.key.as_str(), format!("{secret}/{key}"))),
+            _ => None,
+        })
     }
 
     /// Whether this Secret is made from another one's values, and so must be written after it.

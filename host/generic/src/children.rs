@@ -66,7 +66,7 @@ fn objects(logic: &Logic, request: &Request, draft: Option<&Draft>, kind: &str) 
         object
     };
     let existing = request
-        .children
+        .children()
         .iter()
         .filter(|child| is_wanted(&child.id))
         .map(|child| shown(child.unpack()))
@@ -86,7 +86,7 @@ fn objects(logic: &Logic, request: &Request, draft: Option<&Draft>, kind: &str) 
 async fn endpoint_slices(request: &Request) -> Result<Vec<Value>, Failure> {
     let kind = Kind::new("discovery.k8s.io/v1", "EndpointSlice");
     let mut slices = Vec::new();
-    for service in request.children.iter().filter(|child| child.id.is("", "Service")) {
+    for service in request.children().iter().filter(|child| child.id.is("", "Service")) {
         let labels = Labels::from([("kubernetes.io/service-name".into(), service.id.name.clone())]);
         let found = request.reader.list(&kind, service.id.namespace.as_deref(), &labels).await?;
         slices.extend(found.iter().map(|slice| Value::clone(slice)));

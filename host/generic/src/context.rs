@@ -22,6 +22,9 @@ impl Contexts {
             request.now,
             request.mode == Mode::Offline,
         );
+        if ["status", "children", "metrics", "health"].into_iter().any(|root| logic.reads(root)) {
+            request.progress.note_read();
+        }
         if logic.reads("metrics") || logic.reads("health") {
             let vitals = request.reader.vitals(&logic.entry);
             base = base.with("metrics", vitals["metrics"].clone()).with("health", vitals["health"].clone());

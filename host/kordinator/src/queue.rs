@@ -263,7 +263,7 @@ impl Queue {
         let retry = matches!(outcome.verdict, Verdict::Transient(_)).then(|| backoff.delay(item.failures));
         item.failures = if retry.is_some() { item.failures.saturating_add(1) } else { 0 };
         let follows_up =
-            outcome.wrote && outcome.verdict == Verdict::Done && item.follow_ups < MAX_FOLLOW_UPS;
+            outcome.follow_up && outcome.verdict == Verdict::Done && item.follow_ups < MAX_FOLLOW_UPS;
         item.follow_ups = if follows_up { item.follow_ups + 1 } else { 0 };
         // One more run after the calm, so that the CR's status stops saying that it is contested.
         let calm = item.contest.calm_at().filter(|_| item.contest.is_on(now));

@@ -93,8 +93,8 @@ pub struct Outcome {
     pub requeue_after: Option<Duration>,
     /// Whether it undid someone else's change to a child.
     pub repaired: bool,
-    /// Whether it wrote anything. The next plan may differ for that, so the CR runs again.
-    pub wrote: bool,
+    /// Whether its own writes may call for more, so that the CR runs again.
+    pub follow_up: bool,
 }
 
 impl From<Verdict> for Outcome {

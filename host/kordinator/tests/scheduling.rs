@@ -314,7 +314,7 @@ async fn repairs_in_a_loop_are_slowed_but_a_change_of_the_cr_is_not() {
 
 #[tokio::test(start_paused = true)]
 async fn a_cr_that_writes_at_every_run_comes_to_rest() {
-    let handler = Recorder::new(|_| (Duration::ZERO, Outcome { wrote: true, ..Outcome::default() }));
+    let handler = Recorder::new(|_| (Duration::ZERO, Outcome { follow_up: true, ..Outcome::default() }));
     let kordinator = start(vec![spec("a", &handler)]);
     change(&kordinator, "a", "x");
     sleep(1000 * SECOND).await;
@@ -368,7 +368,11 @@ async fn the_invariants_hold_under_random_events() {
             .clone();
             (
                 Duration::from_millis(dice.random_range(0..3000)),
-                Outcome { wrote: dice.random_bool(0.2), repaired: dice.random_bool(0.3), ..verdict.into() },
+                Outcome {
+                    follow_up: dice.random_bool(0.2),
+                    repaired: dice.random_bool(0.3),
+                    ..verdict.into()
+                },
             )
         });
         let quiet = Recorder::taking(Duration::ZERO, Verdict::Done);

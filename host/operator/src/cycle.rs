@@ -23,6 +23,8 @@ pub(crate) struct Cycle<'a> {
     pub reader: Arc<LiveReader>,
     /// The CR, as our own writes have left it.
     pub resource: Arc<Value>,
+    /// Whether it has changed more than the host's own conditions.
+    pub wrote: bool,
     pub outcome: Outcome,
 }
 
@@ -102,6 +104,7 @@ impl Runner {
             resource: request.resource.clone(),
             request,
             reader,
+            wrote: false,
             outcome: Outcome::default(),
         })
     }
@@ -129,6 +132,7 @@ impl Cycle<'_> {
         let events = plan.events.into_iter().chain(applied.events).collect();
         self.report(Findings::Applied { fields: plan.status, obstacle, conflict: conflict.clone() }, events)
             .await?;
+        self.outcome.follow_up |= self.wrote && self.request.progress.was_read();
         // The stranger's object is watched, so waiting for a change is enough.
         Ok(conflict.map_or(Verdict::Done, Verdict::Permanent))
     }
@@ -166,7 +170,7 @@ impl Cycle<'_> {
         }
         if patch != json!({}) {
             patch["metadata"]["resourceVersion"] = self.resource["metadata"]["resourceVersion"].clone();
-            self.write(Patch::Merge(&patch)).await?;
+            self.edit(&patch).await?;
         }
         Ok(())
     }
@@ -186,16 +190,14 @@ impl Cycle<'_> {
         let applier = host.cluster.applier(&self.resource, &self.reader.reads);
         let applied = applier.apply(plan).await;
         let obstacle = applier.obstacle(plan);
-        self.outcome.wrote |= applied.wrote;
+        self.wrote |= applied.wrote;
+        self.outcome.follow_up |= applied.is_partial;
         self.outcome.repaired = applied.repaired;
         if let Some(created) = &applied.created {
             // With no resource version: an edit of the CR must not lose the record of what was made.
             let annotations = json!({marks::CREATED: marks::created_value(&self.resource, created)});
             let generation = self.resource["metadata"]["generation"].clone();
-            self.write(Patch::Merge(
-                &json!({"metadata": {"uid": self.resource.uid(), "annotations": annotations}}),
-            ))
-            .await?;
+            self.edit(&json!({"metadata": {"uid": self.resource.uid(), "annotations": annotations}})).await?;
             if self.resource["metadata"]["generation"] != generation {
                 // The watch will take that answer for our own echo, and report nothing.
                 self.runner.inbox.wake(&self.work.key, konsort_kordinator::Cause::Change);
@@ -205,14 +207,18 @@ impl Cycle<'_> {
         Ok((applied, obstacle))
     }
 
-    /// Writes to the CR.
-    pub async fn write(&mut self, patch: Patch<'_>) -> Result<(), Halt> {
+    /// Changes the CR's spec or metadata, which any plan may rest on.
+    async fn edit(&mut self, changes: &Value) -> Result<(), Halt> {
+        let has_changed = self.write(Patch::Merge(changes)).await?;
+        self.wrote |= has_changed;
+        self.outcome.follow_up |= has_changed;
+        Ok(())
+    }
+
+    /// Writes to the CR, and says whether that changed it.
+    pub async fn write(&mut self, patch: Patch<'_>) -> Result<bool, Halt> {
         match self.view.resources.patch(&self.resource.id(), patch).await {
-            Ok(resource) => {
-                self.outcome.wrote |= resource != *self.resource;
-                self.resource = resource.into();
-                Ok(())
-            }
+            Ok(resource) => Ok(std::mem::replace(&mut self.resource, resource.into()) != self.resource),
             Err(error) if matches!(error.code(), Some(404 | 409)) => Err(Halt::Stale),
             Err(error) => Err(error.into()),
         }

@@ -47,9 +47,12 @@ impl Cycle<'_> {
         if !self.finalizers().any(|name| self.is_ours(name)) {
             return Ok(Verdict::Skipped);
         }
+        let (cluster, resource, reader) =
+            (&self.runner.host.cluster, self.resource.clone(), self.reader.clone());
+        let applier = cluster.applier(&resource, &reader.reads);
         // `kubectl delete --cascade=orphan` asks for the children to stay, as `removeFinalizers` does.
         let leaves_all = self.finalizers().any(|name| name == "orphan")
-            || self.runner.host.cluster.applier(&self.resource, &self.reader.reads).has_orphans()
+            || applier.has_orphans()
             || self.program.iter().any(|program| program.entry.remove_finalizers);
         let mut events = Vec::new();
         if let Some(program) =
@@ -74,9 +77,6 @@ impl Cycle<'_> {
             events = plan.events;
         }
 
-        let (cluster, resource, reader) =
-            (&self.runner.host.cluster, self.resource.clone(), self.reader.clone());
-        let applier = cluster.applier(&resource, &reader.reads);
         if !leaves_all && let Some(child) = applier.clean_up(self.view.definition.terminating).await? {
             self.report(
                 Findings::Deleting {
@@ -90,12 +90,12 @@ impl Cycle<'_> {
         }
         let others: Vec<_> = self.finalizers().filter(|name| !self.is_ours(name)).collect();
         let release = json!({"metadata": {
-            "resourceVersion": resource["metadata"]["resourceVersion"],
+            "resourceVersion": self.resource["metadata"]["resourceVersion"],
             "finalizers": others,
         }});
         self.write(Patch::Merge(&release)).await?;
         // The server's answer to the write that deletes an object is not news that the cache can trust.
-        self.outcome.wrote = false;
+        self.outcome.follow_up = false;
         for event in &events {
             cluster.raise(&resource, event).await;
         }

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use konsort_domain::{
-    Child, Failure, Kind, Labels, Manifest, Mode, ObjectId, Plan, Planned, Policy, Reader, Request, Schema,
-    SecretData, marks,
+    Child, Failure, Kind, Labels, Manifest, Mode, ObjectId, Plan, Planned, Policy, Progress, Reader, Request,
+    Schema, SecretData, marks,
 };
 use konsort_template::GENERATED;
 use serde_json::{Value, json};
@@ -116,11 +116,9 @@ impl World {
         let request = Request {
             schema: self.schema(&resource.kind()).into(),
             args: Value::Null,
-            children: self
-                .children(&resource.id())
-                .into_iter()
-                .map(|child| Arc::new(Child::new(child)))
-                .collect(),
+            progress: Progress::new(
+                self.children(&resource.id()).into_iter().map(|child| Arc::new(Child::new(child))).collect(),
+            ),
             now,
             mode: Mode::Offline,
             reader: Arc::new(self.clone()),

@@ -94,7 +94,7 @@ pub(crate) fn keep_children(
 ) {
     let listed: std::collections::BTreeSet<_> = plan.objects.iter().map(Planned::id).collect();
     let others =
-        request.children.iter().filter(|child| !listed.contains(&child.id)).map(|child| child.redacted());
+        request.children().iter().filter(|child| !listed.contains(&child.id)).map(|child| child.redacted());
     plan.objects.extend(others.filter(is_chosen).map(|child| Planned::new(child, Policy::Keep)));
 }
 

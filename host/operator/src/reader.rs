@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use konsort_cluster::{Cluster, Reads};
-use konsort_domain::{Failure, Kind, Labels, Manifest, Mode, Reader, Request, Schema};
+use konsort_domain::{Failure, Kind, Labels, Manifest, Mode, Progress, Reader, Request, Schema};
 use konsort_kordinator::Kordinator;
 use serde_json::Value;
 
@@ -26,7 +26,7 @@ impl LiveReader {
         mode: Mode,
     ) -> (Request, Arc<Self>) {
         let id = resource.id();
-        let children = cluster.children(&id);
+        let progress = Progress::new(cluster.children(&id));
         let reads = cluster.reads((mode == Mode::Live).then_some(id));
         let reader = Arc::new(Self { reads, cluster: cluster.clone(), kordinator: kordinator.clone() });
         let now = jiff::Timestamp::now();
@@ -35,7 +35,7 @@ impl LiveReader {
                 resource: resource.into(),
                 schema,
                 args: Value::Null,
-                children,
+                progress,
                 now,
                 mode,
                 reader: reader.clone(),

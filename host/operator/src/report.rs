@@ -62,7 +62,7 @@ impl Cycle<'_> {
         }
 
         let written = self.write_status(fields, conditions).await;
-        if !self.outcome.wrote {
+        if !self.wrote {
             events.clear();
         }
         for event in events.iter().chain(&news) {
@@ -116,9 +116,8 @@ impl Cycle<'_> {
         let changes_fields = patch["status"].as_object().is_some_and(|changes| {
             changes.keys().any(|key| key != "conditions" && key != "observedGeneration")
         });
-        let wrote = self.outcome.wrote || changes_fields;
-        self.write(if has_subresource { Patch::Status(&patch) } else { Patch::Merge(&patch) }).await?;
-        self.outcome.wrote &= wrote;
+        let patch = if has_subresource { Patch::Status(&patch) } else { Patch::Merge(&patch) };
+        self.wrote |= self.write(patch).await? && changes_fields;
         Ok(())
     }
 

@@ -74,7 +74,7 @@ impl Shadow<'_> {
             }
             Err(failure) => (Err(failure), Vec::new()),
         };
-        Trial { resource: request.resource.clone(), children: request.children.len(), result, events }
+        Trial { resource: request.resource.clone(), children: request.children().len(), result, events }
     }
 
     /// Gives each trial to `take` as it ends, so that they need not all be held.

@@ -130,6 +130,12 @@ impl From<&Description> for wit::Description {
     }
 }
 
+/// Whether a guest may have read the children or the CR's status. It has, unless it says otherwise.
+pub(crate) fn rests_on_progress(planned: &wit::Plan) -> bool {
+    object("its extensions", &planned.extensions)
+        .map_or(true, |all| all.get("stateless") != Some(&true.into()))
+}
+
 /// A guest's plan. The objects to remove are still as the guest named them.
 pub(crate) fn plan(planned: wit::Plan) -> Result<(Plan, Vec<wit::ObjectRef>), Failure> {
     if planned.objects.len() + planned.remove.len() > MAX_OBJECTS {

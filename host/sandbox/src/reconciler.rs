@@ -14,7 +14,7 @@ use crate::{
     call::State,
     capabilities::{Access, Capabilities},
     check::Bounds,
-    convert::NO_EXTENSIONS,
+    convert::{NO_EXTENSIONS, rests_on_progress},
     engine::RECONCILER_SLOTS,
 };
 
@@ -51,7 +51,7 @@ impl WasmReconciler {
         let asked = wit::Request {
             custom_resource: request.resource.to_string(),
             args: request.args.to_string(),
-            children: request.children.iter().map(|child| child.redacted_json()).collect(),
+            children: request.progress.peek().iter().map(|child| child.redacted_json()).collect(),
             now_ms: request.now.as_millisecond().unsigned_abs(),
             mode: request.mode.into(),
             extensions: NO_EXTENSIONS.into(),
@@ -94,10 +94,14 @@ impl WasmReconciler {
             kinds_hint: "`managedResources`",
             home: request.resource.namespace(),
             namespaces: Some(&permit.grants.namespaces),
-            children: &request.children,
+            children: request.progress.peek(),
             reader: &*request.reader,
         };
-        let mut plan = bounds.admit(&name, planned??).await?;
+        let planned = planned??;
+        if rests_on_progress(&planned) {
+            request.progress.note_read();
+        }
+        let mut plan = bounds.admit(&name, planned).await?;
         plan.objects.iter_mut().for_each(|planned| planned.adopt = used.adoptions.contains(&planned.id()));
         Ok(plan)
     }

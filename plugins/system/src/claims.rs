@@ -59,7 +59,7 @@ pub fn check(request: &Request<Value>, spec: &Spec) -> Result<()> {
         }
     }
 
-    let new = &wanted(&request.name, spec) - &held(&request.resource);
+    let new = &wanted(&request.name, spec) - &held(request.resource());
     if new.is_empty() {
         return Ok(());
     }
@@ -68,7 +68,7 @@ pub fn check(request: &Request<Value>, spec: &Spec) -> Result<()> {
         let mut theirs = held(&other);
         // An older one has its turn first, unless it has had it and was refused.
         let is_waiting = other["status"]["observedGeneration"] != other["metadata"]["generation"];
-        if is_waiting && seniority(&other) < seniority(&request.resource) {
+        if is_waiting && seniority(&other) < seniority(request.resource()) {
             theirs.extend(Spec::deserialize(&other["spec"]).iter().flat_map(|spec| wanted(name, spec)));
         }
         if let Some(claim) = new.intersection(&theirs).next().filter(|_| name != request.name) {

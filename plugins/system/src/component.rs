@@ -77,7 +77,7 @@ impl Environment<'_> {
                 && metadata["name"] == component
                 && metadata["namespace"] == self.namespace()
         };
-        let live = self.request.children.iter().find(is_own).unwrap_or(&Value::Null);
+        let live = self.request.children().iter().find(is_own).unwrap_or(&Value::Null);
         let env = live["spec"]["template"]["spec"]["containers"][0]["env"]
             .as_array()
             .map_or(&[][..], Vec::as_slice);

@@ -118,7 +118,8 @@ impl Environment<'_> {
                 && metadata["name"] == instance.name
                 && metadata["namespace"] == instance.namespace
         };
-        let running = self.request.children.iter().find(is_it).and_then(|live| live["spec"]["type"].as_str());
+        let running =
+            self.request.children().iter().find(is_it).and_then(|live| live["spec"]["type"].as_str());
         if let Some(old) = running.filter(|&old| old != resource.kind) {
             return Err(Error::permanent(format!(
                 "its type cannot change from {old}: give the new one another name"

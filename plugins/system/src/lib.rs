@@ -36,7 +36,7 @@ impl Reconciler for Systems {
 
     fn reconcile(&self, request: &Request<Value>) -> Result<Plan> {
         let types = Types::loaded(request);
-        if request.resource["kind"] == *RESOURCE_INSTANCE.kind {
+        if request.resource()["kind"] == *RESOURCE_INSTANCE.kind {
             return instance::plan(request, &types);
         }
         let spec: Spec = konsort_sdk::parse("spec", &request.spec)?;

@@ -84,23 +84,21 @@ impl<M: Motif> motif::exports::konsort::plugin::renderer::Guest for Exported<M> 
 
 impl<R: Reconciler> Exported<R> {
     fn plan(
-        request: &wit::Request,
+        asked: wit::Request,
         step: fn(&R, &Request<R::Spec>) -> Result<Plan>,
     ) -> Result<wit::Plan, wit::Failure> {
-        call(|| {
-            let (resource, children) = (json(&request.custom_resource)?, all_json(&request.children)?);
-            let plugin = parse("args", &json(&request.args)?)?;
-            step(
-                &plugin,
-                &Request::new(
-                    resource,
-                    children,
-                    time(request.now_ms),
-                    request.mode.into(),
-                    Rc::new(imports::Imports),
-                )?,
-            )
-        })
+        let mut is_stateless = false;
+        let mut plan = call(|| {
+            let plugin = parse("args", &json(&asked.args)?)?;
+            let (resource, host) = (json(&asked.custom_resource)?, Rc::new(imports::Imports));
+            let request =
+                Request::new(resource, asked.children, time(asked.now_ms), asked.mode.into(), host)?;
+            step(&plugin, &request).inspect(|_| is_stateless = request.is_stateless())
+        })?;
+        if is_stateless {
+            plan.extensions = r#"{"stateless":true}"#.into();
+        }
+        Ok(plan)
     }
 }
 
@@ -110,10 +108,10 @@ impl<R: Reconciler> reconciler::exports::konsort::plugin::planner::Guest for Exp
     }
 
     fn reconcile(request: wit::Request) -> Result<wit::Plan, wit::Failure> {
-        Self::plan(&request, R::reconcile)
+        Self::plan(request, R::reconcile)
     }
 
     fn finalize(request: wit::Request) -> Result<wit::Plan, wit::Failure> {
-        Self::plan(&request, R::finalize)
+        Self::plan(request, R::finalize)
     }
 }

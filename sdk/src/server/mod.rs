@@ -68,21 +68,9 @@ impl<'a> Server<'a> {
 
     /// Adds the connection Secret, with the contract's keys.
     ///
-    /// If the server's own Secret was deleted, its keys of the same names are restored from this one.
+    /// If the server's own Secret loses a value that this one holds whole, the host restores it from here.
     pub fn connection<const N: usize>(&mut self, values: [(&str, SecretValue); N]) {
-        let (name, own) = (self.request.instance.secret_name(), self.credentials_name());
-        let exists = |name: &str| self.request.child(&Kind::SECRET, name).is_some();
-        let lost = self.objects.iter_mut().find(|object| object.manifest["metadata"]["name"] == own);
-        let Some(lost) = lost.filter(|_| exists(&name) && !exists(&own)) else {
-            return self.add(objects::secret(&name, values).retained());
-        };
-        // New ones would lock everyone out of the data.
-        for (key, value) in &mut lost.secret_values {
-            if values.iter().any(|(shared, _)| shared == key) {
-                *value = SecretValue::key(&name, key.as_str());
-            }
-        }
-        self.add(objects::named(&Kind::SECRET, &name).keep().retained());
+        self.add(objects::secret(&self.request.instance.secret_name(), values).retained());
     }
 
     /// Adds any other object.

@@ -5,6 +5,7 @@ mod examples;
 mod grants;
 mod limits;
 mod registry;
+mod secrets;
 mod swaps;
 
 use crate::harness::*;

@@ -83,6 +83,9 @@ fn deleted_credentials_come_back_from_the_connection_secret_and_a_type_cannot_ch
     let password = secret_value(&platform.must("Secret", name), "password");
     platform.delete("Secret", name);
     assert_eq!(secret_value(&platform.wait("Secret", name, |_| true), "password"), password);
+    platform.patch("Secret", name, json!({"data": {"password": null}}));
+    let mended = platform.wait("Secret", name, |secret| secret["data"]["password"].is_string());
+    assert_eq!(secret_value(&mended, "password"), password);
 
     platform.put("System", "careless", spec(&single("type: broker")));
     platform.failing("System", "careless", "its type cannot change from database");

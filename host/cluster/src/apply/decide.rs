@@ -52,22 +52,10 @@ impl Applier<'_> {
             shared.autoscalers.synced().await;
         }
         if let Some(record) = self.own_record(&id) {
-            return self.for_child(planned, plan, record, true);
+            return self.for_child(planned, plan, record, true).await;
         }
 
         let made_before = planned.policy == Policy::CreateOnce && self.created.contains(&id.mark());
-        let create = || match planned.policy.action(false, made_before) {
-            Action::Create => {
-                // A child that cannot be watched could be neither repaired nor pruned.
-                watched.clone()?;
-                self.check_scope(&id, id.namespace.as_ref())?;
-                let mut desired = self.desired(planned, &id, None)?;
-                stamp::seal(&mut desired);
-                Ok(Step::Create(desired))
-            }
-            _ => Ok(Step::Settled),
-        };
-
         // What is known to be a stranger's costs no request.
         let live = match self.reads.known(&kind, &id).await {
             _ if made_before => None,
@@ -77,7 +65,17 @@ impl Applier<'_> {
             None if !looks_first && !is_namespace && planned.policy != Policy::Keep => None,
             _ => self.cluster.api().get(&resource, &id).await?,
         };
-        let Some(live) = live else { return create() };
+        let Some(live) = live else {
+            if planned.policy.action(false, made_before) != Action::Create {
+                return Ok(Step::Settled);
+            }
+            // A child that cannot be watched could be neither repaired nor pruned.
+            watched?;
+            self.check_scope(&id, id.namespace.as_ref())?;
+            let mut desired = self.desired(planned, plan, &id, None).await?;
+            stamp::seal(&mut desired);
+            return Ok(Step::Create(desired));
+        };
         match self.claim(&live, planned).await {
             Claim::Theirs(reason) => {
                 // From now on the CR is requeued when this object changes or goes.
@@ -91,7 +89,7 @@ impl Applier<'_> {
             claim => {
                 let mut record = Record::new(&Raw::new(live.to_string()).map_err(Failure::transient)?, None);
                 record.adopted |= matches!(claim, Claim::Adoptable) && !record.ownership.was_applied;
-                self.for_child(planned, plan, Arc::new(record), false)
+                self.for_child(planned, plan, Arc::new(record), false).await
             }
         }
     }
@@ -106,7 +104,7 @@ impl Applier<'_> {
     }
 
     /// The step for an object that is ours. `is_marked` is false if it was not found by its marks.
-    fn for_child(
+    async fn for_child(
         &self,
         planned: &Planned,
         plan: &Plan,
@@ -122,7 +120,7 @@ impl Applier<'_> {
             return Ok(self.remark(planned, &live, is_marked));
         }
         let id = live.id();
-        let mut desired = self.desired(planned, id, Some(&live))?;
+        let mut desired = self.desired(planned, plan, id, Some(&live)).await?;
         if live.adopted {
             let object = live.child.unpack();
             stamp::keep_immutable_fields(&mut desired, &object);

@@ -11,6 +11,7 @@ mod decide;
 pub(crate) mod drift;
 mod ownership;
 mod prune;
+mod secrets;
 mod stamp;
 mod write;
 
@@ -45,6 +46,8 @@ pub struct Applier<'a> {
 pub struct Applied {
     /// Whether anything was written.
     pub wrote: bool,
+    /// Whether the same plan may need more writes, now that these have been made.
+    pub is_partial: bool,
     /// Whether someone else's change was undone.
     pub repaired: bool,
     /// Every `onCreate` object made for this CR, if there are new ones to record.
@@ -112,7 +115,10 @@ impl Applier<'_> {
             let mut results = stream::iter(writes).buffered(CONCURRENCY);
             while let Some((planned, result)) = results.next().await {
                 match result {
-                    Ok(step) => applied.record(planned, &step, &mut created),
+                    Ok(step) => {
+                        applied.is_partial |= self.is_partial(planned, &step);
+                        applied.record(planned, &step, &mut created);
+                    }
                     Err(failure) => applied.failures.push(failure),
                 }
             }
@@ -122,6 +128,18 @@ impl Applier<'_> {
             self.prune(plan, &mut applied).await;
         }
         applied
+    }
+
+    /// Whether a step that was carried out may have left its object short of the plan.
+    fn is_partial(&self, planned: &Planned, step: &Step) -> bool {
+        match step {
+            // The answer may hold an edit that came just before our write, and whose own event is then old news.
+            Step::Create(_) | Step::Update { .. } => self
+                .own_record(&planned.id())
+                .is_none_or(|record| record.adopted || record.ownership.is_hand_edited),
+            Step::Mark(_) => true,
+            Step::Settled | Step::Going | Step::Theirs | Step::Conflict(_) => false,
+        }
     }
 
     async fn settle<'p>(&self, planned: &'p Planned, plan: &Plan) -> (&'p Planned, Result<Step, Failure>) {

@@ -64,6 +64,8 @@ impl Applier<'_> {
         let result = async {
             let doomed = self.unwanted(plan).await?;
             applied.wrote |= !doomed.is_empty();
+            // A Namespace or a finalizer may have been kept for their sake.
+            applied.is_partial |= !doomed.is_empty();
             self.delete_all(doomed).await
         };
         if let Err(error) = result.await {

@@ -1,9 +1,7 @@
 //! Turns a planned object into what is sent: marked, owned, and with its digest.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use konsort_contract::label_value;
-use konsort_domain::{Failure, Manifest, ObjectId, Planned, Policy, SecretData, marks, secret_data};
-use rand::seq::IndexedRandom;
+use konsort_domain::{Failure, Manifest, ObjectId, Plan, Planned, Policy, marks};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -79,9 +77,10 @@ impl Applier<'_> {
     }
 
     /// The object to apply, still without its digest.
-    pub(super) fn desired(
+    pub(super) async fn desired(
         &self,
         planned: &Planned,
+        plan: &Plan,
         id: &ObjectId,
         live: Option<&Record>,
     ) -> Result<Value, Failure> {
@@ -89,8 +88,9 @@ impl Applier<'_> {
         object.map_at(&["metadata"]).retain(|key, _| PLANNED_METADATA.contains(&key.as_str()));
         // A plan may have been made from an observed object.
         let annotations = object.map_at(&["metadata", "annotations"]);
-        annotations
-            .retain(|key, _| ![marks::LIFETIME, marks::APPLIED, marks::ADOPTED].contains(&key.as_str()));
+        annotations.retain(|key, _| {
+            ![marks::LIFETIME, marks::APPLIED, marks::ADOPTED, marks::COPIES].contains(&key.as_str())
+        });
 
         let lifetime = self.lifetime(planned, live);
         self.mark(&mut object, id, lifetime);
@@ -98,64 +98,10 @@ impl Applier<'_> {
             object["metadata"]["ownerReferences"] = json!([reference]);
         }
         if id.is_secret() {
-            self.fill_secret(&mut object, planned, id, live)?;
+            Box::pin(self.fill_secret(&mut object, planned, plan, id, live)).await?;
         }
         Ok(object)
     }
-
-    /// Everything goes under `data`: a key applied through `stringData` could never be removed.
-    fn fill_secret(
-        &self,
-        secret: &mut Value,
-        planned: &Planned,
-        id: &ObjectId,
-        live: Option<&Record>,
-    ) -> Result<(), Failure> {
-        let mut values = secret_data(secret);
-        let pairs = |field: &str| secret[field].as_object().into_iter().flatten();
-        if let Some((key, _)) = pairs("data")
-            .chain(pairs("stringData"))
-            .find(|(key, value)| !value.is_string() || !values.contains_key(*key))
-        {
-            return Err(Failure::permanent(format!(
-                "{id}: the value of `{key}` is not a string, or under `data` not base64"
-            )));
-        }
-        if !planned.secret_values.is_empty() {
-            let values_of = |record: &Record| secret_data(&record.child.unpack());
-            let other = |name: &str| {
-                let stored = self.own_record(&ObjectId { name: name.into(), ..id.clone() });
-                stored.map_or_else(|| self.placeholders(planned), |record| values_of(&record))
-            };
-            let made = planned.assemble(&live.map(values_of).unwrap_or_default(), generate, other);
-            values.extend(made.map_err(|failure| failure.during(id))?);
-        }
-        secret.map_at(&[]).retain(|key, _| key != "stringData" && key != "data");
-        if !values.is_empty() {
-            secret["data"] =
-                values.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(value))).collect();
-        }
-        Ok(())
-    }
-
-    /// A preview has not made the Secrets that others are derived from.
-    fn placeholders(&self, planned: &Planned) -> SecretData {
-        let parts = planned.secret_values.iter().flat_map(|value| &value.parts).filter(|_| self.is_preview);
-        parts
-            .filter_map(|part| {
-                if let konsort_domain::Part::Key { key, .. } = part {
-                    Some((key.clone(), b"preview".into()))
-                } else {
-                    None
-                }
-            })
-            .collect()
-    }
-}
-
-fn generate(length: u32, alphabet: &str) -> String {
-    let alphabet: Vec<char> = alphabet.chars().collect();
-    (0..length).filter_map(|_| alphabet.choose(&mut rand::rng())).collect()
 }
 
 /// Gives `desired` the immutable fields of an object that someone else made.

@@ -11,41 +11,50 @@ const HANDOVER_MANAGER: &str = "konsort-handover";
 
 impl Applier<'_> {
     pub(super) async fn write(&self, planned: &Planned, step: &Step) -> Result<(), Error> {
-        if !matches!(step, Step::Create(_) | Step::Update { .. } | Step::Mark(_)) {
-            return Ok(());
-        }
         let (api, id) = (self.cluster.api(), planned.id());
-        let resource = self.cluster.resolve(&planned.object.kind()).await?;
-        let mut answer = match step {
-            // Unlike a POST this records an apply, and unlike a plain apply it fails if the name is taken.
-            Step::Create(desired) => self.send(&resource, planned, desired, ("resourceVersion", "1")).await?,
+        let resource = async || self.cluster.resolve(&planned.object.kind()).await;
+        let children = &self.cluster.0.children;
+        match step {
+            Step::Create(desired) => {
+                let resource = resource().await?;
+                // Unlike a POST this records an apply, and unlike a plain apply it fails if the name is taken.
+                let create = self.send(&resource, planned, desired, ("resourceVersion", "1"));
+                children.write(&id, true, self.with_status(&resource, planned, create)).await?;
+                tracing::debug!(object = %id, "created");
+            }
             Step::Update { live, desired, is_repair, hands_over } => {
+                let resource = resource().await?;
                 if *hands_over {
                     self.hand_over(&resource, live).await?;
                 }
-                self.update(&resource, planned, live, desired, *is_repair).await?
+                // Rare steps make this future large, and every reconcile would carry it.
+                let update = Box::pin(self.update(&resource, planned, live, desired, *is_repair));
+                children.write(&id, true, self.with_status(&resource, planned, update)).await?;
+                tracing::debug!(object = %id, "{}", if *is_repair { "repaired" } else { "updated" });
             }
-            Step::Mark(patch) => api.patch_raw(&resource, &id, Patch::Merge(patch)).await?,
-            _ => return Ok(()),
-        };
-        let has_status = planned.object["status"].as_object().is_some_and(|status| !status.is_empty());
-        if has_status
-            && resource.has_status
-            && resource.kind.builtin().is_none()
-            && !matches!(step, Step::Mark(_))
-        {
-            answer = api
-                .patch_raw(&resource, &id, Patch::Status(&json!({"status": planned.object["status"]})))
-                .await?;
+            Step::Mark(patch) => {
+                let resource = resource().await?;
+                children.write(&id, false, api.patch_raw(&resource, &id, Patch::Merge(patch))).await?;
+                tracing::debug!(object = %id, "updated");
+            }
+            Step::Settled | Step::Going | Step::Theirs | Step::Conflict(_) => {}
         }
-        let verb = match step {
-            Step::Create(_) => "created",
-            Step::Update { is_repair: true, .. } => "repaired",
-            _ => "updated",
-        };
-        tracing::debug!(object = %id, "{verb}");
-        self.cluster.0.children.wrote(&id, &answer, !matches!(step, Step::Mark(_)));
         Ok(())
+    }
+
+    /// Runs an apply, and then writes the planned status, which a CR's subresource keeps out of an apply.
+    async fn with_status(
+        &self,
+        resource: &Resource,
+        planned: &Planned,
+        apply: impl Future<Output = Result<Raw, Error>>,
+    ) -> Result<Raw, Error> {
+        let (answer, status) = (apply.await?, &planned.object["status"]);
+        let has_status = status.as_object().is_some_and(|status| !status.is_empty());
+        if !has_status || !resource.has_status || resource.kind.builtin().is_some() {
+            return Ok(answer);
+        }
+        self.cluster.api().patch_raw(resource, &planned.id(), Patch::Status(&json!({"status": status}))).await
     }
 
     /// Applies `desired`, on the condition that one field of its metadata has this value.

@@ -51,6 +51,8 @@ enum Act {
     /// Removes the ConfigMap that is named after its own namespace.
     Remove(String),
     Patch(Value),
+    /// Generates a password in a Secret of this name, and copies it to the Secret `copy`.
+    Password(String),
 }
 
 fn act(act: &Act, request: &Request<Spec>, plan: &mut Plan) -> Result<String> {
@@ -98,6 +100,10 @@ fn act(act: &Act, request: &Request<Spec>, plan: &mut Plan) -> Result<String> {
         Act::Plan(objects) => objects.iter().for_each(|object| plan.add(object)),
         Act::Remove(name) => plan.remove.push((Kind::CONFIG_MAP, Some(name.clone()), name.clone())),
         Act::Patch(changes) => *plan = Plan::new().patch(changes),
+        Act::Password(name) => {
+            plan.add(objects::secret(name, [("password", SecretValue::password(32))]));
+            plan.add(objects::secret("copy", [("secret", SecretValue::key(name, "password"))]));
+        }
     }
     Ok("done".into())
 }
@@ -121,7 +127,7 @@ impl Reconciler for Probe {
                 "children",
                 json!(
                     request
-                        .children
+                        .children()
                         .iter()
                         .filter(|child| child["kind"] == "Secret")
                         .map(|child| &child["data"])

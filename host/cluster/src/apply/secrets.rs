@@ -1,0 +1,104 @@
+//! Gives a planned Secret its values: literal, generated, kept, or taken from other Secrets.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use konsort_domain::{Failure, Manifest, ObjectId, Part, Plan, Planned, SecretData, marks, secret_data};
+use rand::seq::IndexedRandom;
+use serde_json::{Map, Value};
+
+use super::Applier;
+use crate::{
+    Error, Resource,
+    record::{Record, marked_owner},
+};
+
+impl Applier<'_> {
+    /// Everything goes under `data`: a key applied through `stringData` could never be removed.
+    pub(super) async fn fill_secret(
+        &self,
+        secret: &mut Value,
+        planned: &Planned,
+        plan: &Plan,
+        id: &ObjectId,
+        live: Option<&Record>,
+    ) -> Result<(), Failure> {
+        let mut values = secret_data(secret);
+        let pairs = |field: &str| secret[field].as_object().into_iter().flatten();
+        if let Some((key, _)) = pairs("data")
+            .chain(pairs("stringData"))
+            .find(|(key, value)| !value.is_string() || !values.contains_key(*key))
+        {
+            return Err(Failure::permanent(format!(
+                "{id}: the value of `{key}` is not a string, or under `data` not base64"
+            )));
+        }
+        if !planned.secret_values.is_empty() {
+            let mut kept = live.map(values_of).unwrap_or_default();
+            if planned.secret_values.iter().any(|value| value.is_random() && !kept.contains_key(&value.key)) {
+                // A new password would lock everyone out of the data, and then overwrite the old one's last copy.
+                kept = self.copied_from(id, plan).await?.into_iter().chain(kept).collect();
+            }
+            let other = |name: &str| {
+                let stored = self.own_record(&ObjectId { name: name.into(), ..id.clone() });
+                stored.map_or_else(|| self.placeholders(planned), |record| values_of(&record))
+            };
+            values.extend(planned.assemble(&kept, generate, other).map_err(|failure| failure.during(id))?);
+        }
+        let copies: Map<_, _> = planned.copies().map(|(key, source)| (key.into(), source.into())).collect();
+        if !copies.is_empty() {
+            secret.set_annotation(marks::COPIES, Value::Object(copies).to_string());
+        }
+        secret.map_at(&[]).retain(|key, _| key != "stringData" && key != "data");
+        if !values.is_empty() {
+            secret["data"] =
+                values.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(value))).collect();
+        }
+        Ok(())
+    }
+
+    /// The values of a Secret that the plan's other Secrets hold copies of.
+    ///
+    /// Their stored marks decide, not the plan: one that newly refers to this Secret holds another's value.
+    /// They are read from the server, since a cache that lags could lack them.
+    async fn copied_from(&self, id: &ObjectId, plan: &Plan) -> Result<SecretData, Error> {
+        let prefix = format!("{}/", id.name);
+        let holds_copy = |other: &Planned| {
+            other.copies().any(|(_, source)| source.starts_with(&prefix))
+                && other.object.namespace() == id.namespace.as_deref()
+        };
+        let holders: Vec<_> =
+            plan.objects.iter().filter(|other| holds_copy(other)).map(Planned::id).collect();
+        let mut found = SecretData::new();
+        for holder in holders {
+            let stored = self.cluster.api().get(&Resource::builtin("Secret"), &holder).await?;
+            let Some(holder) = stored.filter(|stored| marked_owner(stored) == Some(&self.owner_mark)) else {
+                continue;
+            };
+            let sources: Value =
+                holder.annotation(marks::COPIES).and_then(|json| json.parse().ok()).unwrap_or_default();
+            found.extend(secret_data(&holder).into_iter().filter_map(|(key, value)| {
+                Some((sources[&key].text().strip_prefix(&prefix)?.to_owned(), value))
+            }));
+        }
+        Ok(found)
+    }
+
+    /// A preview has not made the Secrets that others are derived from.
+    fn placeholders(&self, planned: &Planned) -> SecretData {
+        let parts = planned.secret_values.iter().flat_map(|value| &value.parts).filter(|_| self.is_preview);
+        parts
+            .filter_map(|part| match part {
+                Part::Key { key, .. } => Some((key.clone(), b"preview".into())),
+                _ => None,
+            })
+            .collect()
+    }
+}
+
+fn values_of(record: &Record) -> SecretData {
+    secret_data(&record.child.unpack())
+}
+
+fn generate(length: u32, alphabet: &str) -> String {
+    let alphabet: Vec<char> = alphabet.chars().collect();
+    (0..length).filter_map(|_| alphabet.choose(&mut rand::rng())).collect()
+}
