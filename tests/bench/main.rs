@@ -12,10 +12,28 @@ use std::time::Duration;
 use audit::{Audit, now};
 use contender::{Contender, Running};
 use harness::*;
-use report::{Figure, Samples};
+use report::{Figure, Load, Samples};
 
 const SITES: usize = 1000;
 const EDITS: usize = 300;
+
+/// For each edit: when it was sent and stored, and when its ConfigMap's write was received and answered.
+struct Edits(Vec<[f64; 4]>);
+
+impl Edits {
+    /// A percentile of the milliseconds between two of those times.
+    fn percentile(&self, rank: usize, from: usize, to: usize) -> f64 {
+        let mut spans: Vec<_> = self.0.iter().map(|times| (times[to] - times[from]) * 1e3).collect();
+        spans.sort_by(f64::total_cmp);
+        spans[spans.len() * rank / 100 - 1]
+    }
+
+    fn record(&self, load: Load, mut record: impl FnMut(Figure, f64)) {
+        record(Figure::Edit(load), self.percentile(99, 0, 3));
+        record(Figure::Reaction(load), self.percentile(50, 1, 2));
+        record(Figure::ChildWrite(load), self.percentile(50, 2, 3));
+    }
+}
 
 struct Trial<'a> {
     lab: Lab,
@@ -39,27 +57,49 @@ impl<'a> Trial<'a> {
     }
 
     fn converge(&mut self, mut record: impl FnMut(Figure, f64)) -> Running {
+        let server_before = self.server_cpu_seconds();
         let began = now();
         let running = self.contender.start(&self.lab, self.sites);
-        // Listing costs the server much, so that waits until the writes have stopped.
         let has_status = |site: &Value| site["status"]["url"] == format!("http://{}.bench.svc", site.name());
-        while !(self.audit.is_quiet_after(4 * self.sites) && self.lab.list("Site").iter().all(has_status)) {
+        let mut cpu = Vec::new();
+        let server_after = loop {
             assert!(now() - began < 3600.0, "{} did not converge", self.contender.name());
             std::thread::sleep(Duration::from_millis(250));
-        }
+            cpu.push((now(), running.cpu_seconds()));
+            // Listing costs the server much, so that waits until the writes have stopped.
+            if self.audit.is_quiet_after(4 * self.sites) {
+                let used = self.server_cpu_seconds();
+                if self.lab.list("Site").iter().all(has_status) {
+                    break used;
+                }
+            }
+        };
         let writes = self.audit.take().into_iter().filter(Request::is_write).collect::<Vec<_>>();
         let times =
             || writes.iter().map(|write| (audit::seconds(&write.received), audit::seconds(&write.answered)));
-        record(Figure::Converge, times().map(|(_, answered)| answered).fold(0.0, f64::max) - began);
+        let ended = times().map(|(_, answered)| answered).fold(0.0, f64::max);
+        record(Figure::Converge, ended - began);
         record(
             Figure::FirstWrite,
             (times().map(|(received, _)| received).fold(f64::MAX, f64::min) - began) * 1e3,
         );
         record(Figure::Writes, writes.len() as f64 / self.sites as f64);
-        record(Figure::Cpu, running.cpu_seconds() * 1e3 / self.sites as f64);
+        let (_, cpu) = cpu.into_iter().find(|&(at, _)| at >= ended).unwrap();
+        record(Figure::Cpu, cpu * 1e3 / self.sites as f64);
+        record(Figure::ServerCpu, (server_after - server_before) * 1e3 / self.sites as f64);
         record(Figure::Memory, running.peak_mebibytes());
         self.check_children();
         running
+    }
+
+    fn server_cpu_seconds(&self) -> f64 {
+        let metrics = run(self.lab.cluster.kubectl().args(["get", "--raw", "/metrics"])).ok();
+        metrics
+            .lines()
+            .find_map(|line| line.strip_prefix("process_cpu_seconds_total "))
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     fn check_children(&self) {
@@ -81,28 +121,27 @@ impl<'a> Trial<'a> {
         }
     }
 
-    /// The 99th percentile, in milliseconds, from sending an edit until its ConfigMap is written.
-    fn edit_latency(&mut self) -> f64 {
+    /// Edits Sites one after another, and times each until its ConfigMap is written.
+    fn edit(&mut self) -> Edits {
         let edit = |n: usize| {
             let name = format!("site-{}", n * self.sites / EDITS);
             let sent = now();
             self.lab.patch("Site", &name, json!({"spec": {"greeting": format!("hello at {sent}")}}));
+            let stored = now();
             // Edits arrive at a steady rate, whatever the operator does.
             std::thread::sleep(Duration::from_millis(25));
-            (name, sent)
+            (name, sent, stored)
         };
         let edits: Vec<_> = (0..EDITS).map(edit).collect();
         until("the edits have arrived", || self.audit.is_quiet_after(EDITS));
         let writes = self.audit.take();
-        let latency = |(name, sent): (String, f64)| {
-            let write = writes
-                .iter()
-                .find(|write| write.is_write() && write.resource == "configmaps" && write.name == name);
-            (audit::seconds(&write.unwrap().answered) - sent) * 1e3
+        let timed = |(name, sent, stored): (String, f64, f64)| {
+            let is_its =
+                |write: &&Request| write.is_write() && write.resource == "configmaps" && write.name == name;
+            let write = writes.iter().find(is_its).unwrap();
+            [sent, stored, audit::seconds(&write.received), audit::seconds(&write.answered)]
         };
-        let mut latencies: Vec<_> = edits.into_iter().map(latency).collect();
-        latencies.sort_by(f64::total_cmp);
-        latencies[EDITS * 99 / 100 - 1]
+        Edits(edits.into_iter().map(timed).collect())
     }
 
     /// Restarts Konsort with a resync that never ends.
@@ -120,7 +159,7 @@ impl<'a> Trial<'a> {
             Figure::ResyncRequests,
             self.audit.take().iter().filter(|request| request.verb != "watch").count() as f64,
         );
-        record(Figure::EditInResync, self.edit_latency());
+        self.edit().record(Load::Resync, record);
         assert!(
             host.json("/katalog/site")["queueDepth"].as_u64() > Some(self.sites as u64 / 2),
             "it kept up"
@@ -133,7 +172,7 @@ fn measure(contender: &Contender, samples: &mut Samples) {
     let mut record = |figure, value| samples.add(&contender.name(), figure, value);
     let running = trial.converge(&mut record);
     if !matches!(contender, Contender::Floor(..)) {
-        record(Figure::EditAtRest, trial.edit_latency());
+        trial.edit().record(Load::Rest, &mut record);
     }
     drop(running);
     if contender.is_konsort() {
@@ -174,7 +213,7 @@ fn main() {
             samples.add(report::IDLE, Figure::Memory, idle_memory());
         }
     }
-    println!("{}", samples.table());
+    println!("{}\n{}", samples.table(&report::COLUMNS), samples.table(&report::CAUSES));
     if chosen.is_empty() {
         println!("{}", samples.targets());
         std::fs::write(project("docs/performance.svg"), samples.chart()).unwrap();

@@ -17,21 +17,43 @@ pub enum Figure {
     Memory,
     Writes,
     FirstWrite,
-    EditAtRest,
-    EditInResync,
+    ServerCpu,
+    Edit(Load),
+    /// From the answer to an edit until the operator's write arrives.
+    Reaction(Load),
+    /// The server's time for that write.
+    ChildWrite(Load),
     RestartWrites,
     ResyncRequests,
 }
 
-/// Each figure of the table, its heading, and its decimals.
-const COLUMNS: [(Figure, &str, usize); 7] = [
+/// What else the operator is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Load {
+    Rest,
+    Resync,
+}
+
+/// A figure, its heading, and its decimals.
+type Column = (Figure, &'static str, usize);
+
+pub const COLUMNS: [Column; 7] = [
     (Converge, "Converge, s", 1),
     (Cpu, "CPU per Site, ms", 2),
     (Memory, "Peak memory, MiB", 1),
     (Writes, "Writes per Site", 1),
     (FirstWrite, "First write, ms", 0),
-    (EditAtRest, "Edit at rest, p99 ms", 1),
-    (EditInResync, "Edit in resync, p99 ms", 1),
+    (Edit(Load::Rest), "Edit at rest, p99 ms", 1),
+    (Edit(Load::Resync), "Edit in resync, p99 ms", 1),
+];
+
+/// Where the time goes.
+pub const CAUSES: [Column; 5] = [
+    (ServerCpu, "API server's CPU per Site, ms", 1),
+    (Reaction(Load::Rest), "Reaction at rest, ms", 2),
+    (ChildWrite(Load::Rest), "Child's write at rest, ms", 2),
+    (Reaction(Load::Resync), "Reaction in resync, ms", 2),
+    (ChildWrite(Load::Resync), "Child's write in resync, ms", 2),
 ];
 
 #[derive(Default)]
@@ -55,17 +77,17 @@ impl Samples {
         self.values.get(&(name.into(), figure)).map(|values| values[values.len() / 2])
     }
 
-    pub fn table(&self) -> String {
+    pub fn table<const N: usize>(&self, columns: &[Column; N]) -> String {
         let row = |name: &String| {
             let cell = |(figure, _, decimals)| {
                 self.median(name, figure).map_or(String::new(), |value| format!("{value:.decimals$}"))
             };
-            format!("| {name} | {} |\n", COLUMNS.map(cell).join(" | "))
+            format!("| {name} | {} |\n", columns.map(cell).join(" | "))
         };
-        let headings = COLUMNS.map(|(_, heading, _)| heading).join(" | ");
+        let headings = columns.map(|(_, heading, _)| heading).join(" | ");
         format!(
             "| | {headings} |\n|---{}|\n{}",
-            "|--:".repeat(COLUMNS.len()),
+            "|--:".repeat(N),
             self.names.iter().map(row).collect::<String>()
         )
     }
@@ -103,7 +125,7 @@ impl Samples {
             ("CPU of Wasm ÷ that of YAML", ratio(WASM, YAML, Cpu), 1.15),
             (
                 "Edit in resync ÷ controller-runtime's at rest",
-                of(YAML, EditInResync) / of(GO, EditAtRest),
+                of(YAML, Edit(Load::Resync)) / of(GO, Edit(Load::Rest)),
                 1.0,
             ),
             ("CPU per Site, 10,000 ÷ 1,000 Sites", ratio(LARGE, YAML, Cpu), 1.2),

@@ -122,6 +122,12 @@ fn every_case_converges_and_then_stops_writing() {
         assert!(!names.is_empty());
         // This case's CRD has no place for a status.
         names.iter().filter(|_| case != "hello-website").for_each(|(kind, name)| drop(lab.ready(kind, name)));
+        if case == "registry-deployment-stack" {
+            // Its HPA takes `replicas` over once a watch has reported it.
+            lab.wait("Deployment", "default/my-app", |deployment| {
+                deployment["metadata"]["managedFields"].to_string().contains("konsort-handover")
+            });
+        }
         idle(&host);
         host.stop();
         let writes = lab.writes();

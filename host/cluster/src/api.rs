@@ -106,11 +106,10 @@ impl Api {
         if let Some((content_type, _)) = body {
             request = request.header(CONTENT_TYPE, content_type);
         }
-        let body = body
-            .map_or(Ok(Vec::new()), |(_, json)| serde_json::to_vec(json))
-            .map_err(kube::Error::SerdeError)?;
+        let request = request.body(body.map_or_else(Vec::new, |(_, json)| json.to_bytes()));
         // Not `Client::request`, which logs an answer that it cannot parse.
-        self.client.request_text(request.body(body).map_err(kube::Error::HttpError)?).await
+        // Boxed, or every future that might send a request would carry its size.
+        Box::pin(self.client.request_text(request.map_err(kube::Error::HttpError)?)).await
     }
 
     /// The JSON at a path, or `None` for 404.

@@ -68,13 +68,16 @@ impl Resource {
 
 /// Keeps a name from a CR from leaving its place in a URL.
 fn segment(text: &str) -> String {
-    let escape = |byte: u8| match byte {
-        b'.' if text.bytes().all(|byte| byte == b'.') => "%252E".into(),
-        b'/' => "%252F".into(),
-        _ if byte.is_ascii_alphanumeric() || b"-._:".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    text.bytes().map(escape).collect()
+    let mut escaped = String::with_capacity(text.len());
+    for byte in text.bytes() {
+        match byte {
+            b'.' if text.bytes().all(|byte| byte == b'.') => escaped += "%252E",
+            b'/' => escaped += "%252F",
+            _ if byte.is_ascii_alphanumeric() || b"-._:".contains(&byte) => escaped.push(byte.into()),
+            _ => escaped += &format!("%{byte:02X}"),
+        }
+    }
+    escaped
 }
 
 pub(crate) fn group_url(kind: &Kind) -> String {

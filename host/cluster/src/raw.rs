@@ -5,11 +5,15 @@
 
 use std::{borrow::Cow, ops::Range, sync::Arc};
 
-use konsort_domain::Manifest;
+use konsort_domain::{Child, Manifest};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use crate::{Resource, store};
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// serde_json refuses anything deeper.
+const MAX_DEPTH: usize = 128;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Raw {
@@ -36,6 +40,38 @@ struct Metadata<'a> {
     namespace: Option<String>,
     resource_version: Option<String>,
     managed_fields: Option<&'a RawValue>,
+}
+
+/// An object without its contents.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Summary {
+    api_version: Value,
+    kind: Value,
+    metadata: Value,
+    #[serde(default)]
+    spec: Scale,
+    #[serde(default)]
+    status: Value,
+}
+
+#[derive(Default, Deserialize)]
+struct Scale {
+    #[serde(default)]
+    replicas: Value,
+}
+
+impl From<Summary> for Value {
+    fn from(Summary { api_version, kind, metadata, spec, status }: Summary) -> Self {
+        let spec = Self::from_iter([("replicas", spec.replicas)]);
+        Self::from_iter([
+            ("apiVersion", api_version),
+            ("kind", kind),
+            ("metadata", metadata),
+            ("spec", spec),
+            ("status", status),
+        ])
+    }
 }
 
 impl Raw {
@@ -68,6 +104,27 @@ impl Raw {
         parse(&self.json).unwrap_or_default()
     }
 
+    /// The object as a child's cache holds it, and as much of it as says whose it is and whether it is ready.
+    pub fn pack(&self) -> (Child, Value) {
+        self.pack_as_it_is().unwrap_or_else(|| {
+            let object = self.compact();
+            (Child::new(&object), object)
+        })
+    }
+
+    /// The usual case: the text only loses `managedFields`, and the bulk of it never becomes a tree.
+    fn pack_as_it_is(&self) -> Option<(Child, Value)> {
+        let range = self.managers.as_ref()?;
+        let before = self.json.get(..range.start)?.strip_suffix(r#","managedFields":"#)?;
+        let json = [before, self.json.get(range.end..)?.trim_end()].concat();
+        // With so few brackets, no part of it can be nested too deeply to read.
+        if json.bytes().filter(|byte| matches!(byte, b'{' | b'[')).count() >= MAX_DEPTH {
+            return None;
+        }
+        let summary = Value::from(serde_json::from_str::<Summary>(&json).ok()?);
+        summary.annotation(LAST_APPLIED).is_none().then(|| (Child::packed(summary.id(), &json), summary))
+    }
+
     /// The object as caches hold it. See [`compact`].
     pub fn compact(&self) -> Value {
         let cut = self.managers.as_ref().and_then(|range| {
@@ -84,7 +141,7 @@ impl Raw {
 pub(crate) fn compact(object: &mut Value) {
     let metadata = object.map_at(&["metadata"]);
     if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
-        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        annotations.remove(LAST_APPLIED);
     }
     metadata.remove("managedFields");
 }
@@ -126,5 +183,27 @@ mod tests {
         let raw = Raw::new(text.into()).unwrap();
         assert_eq!(raw.managers(), r#"[{"a": "]"}]"#);
         assert_eq!(raw.compact(), json!({"data": {"managedFields": "é"}, "metadata": {"name": "n"}}));
+    }
+
+    #[test]
+    fn a_packed_object_is_the_compact_one_whichever_way_it_goes() {
+        let deep = format!("{}{}", "[".repeat(MAX_DEPTH), "]".repeat(MAX_DEPTH));
+        let named = r#""apiVersion":"v1","kind":"Pod","#;
+        let annotated = format!(r#""annotations":{{"{LAST_APPLIED}":"x"}},"#);
+        for (head, metadata, spec, is_usual) in [
+            (named, "", r#"{"replicas":2,"a":"\u003c"}"#, true),
+            ("", "", "{}", false),
+            (named, &annotated, "{}", false),
+            (named, "", r#""not a map""#, false),
+            (named, "", &format!(r#"{{"a":{deep}}}"#), false),
+        ] {
+            let text =
+                format!(r#"{{{head}"metadata":{{{metadata}"name":"n","managedFields":[]}},"spec":{spec}}}"#);
+            let raw = Raw::new(text).unwrap();
+            let ((child, summary), whole) = (raw.pack(), raw.compact());
+            assert_eq!(raw.pack_as_it_is().is_some(), is_usual, "{spec}");
+            assert_eq!((child.unpack(), &child.id), (whole.clone(), &whole.id()));
+            assert_eq!(summary["spec"]["replicas"], whole["spec"]["replicas"]);
+        }
     }
 }

@@ -4,6 +4,8 @@ use konsort_domain::Manifest;
 use serde_json::Value;
 
 /// What keeps an object from being ready. One that has no notion of readiness always is.
+///
+/// Of its `spec`, only `replicas` is sure to be there.
 pub(crate) fn obstacle(object: &Value) -> Option<String> {
     let status = &object["status"];
     let count = |key: &str| status[key].as_i64().unwrap_or(0);

@@ -74,7 +74,7 @@ pub(crate) fn marked_owner(object: &Value) -> Option<&str> {
 
 impl Record {
     pub fn new(raw: &Raw, earlier: Option<&Self>) -> Self {
-        let object = raw.compact();
+        let (child, object) = raw.pack();
         let applied = object.annotation(marks::APPLIED).map(Box::from);
         let earlier = earlier.filter(|earlier| earlier.applied == applied).map(|earlier| &earlier.ownership);
         let controller = controller(&object);
@@ -82,7 +82,7 @@ impl Record {
             controller.is_none_or(|by| ObjectId::from_mark(owner).is_some_and(|owner| refers_to(by, &owner)))
         };
         Self {
-            child: Arc::new(Child::new(&object)),
+            child: Arc::new(child),
             api_version: object["apiVersion"].text().into(),
             uid: object.uid().into(),
             created: object["metadata"]["creationTimestamp"].text().into(),

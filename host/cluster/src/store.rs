@@ -8,7 +8,7 @@ use crate::{raw::Raw, watch::News};
 pub(crate) type Name = Box<str>;
 
 pub(crate) fn name(namespace: Option<&str>, name: &str) -> Name {
-    format!("{}/{name}", namespace.unwrap_or_default()).into()
+    [namespace.unwrap_or_default(), name].join("/").into()
 }
 
 /// An item before and after. At least one of them is there.

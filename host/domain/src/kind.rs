@@ -96,13 +96,7 @@ impl ObjectId {
 
     /// The stored form, `group/Kind/namespace/name`.
     pub fn mark(&self) -> String {
-        format!(
-            "{}/{}/{}/{}",
-            self.group,
-            self.kind,
-            self.namespace.as_deref().unwrap_or_default(),
-            self.name
-        )
+        [&self.group, &self.kind, self.namespace.as_deref().unwrap_or_default(), &self.name].join("/")
     }
 
     /// Reads the stored form.

@@ -38,6 +38,8 @@ pub trait Manifest {
     fn set_annotation(&mut self, key: &str, value: impl Into<Value>);
     /// Where a built-in workload keeps its pod's `metadata` and `spec`.
     fn pod_path(&self) -> Option<&'static [&'static str]>;
+    /// Compact JSON.
+    fn to_bytes(&self) -> Vec<u8>;
 }
 
 impl Manifest for Value {
@@ -119,6 +121,14 @@ impl Manifest for Value {
             ("batch/v1", "CronJob") => Some(&["spec", "jobTemplate", "spec", "template"]),
             _ => None,
         }
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        // Most objects fit, and so are not copied again and again as the buffer grows.
+        let mut bytes = Vec::with_capacity(2048);
+        // A JSON value cannot fail to be written to memory.
+        let _ = serde_json::to_writer(&mut bytes, self);
+        bytes
     }
 }
 

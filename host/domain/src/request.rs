@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Failure, Kind, ObjectId, Schema, redact};
+use crate::{Failure, Kind, Manifest, ObjectId, Schema, redact};
 
 /// Labels that an object must all have.
 pub type Labels = BTreeMap<String, String>;
@@ -102,10 +102,12 @@ pub struct Child {
 impl Child {
     /// Packs an object.
     pub fn new(object: &Value) -> Self {
-        Self {
-            id: crate::Manifest::id(object),
-            json: serde_json::to_string(object).unwrap_or_default().as_str().into(),
-        }
+        Self::packed(object.id(), &String::from_utf8(object.to_bytes()).unwrap_or_default())
+    }
+
+    /// An object that is JSON text already.
+    pub fn packed(id: ObjectId, json: &str) -> Self {
+        Self { id, json: json.into() }
     }
 
     /// The whole object, with a Secret's values.

@@ -74,6 +74,8 @@ impl Applier<'_> {
             self.check_scope(&id, id.namespace.as_ref())?;
             let mut desired = self.desired(planned, plan, &id, None).await?;
             stamp::seal(&mut desired);
+            // Unlike a POST this records an apply, and unlike a plain apply it fails if the name is taken.
+            self.require(&mut desired, "resourceVersion", "1");
             return Ok(Step::Create(desired));
         };
         match self.claim(&live, planned).await {
@@ -138,7 +140,15 @@ impl Applier<'_> {
             return Ok(Step::Settled);
         }
         let hands_over = is_autoscaled && (live.ownership.is_hand_edited || live.ownership.has_replicas);
+        self.require(&mut desired, "uid", &live.uid);
         Ok(Step::Update { live, desired, is_repair: is_same_plan, hands_over })
+    }
+
+    /// Makes an apply fail unless a field of the object's metadata has this value.
+    fn require(&self, desired: &mut Value, key: &str, value: &str) {
+        if !self.is_preview {
+            desired["metadata"][key] = value.into();
+        }
     }
 
     /// Until adopted workloads have rolled, their pods lack the labels that our Services select.

@@ -74,7 +74,8 @@ impl Ownership {
         Self {
             was_applied: own.is_some(),
             is_hand_edited: managers.iter().any(Manager::is_by_hand),
-            has_replicas: serde_json::from_str::<Fields>(fields).is_ok_and(|own| own.spec.replicas.is_some()),
+            has_replicas: fields.contains("f:replicas")
+                && serde_json::from_str::<Fields>(fields).is_ok_and(|own| own.spec.replicas.is_some()),
             digest,
             unchecked: Mutex::new((!is_intact).then(|| fields.into())),
         }

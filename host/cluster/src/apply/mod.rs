@@ -15,14 +15,14 @@ mod secrets;
 mod stamp;
 mod write;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use futures::{StreamExt, stream};
 use konsort_domain::{Event, Failure, Manifest, ObjectId, Plan, Planned, Policy, marks};
 use serde_json::Value;
 
 use self::decide::Step;
-use crate::{Cluster, Reads};
+use crate::{Cluster, Reads, autoscalers::is_scalable, record::Record};
 
 /// How many of one CR's writes are in flight at once.
 const CONCURRENCY: usize = 16;
@@ -110,8 +110,11 @@ impl Applier<'_> {
                 .objects
                 .iter()
                 .filter(|planned| wave(planned) == current)
-                .map(|planned| self.settle(planned, plan))
+                .map(|planned| Box::pin(self.settle(planned, plan)))
                 .collect();
+            if writes.is_empty() {
+                continue;
+            }
             let mut results = stream::iter(writes).buffered(CONCURRENCY);
             while let Some((planned, result)) = results.next().await {
                 match result {
@@ -132,11 +135,15 @@ impl Applier<'_> {
 
     /// Whether a step that was carried out may have left its object short of the plan.
     fn is_partial(&self, planned: &Planned, step: &Step) -> bool {
+        // What came just before our write's answer wakes no one: an edit, or an HPA of a workload not yet cached.
+        let has_moved_on = |record: Arc<Record>| {
+            let is_autoscaled = self.cluster.0.autoscalers.scales(record.id());
+            let is_scaled_wrongly =
+                is_scalable(&record.kind()) && is_autoscaled == record.ownership.has_replicas;
+            record.adopted || record.ownership.is_hand_edited || is_scaled_wrongly
+        };
         match step {
-            // The answer may hold an edit that came just before our write, and whose own event is then old news.
-            Step::Create(_) | Step::Update { .. } => self
-                .own_record(&planned.id())
-                .is_none_or(|record| record.adopted || record.ownership.is_hand_edited),
+            Step::Create(_) | Step::Update { .. } => self.own_record(&planned.id()).is_none_or(has_moved_on),
             Step::Mark(_) => true,
             Step::Settled | Step::Going | Step::Theirs | Step::Conflict(_) => false,
         }

@@ -128,10 +128,7 @@ pub(super) fn keep_immutable_fields(desired: &mut Value, live: &Value) {
 
 /// Adds the digest of everything else, and gives it.
 pub(super) fn seal(desired: &mut Value) -> String {
-    let mut hasher = Sha256::new();
-    // Neither a hasher nor JSON values can fail to be written.
-    let _ = serde_json::to_writer(&mut hasher, desired);
-    let digest = hex::encode(&hasher.finalize()[..16]);
+    let digest = hex::encode(&Sha256::digest(desired.to_bytes())[..16]);
     desired.set_annotation(marks::APPLIED, digest.as_str());
     digest
 }

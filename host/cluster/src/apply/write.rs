@@ -17,8 +17,7 @@ impl Applier<'_> {
         match step {
             Step::Create(desired) => {
                 let resource = resource().await?;
-                // Unlike a POST this records an apply, and unlike a plain apply it fails if the name is taken.
-                let create = self.send(&resource, planned, desired, ("resourceVersion", "1"));
+                let create = self.send(&resource, planned, desired);
                 children.write(&id, true, self.with_status(&resource, planned, create)).await?;
                 tracing::debug!(object = %id, "created");
             }
@@ -57,24 +56,9 @@ impl Applier<'_> {
         self.cluster.api().patch_raw(resource, &planned.id(), Patch::Status(&json!({"status": status}))).await
     }
 
-    /// Applies `desired`, on the condition that one field of its metadata has this value.
-    async fn send(
-        &self,
-        resource: &Resource,
-        planned: &Planned,
-        desired: &Value,
-        (key, value): (&str, &str),
-    ) -> Result<Raw, Error> {
-        let mut object = desired.clone();
-        object["metadata"][key] = value.into();
-        self.cluster
-            .api()
-            .patch_raw(
-                resource,
-                &planned.id(),
-                Patch::Apply { object: &object, manager: FIELD_MANAGER, force: planned.force },
-            )
-            .await
+    async fn send(&self, resource: &Resource, planned: &Planned, object: &Value) -> Result<Raw, Error> {
+        let apply = Patch::Apply { object, manager: FIELD_MANAGER, force: planned.force };
+        self.cluster.api().patch_raw(resource, &planned.id(), apply).await
     }
 
     async fn update(
@@ -88,11 +72,11 @@ impl Applier<'_> {
         if live.ownership.is_hand_edited && planned.force {
             self.absorb(resource, live, drift::is_by_hand).await?;
         }
-        match self.send(resource, planned, desired, ("uid", &live.uid)).await {
+        match self.send(resource, planned, desired).await {
             // This plan was valid before, so what clashes is another tool's edit, such as a second unnamed port.
             Err(error) if is_repair && !planned.retain && error.code() == Some(422) => {
                 self.absorb(resource, live, drift::touches_spec).await?;
-                self.send(resource, planned, desired, ("uid", &live.uid)).await
+                self.send(resource, planned, desired).await
             }
             answer => answer,
         }

@@ -8,7 +8,7 @@ use std::{
     fmt,
 };
 
-use konsort_domain::{BuiltinKind, Kind, marks};
+use konsort_domain::{Kind, marks};
 use konsort_katalog::model::{Block, Logic};
 
 use crate::{Program, Revision, webhooks};
@@ -78,7 +78,7 @@ pub struct Rights {
 }
 
 fn builtin(name: &str) -> Kind {
-    BuiltinKind::named(name).map_or_else(|| Kind::new("v1", name), BuiltinKind::to_kind)
+    konsort_cluster::Resource::builtin(name).kind
 }
 
 impl Rights {
