@@ -3,11 +3,7 @@
 use std::{io, path::Path};
 
 use cap_std::{ambient_authority, fs::Dir};
-use sha2::{Digest, Sha256};
-
-pub(crate) fn digest(bytes: &[u8]) -> String {
-    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
-}
+use konsort_domain::digest;
 
 /// Names come from registries, and cap-std keeps every one of them inside the folder.
 pub(crate) struct Cache(Dir);

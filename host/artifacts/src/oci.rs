@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, error::Error as StdError, io::Cursor, path::Path, time::Duration};
 
 use docker_credential::DockerCredential;
+use konsort_domain::digest;
 use oci_client::{
     Client, Reference,
     client::{ClientConfig, ClientProtocol, Config, ImageLayer},
@@ -11,10 +12,7 @@ use oci_client::{
 };
 use oci_wasm::{WASM_LAYER_MEDIA_TYPE, WasmClient, WasmConfig};
 
-use crate::{
-    Error, MAX_SIZE,
-    cache::{Cache, digest},
-};
+use crate::{Error, MAX_SIZE, cache::Cache};
 
 const MOTIF_CONFIG: &str = "application/vnd.konsort.motif.config.v1+json";
 const MOTIF_LAYER: &str = "application/vnd.konsort.motif.v1+yaml";

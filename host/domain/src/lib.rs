@@ -7,6 +7,7 @@
 //! The generic reconciler and every plugin turn a [`Request`] into the same [`Plan`], so rendering,
 //! diffing and checking a plan need no second code path. This crate does no I/O.
 
+mod digest;
 mod duration;
 mod failure;
 mod grants;
@@ -20,6 +21,7 @@ mod request;
 mod schema;
 mod secret;
 
+pub use digest::digest;
 pub use duration::{InvalidDuration, format_duration, parse_duration};
 pub use failure::{Failure, FailureClass};
 pub use grants::{Grants, Limits, Permit, matches_pattern};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use konsort_domain::{Failure, Labels, Manifest, Mode, Request};
-use konsort_katalog::model::{Cross, Logic, Part, Tree};
+use konsort_katalog::model::{Binding, Cross, Logic, Part};
 use konsort_template::{Context, to_text};
 use serde_json::{Map, Value, json};
 
@@ -62,20 +62,18 @@ impl Contexts {
 
     /// The context inside a part, with its `.inputs`.
     pub fn of(&self, part: &Part) -> Result<Context, Failure> {
-        self.bound(part, &part.bindings)
+        self.bound(&part.bindings)
     }
 
     /// The context in which a part's import was written.
     pub fn around(&self, part: &Part) -> Result<Context, Failure> {
-        self.bound(part, part.bindings.split_last().map_or(&[], |(_, outer)| outer))
+        self.bound(part.bindings.split_last().map_or(&[], |(_, outer)| outer))
     }
 
-    fn bound(&self, part: &Part, bindings: &[Arc<Tree>]) -> Result<Context, Failure> {
-        bindings.iter().enumerate().try_fold(self.base.clone(), |context, (depth, with)| {
-            with.fill(&context).map(|inputs| context.with("inputs", inputs)).map_err(|error| {
-                let import: Vec<_> = part.label.split(" → ").take(depth + 1).collect();
-                Failure::permanent(format_args!("{}: with.{error}", import.join(" → ")))
-            })
+    fn bound(&self, bindings: &[Arc<Binding>]) -> Result<Context, Failure> {
+        bindings.iter().try_fold(self.base.clone(), |context, binding| {
+            let failure = |error| Failure::permanent(format_args!("{}: with.{error}", binding.import));
+            Ok(context.with("inputs", binding.with.fill(&context).map_err(failure)?))
         })
     }
 }

@@ -7,9 +7,9 @@ use std::{
 };
 
 use konsort_artifacts::{Artifact, Artifacts, Snapshot, Stamps};
-use konsort_domain::{Motif, Permit, Reconciler};
+use konsort_domain::{Motif, Permit, Reconciler, digest};
 use konsort_katalog::{FoundMotif, Library, LibraryError, Loaded, Report, model::Simulation};
-use konsort_sandbox::{Plugin, Sandbox, digest};
+use konsort_sandbox::{Plugin, Sandbox};
 use serde_json::Value;
 use tokio::runtime::Handle;
 

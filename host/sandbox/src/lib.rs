@@ -20,8 +20,7 @@ use std::{
 };
 
 pub use compile::{COMPILE_COMMAND, compile_main};
-use konsort_domain::{Description, Failure, Limits, Motif, Permit, Reconciler};
-use sha2::{Digest, Sha256};
+use konsort_domain::{Description, Failure, Limits, Motif, Permit, Reconciler, digest};
 use tokio::sync::{Mutex, OnceCell};
 use wasmtime::component::Component;
 
@@ -94,11 +93,6 @@ pub struct Plugin {
 enum World {
     Motif(MotifPre<State>),
     Reconciler(ReconcilerPre<State>),
-}
-
-/// The digest by which a plugin or a file is known.
-pub fn digest(bytes: &[u8]) -> String {
-    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
 }
 
 impl Sandbox {

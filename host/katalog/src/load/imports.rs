@@ -9,7 +9,7 @@ use sha2::Digest;
 use super::{Loader, resources::Usable};
 use crate::{
     FoundMotif,
-    model::{Block, Cast, MotifPlugin, Part, Tree},
+    model::{Binding, Block, Cast, MotifPlugin, Part, Tree},
     node::{Node, Span},
     shape::documents::MOTIF,
 };
@@ -171,11 +171,8 @@ impl Loader<'_> {
                 .help("remove `with`");
         }
         let placement = Tree::Map(PLACEMENT_KEYS.map(|key| (key.into(), self.tree_at(import, key))).into());
-        part.bindings.push(Arc::new(self.bind(
-            import,
-            "with",
-            Input::of_schema(&description.inputs).as_deref(),
-        )));
+        let with = self.bind(import, "with", Input::of_schema(&description.inputs).as_deref());
+        part.bindings.push(Arc::new(Binding { import: part.label.clone(), with }));
         merge.parts.push(Part { plugin: Some(MotifPlugin { motif, name, placement }), ..part });
     }
 
@@ -199,7 +196,7 @@ impl Loader<'_> {
                 input.default.map_or_else(unset, |default| self.binding(default, input.cast)),
             ));
         }
-        part.bindings.push(Arc::new(Tree::Map(bound)));
+        part.bindings.push(Arc::new(Binding { import: part.label.clone(), with: Tree::Map(bound) }));
 
         let outer_inputs =
             self.scope.inputs.replace(inputs.iter().map(|input| (input.name.into(), input.cast)).collect());

@@ -62,9 +62,8 @@ impl Logic {
 pub struct Part {
     /// Where it was imported, such as `imports[0] (postgres)`. Empty for the `operatorBox`.
     pub label: String,
-    /// The `with` of each import on the way here, outermost first. Each is filled with the one before
-    /// as `.inputs`.
-    pub bindings: Vec<Arc<Tree>>,
+    /// The imports on the way here, outermost first. Each is filled with the one before as `.inputs`.
+    pub bindings: Vec<Arc<Binding>>,
     /// Its resource entries, `onCreate` first.
     pub resources: Vec<Resource>,
     /// The plugin that makes its objects, if it is one.
@@ -75,6 +74,14 @@ pub struct Part {
     pub validation: Vec<ValidationRule>,
     /// Its mutation rules.
     pub mutation: Vec<MutationRule>,
+}
+
+/// The inputs that one import gives.
+pub struct Binding {
+    /// That import's [`Part::label`].
+    pub import: String,
+    /// Its `with`, and the defaults of what that leaves out.
+    pub with: Tree,
 }
 
 /// An imported motif plugin.

@@ -14,8 +14,8 @@ pub use entry::{
     WatchKey,
 };
 pub use logic::{
-    Cross, Deletion, Gate, Logic, MotifPlugin, MutationRule, NamespaceGuard, Part, PluginUse, Requeue,
-    StatusField, ValidationRule,
+    Binding, Cross, Deletion, Gate, Logic, MotifPlugin, MutationRule, NamespaceGuard, Part, PluginUse,
+    Requeue, StatusField, ValidationRule,
 };
 pub use profiles::{ProfileClass, Profiles};
 pub use resource::{Block, ForEach, MAX_FOR_EACH, Resource, ScaleRule, ScaleStep, Scaler};
