@@ -4,15 +4,18 @@ use std::{collections::BTreeMap, fs, time::SystemTime};
 
 use super::*;
 
-/// Built as its Katalog says.
-static PYTHON_PLUGIN: LazyLock<Vec<u8>> = LazyLock::new(|| {
+/// Builds a plugin as the Python example's Katalog says.
+pub fn python_plugin(source: &str) -> Vec<u8> {
     let folder = Folder::new("python");
-    fs::copy(project("examples/python/app.py"), folder.path("app.py")).unwrap();
+    fs::copy(project(source), folder.path("app.py")).unwrap();
     let mut command = python("componentize-py");
     command.current_dir(folder.path("")).arg("-d").arg(project("wit"));
-    run(command.args("-w reconciler componentize app -o subnet.wasm".split(' '))).ok();
-    fs::read(folder.path("subnet.wasm")).unwrap()
-});
+    run(command.args("-w reconciler componentize app -o app.wasm".split(' '))).ok();
+    fs::read(folder.path("app.wasm")).unwrap()
+}
+
+/// No two builds are alike, and the host would compile each.
+static PYTHON_EXAMPLE: LazyLock<Vec<u8>> = LazyLock::new(|| python_plugin("examples/python/app.py"));
 
 pub struct Folder {
     folder: tempfile::TempDir,
@@ -80,7 +83,7 @@ impl Folder {
         }
         let katalog = fs::read_to_string(self.path("katalog.yaml")).unwrap_or_default();
         match katalog.split_whitespace().find(|word| word.starts_with("./") && word.ends_with(".wasm")) {
-            Some(file) if name == "python" => self.write_bytes(file, &PYTHON_PLUGIN),
+            Some(file) if name == "python" => self.write_bytes(file, &PYTHON_EXAMPLE),
             Some(file) => self.write_bytes(file, &plugin(&format!("examples/{name}/plugin"))),
             None => self,
         }

@@ -1,6 +1,9 @@
 //! Each grant from both sides, against servers and folders that the test makes.
 
-use std::sync::Arc;
+use std::{
+    net::{TcpListener, UdpSocket},
+    sync::Arc,
+};
 
 use axum::{
     Router,
@@ -28,6 +31,30 @@ fn nothing_is_allowed_by_default() {
     lab.assert_refused(json!({"http": format!("http://{server}/")}), "is not in `grants.http`");
     lab.assert_refused(json!({"file": "katalog.yaml"}), "is not in a folder of `grants.files`");
     lab.assert_refused(json!({"folder": "."}), "is not in a folder of `grants.files`");
+}
+
+#[test]
+fn wasi_gives_a_clock_and_random_numbers_and_nothing_that_was_granted_to_host_calls() {
+    let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let [tcp_port, udp_port] = [tcp.local_addr(), udp.local_addr()].map(|address| address.unwrap().port());
+    let grants = format!("grants: {{files: [./data], http: ['127.0.0.1:{tcp_port}']}}");
+    let lab = probe_lab("wasi", "", &format!("{grants}, limits: {{timeout: 60s}}"));
+    lab.write_bytes("probe.wasm", &python_plugin("tests/e2e/files/wasi.py")).write_bytes("data/a", b"");
+    let mut command = konsort();
+    command.env("WASI_TEST", "set");
+    let _host = Host::start(command, &lab, &lab.kubeconfig("konsort", None)).ready();
+    lab.put("Thing", "a", json!({"folder": lab.path("data"), "tcp": tcp_port, "udp": udp_port}));
+    assert_includes(
+        &lab.ready("Thing", "a")["status"],
+        json!({
+            "hasClock": true,
+            "hasRandom": true,
+            "variable": "unset",
+            "folder": "FileNotFoundError",
+            "tcp": "PermissionError",
+            "udp": "PermissionError",
+        }),
+    );
 }
 
 #[test]

@@ -2,6 +2,9 @@
 
 use std::process::Command;
 
+use axum::{Router, routing::get};
+use tokio::sync::watch;
+
 use super::*;
 
 #[test]
@@ -42,6 +45,35 @@ fn spinning_plugins_stall_neither_another_crd_nor_the_health_routes() {
         (host.route("/health").0, host.json("/katalog/thing")["workersActive"].take()),
         (200, json!(8))
     );
+}
+
+#[test]
+fn calls_past_an_entrys_share_or_the_hosts_wait_their_turn() {
+    // Each call is a request that the server holds until the gate opens.
+    let gate = watch::Sender::new(false);
+    let held = gate.clone();
+    let hold = async move || drop(held.subscribe().wait_for(|&is_open| is_open).await);
+    let server = serve(Router::new().route("/", get(hold)));
+    let entry = probed(
+        "workers: 40, timeout: 1h",
+        &format!("grants: {{http: ['{server}']}}, limits: {{timeout: 1h}}"),
+    );
+    let entries = [("one", "One"), ("two", "Two"), ("three", "Three"), ("four", "Four")];
+    let lab = probe_lab("slots", "", "");
+    for (_, kind) in entries {
+        lab.define(kind, json!({}));
+    }
+    lab.katalog(&entries.map(|(name, _)| (name, &*entry)));
+    let host = lab.host("");
+    for ((name, kind), in_flight) in entries.into_iter().zip([32, 64, 96, 96]) {
+        let spec = json!({"act": {"http": format!("http://{server}/")}});
+        (0..40).for_each(|n| drop(lab.put(kind, &format!("{name}-{n}"), spec.clone())));
+        host.wait_for(&format!("/katalog/{name}"), json!({"workersActive": 40}));
+        until("the calls have arrived", || gate.receiver_count() >= in_flight);
+        assert_eq!(gate.receiver_count(), in_flight, "{name}");
+    }
+    gate.send_replace(true);
+    entries.iter().for_each(|(_, kind)| lab.all_ready(kind, 40));
 }
 
 #[test]
