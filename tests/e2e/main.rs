@@ -9,6 +9,7 @@ mod deploy;
 mod failover;
 mod kordinator;
 mod local;
+mod loose;
 mod offline;
 mod ownership;
 mod plugins;

@@ -206,6 +206,9 @@ fn what_is_stored_keeps_its_released_form() {
             .unwrap();
     let kinds =
         json!([{"apiVersion": "apps/v1", "kind": "Deployment"}, {"apiVersion": "v1", "kind": "ConfigMap"}]);
-    assert_includes(&state, json!({"kinds": kinds, "owners": {"things.stored.test": {"plural": "things"}}}));
+    assert_includes(
+        &state,
+        json!({"kinds": kinds, "looseKinds": [kinds[1]], "owners": {"things.stored.test": {"plural": "things"}}}),
+    );
     assert!(lab.must("ConfigMap", "konsort-stored-revision")["binaryData"]["files.json.gz"].is_string());
 }

@@ -4,6 +4,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
+    fs,
     time::{Duration, Instant},
 };
 
@@ -233,6 +234,20 @@ impl Soak {
 
     fn memory(&self) -> u64 {
         self.hosts.iter().map(|(host, _)| host.memory("RssAnon")).max().unwrap()
+    }
+}
+
+/// A race seldom comes twice, even with its seed, so a failure keeps all that was logged.
+impl Drop for Soak {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let folder = tempfile::tempdir().unwrap().keep();
+            fs::copy(&self.lab.cluster.audit_log, folder.join("audit.log")).unwrap();
+            for (n, (host, _)) in self.hosts.iter().enumerate() {
+                fs::write(folder.join(format!("host-{n}.log")), host.log()).unwrap();
+            }
+            eprintln!("the whole logs are in {}", folder.display());
+        }
     }
 }
 

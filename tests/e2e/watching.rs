@@ -52,6 +52,23 @@ fn pitfall_18_a_failed_first_list_is_retried_and_nothing_starts_before_it() {
 }
 
 #[test]
+fn crds_are_polled_for_only_while_they_may_not_be_watched() {
+    let (lab, proxy) = behind_proxy("polled");
+    proxy.rule(
+        |_, path| if path.contains("customresourcedefinitions") { Fault::Status(403) } else { Fault::None },
+    );
+    let host = lab.start_behind(&proxy, "");
+    lab.put("Thing", "a", json!({}));
+    lab.ready("Thing", "a");
+    proxy.heal();
+    // A CRD that cannot finish going is still served, so only its watch shows what is happening.
+    lab.patch("Thing", "a", json!({"metadata": {"finalizers": ["example.com/slow"]}}));
+    lab.delete("CustomResourceDefinition", "things.polled.test");
+    host.wait_state("thing", "degraded");
+    lab.patch("Thing", "a", json!({"metadata": {"finalizers": null}}));
+}
+
+#[test]
 fn pitfall_19_an_expired_watch_lists_again() {
     let (lab, proxy) = behind_proxy("expired");
     let _host = lab.start_behind(&proxy, "").ready();

@@ -28,6 +28,12 @@ pub struct Definition {
 type Known = Option<Option<Definition>>;
 
 impl Definition {
+    /// Whether one watch serves the CRs of both.
+    pub fn continues(&self, earlier: &Self) -> bool {
+        self.resource == earlier.resource
+            && (self.uid == earlier.uid || self.uid.is_empty() || earlier.uid.is_empty())
+    }
+
     fn of(crd: &Value, wanted: &Kind) -> Option<Self> {
         crd.condition("Established").filter(|condition| condition["status"] == "True")?;
         let spec = &crd["spec"];
@@ -73,35 +79,52 @@ impl Cluster {
                 return std::future::pending().await;
             }
             if cluster.0.watches.settings.namespace.is_none() {
-                cluster.watch_definition(&kind, name, publish.clone()).await;
+                cluster.watch_definition(&kind, name, publish).await;
+            } else {
+                cluster.poll_definition(&kind, publish).await;
             }
-            cluster.poll_definition(&kind, publish).await;
         });
         (receiver, Task::new(task))
     }
 
-    /// Returns only if CRDs may not be watched.
+    /// Polls only while CRDs may not be watched. An API server that has just started refuses that for a moment.
     async fn watch_definition(
         &self,
         kind: &Kind,
         name: String,
-        publish: impl Fn(Option<Definition>) + Send + 'static,
+        publish: impl Fn(Option<Definition>) + Clone + Send + 'static,
     ) {
-        let forbidden = Arc::new(tokio::sync::Notify::new());
+        let (set_forbidden, mut forbidden) = watch::channel(false);
+        let (publish_polled, still_forbidden) = (publish.clone(), forbidden.clone());
+        // The borrow keeps a polled answer from following the watch's first.
+        let publish_polled = |definition| {
+            let is_forbidden = still_forbidden.borrow();
+            if *is_forbidden {
+                publish_polled(definition);
+            }
+        };
         let filter = Filter { fields: [("metadata.name".into(), name)].into(), ..Filter::default() };
-        let (kind, give_up, mut listed) = (kind.clone(), forbidden.clone(), None);
+        let (watched, mut listed) = (kind.clone(), None);
         let _watch =
             self.0.watches.start(Resource::builtin("CustomResourceDefinition").kind, filter, move |news| {
                 match news {
                     News::Listing => listed = None,
-                    News::Listed(crd) => listed = Definition::of(&crd.compact(), &kind),
-                    News::Synced => publish(listed.take()),
-                    News::Changed(crd) => publish(Definition::of(&crd.compact(), &kind)),
+                    News::Listed(crd) => listed = Definition::of(&crd.compact(), &watched),
+                    News::Synced => {
+                        set_forbidden.send_replace(false);
+                        publish(listed.take());
+                    }
+                    News::Changed(crd) => publish(Definition::of(&crd.compact(), &watched)),
                     News::Deleted(_) => publish(None),
-                    News::Unavailable(_) => give_up.notify_one(),
+                    News::Unavailable(_) => drop(set_forbidden.send_replace(true)),
                 }
             });
-        forbidden.notified().await;
+        while forbidden.wait_for(|&is_forbidden| is_forbidden).await.is_ok() {
+            tokio::select! {
+                () = self.poll_definition(kind, &publish_polled) => {}
+                _ = forbidden.wait_for(|&is_forbidden| !is_forbidden) => {}
+            }
+        }
     }
 
     async fn poll_definition(&self, kind: &Kind, publish: impl Fn(Option<Definition>)) {

@@ -56,6 +56,8 @@ impl Error {
                 "the API server answered {}{at} (its message is withheld, since it may quote the Secret)",
                 status.code
             )
+        } else if status.message.is_empty() {
+            format!("the API server answered {}", status.code)
         } else {
             status.message.clone()
         };
@@ -83,5 +85,19 @@ impl From<Error> for Failure {
             }
             _ => Self::transient(error),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_with_no_message_is_named_by_its_code() {
+        let answer = kube::Error::Api(kube::core::Status { code: 502, ..Default::default() }.into());
+        assert_eq!(
+            Error::new("list pods".into(), &answer, false).to_string(),
+            "cannot list pods: the API server answered 502"
+        );
     }
 }

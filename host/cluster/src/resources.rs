@@ -22,8 +22,10 @@ pub enum Sighting<'a> {
     Created(&'a Value),
     /// Someone else changed it.
     Updated(&'a Value),
-    /// It has gone.
+    /// The watch says that it has gone, or no longer matches. Every change before that has been seen.
     Deleted(&'a Value),
+    /// A new list lacks it, or its kind is no longer served. What became of it is not known.
+    Missing(&'a Value),
 }
 
 /// The watched objects of one kind.
@@ -77,12 +79,13 @@ impl Cluster {
             let announce = filled.readiness.after(&news);
             let was_first_list = is_first_list;
             is_first_list &= !matches!(news, News::Synced | News::Unavailable(Error::NotServed(_)));
-            let mut seen = None;
+            let (is_deletion, mut seen) = (matches!(news, News::Deleted(_)), None);
             let deltas =
                 filled.store.lock().observe(news, |object, _| Child::new(seen.insert(object.compact())));
             for Delta { old, new, version } in deltas {
                 let sighting: fn(&Value) -> Sighting = match (&old, &new) {
-                    (_, None) => |object| Sighting::Deleted(object),
+                    (_, None) if is_deletion => |object| Sighting::Deleted(object),
+                    (_, None) => |object| Sighting::Missing(object),
                     (Some(_), _) => |object| Sighting::Updated(object),
                     (None, _) if was_first_list => |object| Sighting::Found(object),
                     (None, _) => |object| Sighting::Created(object),

@@ -76,6 +76,10 @@ impl Entry {
         }
     }
 
+    pub fn is_running(&self, key: &Key) -> bool {
+        self.tasks.contains_key(key)
+    }
+
     /// The workers and the resync period that apply now.
     fn size(&self) -> (usize, Duration) {
         let scaled = self.spec.autoscale.as_ref().filter(|_| self.scaler.active);

@@ -127,6 +127,18 @@ impl Inbox {
         self.update(|entry, _| entry.queue.forget(key));
     }
 
+    /// Waits until no reconcile of this CR runs.
+    pub async fn idle(&self, key: &Key) {
+        let shared = &self.kordinator.0;
+        loop {
+            let finished = shared.finished.notified();
+            if !shared.board.lock().entry_mut(&self.entry).is_some_and(|entry| entry.is_running(key)) {
+                return;
+            }
+            finished.await;
+        }
+    }
+
     /// Forgets every CR, because another watch takes over.
     pub fn reset(&self) {
         self.update(|entry, _| {

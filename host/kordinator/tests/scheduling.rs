@@ -313,6 +313,20 @@ async fn repairs_in_a_loop_are_slowed_but_a_change_of_the_cr_is_not() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_forgotten_cr_is_idle_once_its_last_reconcile_has_ended() {
+    let handler = Recorder::taking(10 * SECOND, Verdict::Done);
+    let kordinator = start(vec![spec("a", &handler)]);
+    let inbox = kordinator.inbox("a");
+    change(&kordinator, "a", "x");
+    sleep(SECOND).await;
+    inbox.forget(&key("x"));
+    for (name, seconds) in [("y", 1), ("x", 10)] {
+        inbox.idle(&key(name)).await;
+        assert_eq!(handler.began.elapsed().as_secs(), seconds);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_cr_that_writes_at_every_run_comes_to_rest() {
     let handler = Recorder::new(|_| (Duration::ZERO, Outcome { follow_up: true, ..Outcome::default() }));
     let kordinator = start(vec![spec("a", &handler)]);

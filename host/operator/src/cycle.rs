@@ -3,12 +3,15 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use konsort_cluster::{Applied, Error, Patch};
+use konsort_cluster::{Applied, Applier, Error, Patch};
 use konsort_domain::{Failure, FailureClass, Manifest, Mode, Plan, Request, marks};
 use konsort_kordinator::{Handler, Outcome, Verdict, Work};
 use serde_json::{Value, json};
 
-use crate::{Program, Runner, program::keep_children, reader::LiveReader, report::Findings, runner::View};
+use crate::{
+    Program, Runner, program::keep_children, reader::LiveReader, records::State, report::Findings,
+    runner::View,
+};
 
 /// How soon to try again if the newer CR that a write was refused for never arrives.
 const STALE_RETRY: Duration = Duration::from_secs(2);
@@ -178,16 +181,8 @@ impl Cycle<'_> {
     /// Applies the plan, and says what keeps its objects from being ready.
     pub async fn apply(&mut self, plan: &Plan) -> Result<(Applied, Option<String>), Halt> {
         let host = &self.runner.host;
-        let kinds = || plan.objects.iter().map(|planned| planned.object.kind());
-        if host.records.with(|state| kinds().any(|kind| !state.kinds.contains(&kind))) {
-            // A kind from a template could be any text. Only those that exist are worth remembering.
-            let mut served = Vec::new();
-            for kind in kinds() {
-                served.extend(host.cluster.resolve(&kind).await.ok().map(|_| kind));
-            }
-            host.records.update(|state| state.kinds.extend(served)).await?;
-        }
         let applier = host.cluster.applier(&self.resource, &self.reader.reads);
+        self.record_kinds(&applier, plan).await?;
         let applied = applier.apply(plan).await;
         let obstacle = applier.obstacle(plan);
         self.wrote |= applied.wrote;
@@ -205,6 +200,26 @@ impl Cycle<'_> {
             }
         }
         Ok((applied, obstacle))
+    }
+
+    /// Remembers the plan's kinds, before an object of one exists.
+    async fn record_kinds(&self, applier: &Applier<'_>, plan: &Plan) -> Result<(), Error> {
+        let host = &self.runner.host;
+        for planned in &plan.objects {
+            let (kind, is_loose) = (planned.object.kind(), applier.is_loose(planned));
+            let is_known = host
+                .records
+                .with(|state| if is_loose { &state.loose_kinds } else { &state.kinds }.contains(&kind));
+            // A kind from a template could be any text. Only those that exist are worth remembering.
+            if !is_known && host.cluster.resolve(&kind).await.is_ok() {
+                let remember = |state: &mut State| {
+                    state.loose_kinds.extend(is_loose.then(|| kind.clone()));
+                    state.kinds.insert(kind);
+                };
+                host.records.update(remember).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Changes the CR's spec or metadata, which any plan may rest on.

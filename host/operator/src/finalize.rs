@@ -77,7 +77,10 @@ impl Cycle<'_> {
             events = plan.events;
         }
 
-        if !leaves_all && let Some(child) = applier.clean_up(self.view.definition.terminating).await? {
+        let loose_kinds = self.runner.host.records.with(|state| state.loose_kinds.clone());
+        if !leaves_all
+            && let Some(child) = applier.clean_up(&loose_kinds, self.view.definition.terminating).await?
+        {
             self.report(
                 Findings::Deleting {
                     fields: Default::default(),

@@ -21,6 +21,7 @@ mod runner;
 mod schedule;
 mod shadow;
 pub mod simulate;
+mod vanished;
 pub mod vitals;
 mod watches;
 pub mod webhooks;

@@ -29,6 +29,8 @@ const MAX_STORED: usize = 900 << 10;
 pub(crate) struct State {
     /// Every kind of child ever planned, so that it is still pruned once no template names it.
     pub kinds: BTreeSet<Kind>,
+    /// Those of them that were ever planned where no owner reference can reach, and are listed at a deletion.
+    pub loose_kinds: BTreeSet<Kind>,
     /// The entries that have put finalizers on CRs, so that those are released even if the entry goes.
     pub owners: BTreeMap<String, Subject>,
     /// The contract of each resource type that has gone live.

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use konsort_cluster::{Cluster, Definition, Filter, Resources, Sighting, Task};
+use konsort_cluster::{Cluster, Definition, Filter, Resource, Resources, Sighting, Task};
 use konsort_domain::{Child, Kind, Manifest, ObjectId};
 use konsort_kordinator::{Cause, Inbox, Key, Kordinator, Lane, Source};
 use parking_lot::{Mutex, RwLock};
@@ -125,9 +125,13 @@ impl Runner {
         if resource.is_terminating() { Lane::Deletion } else { target().unwrap_or_default() }
     }
 
-    fn sighted(&self, sighting: Sighting) {
+    fn sighted(&self, served: &Arc<Resource>, sighting: Sighting) {
         let (resource, cause) = match sighting {
-            Sighting::Deleted(resource) => return self.forget(resource),
+            Sighting::Deleted(resource) => {
+                self.clean_up_if_vanished(served, resource);
+                return self.forget(resource);
+            }
+            Sighting::Missing(resource) => return self.forget(resource),
             // After a restart, the CRs that changed meanwhile go first.
             Sighting::Found(resource) if is_settled(resource) => (resource, Cause::Resync),
             Sighting::Found(resource) | Sighting::Created(resource) | Sighting::Updated(resource) => {
@@ -145,11 +149,7 @@ impl Runner {
 
     /// Starts, keeps or stops the watch of the CRs. Gives it if it has yet to fill.
     fn serve(self: &Arc<Self>, definition: Option<Definition>) -> Option<Arc<Resources>> {
-        let is_same = |view: &View| {
-            definition
-                .as_ref()
-                .is_some_and(|new| new.uid == view.definition.uid && new.resource == view.definition.resource)
-        };
+        let is_same = |view: &View| definition.as_ref().is_some_and(|new| new.continues(&view.definition));
         let mut view = self.view.write();
         if let Some(old) = view.take_if(|view| !is_same(view)) {
             old.resources.all().iter().for_each(|packed| self.forget(&packed.unpack()));
@@ -162,9 +162,9 @@ impl Runner {
             || {
                 self.inbox.set_source(Source::Syncing);
                 let Subject { namespace, labels, fields, .. } = self.subject.clone();
-                let runner = Arc::downgrade(self);
+                let (runner, served) = (Arc::downgrade(self), definition.resource.clone());
                 let report = move |sighting: Sighting| {
-                    runner.upgrade().iter().for_each(|runner| runner.sighted(sighting))
+                    runner.upgrade().iter().for_each(|runner| runner.sighted(&served, sighting))
                 };
                 Arc::new(self.host.cluster.watch(
                     definition.resource.clone(),

@@ -19,7 +19,7 @@ pub(crate) fn start(runner: &Arc<Runner>, watch: Watch) -> Task {
             Sighting::Found(_) => return,
             Sighting::Created(object) => ("create", object),
             Sighting::Updated(object) => ("update", object),
-            Sighting::Deleted(object) => ("delete", object),
+            Sighting::Deleted(object) | Sighting::Missing(object) => ("delete", object),
         };
         match named(&watch.key, &own_kind, object) {
             _ if !watch.on.iter().any(|on| on == verb) => {}

@@ -72,6 +72,9 @@ impl Applier<'_> {
             // A child that cannot be watched could be neither repaired nor pruned.
             watched?;
             self.check_scope(&id, id.namespace.as_ref())?;
+            if !self.is_preview && self.is_loose(planned) {
+                Box::pin(self.confirm_owner()).await?;
+            }
             let mut desired = self.desired(planned, plan, &id, None).await?;
             stamp::seal(&mut desired);
             // Unlike a POST this records an apply, and unlike a plain apply it fails if the name is taken.

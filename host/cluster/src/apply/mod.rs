@@ -9,6 +9,7 @@
 
 mod decide;
 pub(crate) mod drift;
+mod loose;
 mod ownership;
 mod prune;
 mod secrets;
@@ -20,6 +21,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use futures::{StreamExt, stream};
 use konsort_domain::{Event, Failure, Manifest, ObjectId, Plan, Planned, Policy, marks};
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use self::decide::Step;
 use crate::{Cluster, Reads, autoscalers::is_scalable, record::Record};
@@ -39,6 +41,7 @@ pub struct Applier<'a> {
     /// Whether to read a name before creating it. For a new CR the create itself is the cheaper test.
     looks_first: bool,
     is_preview: bool,
+    is_owner_current: OnceCell<bool>,
 }
 
 /// What applying a plan did.
@@ -96,6 +99,7 @@ impl Cluster {
             created: marks::created(owner),
             looks_first,
             is_preview: false,
+            is_owner_current: OnceCell::new(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use futures::{StreamExt, stream};
-use konsort_domain::{Labels, Manifest, ObjectId, Plan, Planned};
+use konsort_domain::{Kind, Labels, Manifest, ObjectId, Plan, Planned};
 
 use super::{Applied, Applier, CONCURRENCY};
 use crate::{
@@ -97,7 +97,7 @@ impl Applier<'_> {
         let will_be_loose = |planned: &Planned| {
             let id = planned.id();
             let is_home = id.is("", "Namespace") && self.owner_id.namespace.as_ref() == Some(&id.name);
-            !planned.retain && !self.can_own(&id) && !is_home
+            self.is_loose(planned) && !is_home
         };
         plan.objects.iter().any(will_be_loose) || self.inventory().iter().any(is_loose)
     }
@@ -112,8 +112,10 @@ impl Applier<'_> {
 
     /// Deletes the children that the garbage collector would not, and gives one that has not gone yet.
     ///
-    /// With `all`, also those that it would: it forgets a kind whose CRD is being deleted.
-    pub async fn clean_up(&self, all: bool) -> Result<Option<ObjectId>, Error> {
+    /// They are of the `loose_kinds`. With `all`, this also deletes those that it would: it forgets a kind
+    /// whose CRD is being deleted.
+    pub async fn clean_up(&self, loose_kinds: &BTreeSet<Kind>, all: bool) -> Result<Option<ObjectId>, Error> {
+        Box::pin(self.catch_up(loose_kinds)).await?;
         let is_ours_to_delete = |record: &Arc<Record>| {
             matches!(record.lifetime, Lifetime::Plan | Lifetime::Once) && (all || !self.can_own(record.id()))
         };

@@ -31,14 +31,6 @@ const IMMUTABLE: &[(&str, &[&str])] = &[
 ];
 
 impl Applier<'_> {
-    /// Whether the garbage collector can be left to delete this object with its CR.
-    ///
-    /// Never a Namespace, which may come to hold retained objects.
-    pub(super) fn can_own(&self, id: &ObjectId) -> bool {
-        !id.is("", "Namespace")
-            && (self.owner_id.namespace.is_none() || self.owner_id.namespace == id.namespace)
-    }
-
     pub(super) fn lifetime(&self, planned: &Planned, live: Option<&Record>) -> Lifetime {
         match (planned.policy, live) {
             _ if planned.retain => Lifetime::Retained,
