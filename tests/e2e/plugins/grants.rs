@@ -40,6 +40,8 @@ fn wasi_gives_a_clock_and_random_numbers_and_nothing_that_was_granted_to_host_ca
     let grants = format!("grants: {{files: [./data], http: ['127.0.0.1:{tcp_port}']}}");
     let lab = probe_lab("wasi", "", &format!("{grants}, limits: {{timeout: 60s}}"));
     lab.write_bytes("probe.wasm", &python_plugin("tests/e2e/files/wasi.py")).write_bytes("data/a", b"");
+    // Compiling Python can take longer than a host is given to start.
+    lab.konsort("validate").ok();
     let mut command = konsort();
     command.env("WASI_TEST", "set");
     let _host = Host::start(command, &lab, &lab.kubeconfig("konsort", None)).ready();
