@@ -23,13 +23,23 @@ fn an_installed_binary_needs_nothing_from_the_checkout() {
         cd source && git init --quiet && git add --all
         git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit --quiet --message source"#,
     );
-    shell(r#"cargo install --debug --locked --root from-git --git "file://$PWD/source" konsort"#);
+    // Cargo takes Git checkouts and unpacked crates to be unchanged, and would install an earlier run's build.
+    let forget_builds = || shell("cd source && cargo clean --workspace --locked");
+    let install = |arguments: &str| {
+        let log = shell(&format!("cargo install --debug --locked --color never {arguments} 2>&1"));
+        for name in ["konsort-contract", "konsort-domain", "konsort"] {
+            assert_has(&log, &format!("Compiling {name} v"));
+        }
+    };
+    forget_builds();
+    install(r#"--root from-git --git "file://$PWD/source" konsort"#);
 
     shell(
         r#"rm -rf "$CARGO_TARGET_DIR/package" && mkdir crates
         (cd source && cargo package --workspace --no-verify --locked)
         for crate in "$CARGO_TARGET_DIR"/package/*.crate; do tar -xzf "$crate" -C crates; done"#,
     );
+    forget_builds();
     let version = concat!("-", env!("CARGO_PKG_VERSION"));
     let patch = |name: String| format!("{} = {{ path = 'crates/{name}' }}\n", name.trim_end_matches(version));
     let patches: String = folder.files("crates").into_keys().map(patch).collect();
@@ -37,9 +47,8 @@ fn an_installed_binary_needs_nothing_from_the_checkout() {
     let manifest = fs::read_to_string(project("Cargo.toml")).unwrap();
     let profiles = &manifest[manifest.find("[profile.").unwrap()..];
     folder.write(".cargo/config.toml", &format!("[patch.crates-io]\n{patches}{profiles}"));
-    shell(&format!(
-        "rm -rf source && cargo install --debug --locked --root from-crates --path crates/konsort{version}"
-    ));
+    shell("rm -rf source");
+    install(&format!("--root from-crates --path crates/konsort{version}"));
 
     for root in ["from-git", "from-crates"] {
         let elsewhere = Folder::new("elsewhere");
