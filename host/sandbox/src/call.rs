@@ -2,7 +2,10 @@
 
 use konsort_domain::{Failure, Limits, format_duration};
 use tokio::sync::SemaphorePermit;
-use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline, component::ResourceTable};
+use wasmtime::{
+    ResourceLimiter, Store, Trap, UpdateDeadline,
+    component::{ResourceTable, ResourceTableError},
+};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView, p2::pipe::MemoryOutputPipe};
 
 use crate::{
@@ -107,6 +110,8 @@ impl State {
         let cause = error.root_cause().to_string();
         if let Some(exceeded) = error.downcast_ref::<Exceeded>() {
             exceeded.to_string()
+        } else if let Some(ResourceTableError::Full) = error.downcast_ref() {
+            format!("held more than {MAX_HANDLES} WASI handles")
         } else if let Some(message) = &self.panic {
             format!("panicked: {message}")
         } else if let Some(trap) = error.downcast_ref::<Trap>() {
@@ -196,5 +201,30 @@ impl log::Host for State {
     async fn panicked(&mut self, message: String) -> wasmtime::Result<()> {
         self.panic = Some(clip(&message));
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        pin::pin,
+        task::{Context, Waker},
+    };
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_thirty_third_motif_call_waits_until_another_ends() {
+        let (runtime, mut calls) = (Runtime::new().unwrap(), Vec::new());
+        let begin = || tokio::task::unconstrained(runtime.begin("motif", Limits::default(), None));
+        let context = &mut Context::from_waker(Waker::noop());
+        for _ in 0..32 {
+            calls.push(pin!(begin()).poll(context));
+        }
+        assert!(calls.iter().all(|call| call.is_ready()));
+        let mut late = pin!(begin());
+        assert!(late.as_mut().poll(context).is_pending());
+        calls.pop();
+        assert!(late.poll(context).is_ready());
     }
 }

@@ -136,14 +136,12 @@ fn fuel_and_output_are_limited() {
     assert_eq!(render(r#"{{ range 2000 }}{{ repeat "x" 1000 }}{{ end }}"#, &context), output);
     assert_eq!(render(r#"{{ $x := "x" }}{{ range 64 }}{{ $x = print $x $x }}{{ end }}"#, &context), output);
     assert!(render(r#"{{ repeat "xx" 9999999999999 }}"#, &context).unwrap_err().contains("past the limit"));
-    assert_eq!(
-        render_in(
-            Syntax::Jinja,
-            "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
-            &context
-        ),
-        fuel
-    );
+    for endless in [
+        "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
+        "{% set all = namespace(x='x') %}{% for _ in range(64) %}{% set all.x = all.x ~ all.x %}{% endfor %}",
+    ] {
+        assert_eq!(render_in(Syntax::Jinja, endless, &context), fuel);
+    }
     assert_eq!(
         render_in(
             Syntax::Jinja,

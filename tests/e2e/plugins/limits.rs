@@ -77,13 +77,15 @@ fn calls_past_an_entrys_share_or_the_hosts_wait_their_turn() {
 }
 
 #[test]
-fn memory_plan_size_host_calls_and_log_lines_are_limited() {
+fn memory_plan_size_handles_host_calls_and_log_lines_are_limited() {
     let lab = probe_lab("limits", "", "limits: {memory: 48Mi, timeout: 60s}");
     let host = lab.host("");
     lab.ask(json!({"allocate": 40})).unwrap();
     lab.assert_refused(json!({"allocate": 48}), "went past its memory limit of 48 MiB");
     lab.ask(json!({"inflate": 512})).unwrap();
     lab.assert_refused(json!({"inflate": 8200}), "passed more than 8 MiB to the host");
+    lab.ask(json!({"timers": 500})).unwrap();
+    lab.assert_refused(json!({"timers": 501}), "held more than 1000 WASI handles");
     lab.ask(json!({"calls": 1000})).unwrap();
     lab.assert_refused(json!({"calls": 1001}), "made more than 1000 host calls");
 

@@ -16,7 +16,10 @@ mod secrets;
 mod stamp;
 mod write;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, atomic::AtomicUsize},
+};
 
 use futures::{StreamExt, stream};
 use konsort_domain::{Event, Failure, Manifest, ObjectId, Plan, Planned, Policy, marks};
@@ -42,6 +45,8 @@ pub struct Applier<'a> {
     looks_first: bool,
     is_preview: bool,
     is_owner_current: OnceCell<bool>,
+    /// The bytes of the values that have been put together for Secrets.
+    assembled: AtomicUsize,
 }
 
 /// What applying a plan did.
@@ -100,6 +105,7 @@ impl Cluster {
             looks_first,
             is_preview: false,
             is_owner_current: OnceCell::new(),
+            assembled: AtomicUsize::new(0),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Gives a planned Secret its values: literal, generated, kept, or taken from other Secrets.
 
+use std::sync::atomic::Ordering;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use konsort_domain::{Failure, Manifest, ObjectId, Part, Plan, Planned, SecretData, marks, secret_data};
 use rand::seq::IndexedRandom;
@@ -10,6 +12,9 @@ use crate::{
     Error, Resource,
     record::{Record, marked_owner},
 };
+
+/// A reference costs a plan a few bytes, so the limit on a plan's size does not bound what it stands for.
+const MAX_ASSEMBLED: usize = 8 << 20;
 
 impl Applier<'_> {
     /// Everything goes under `data`: a key applied through `stringData` could never be removed.
@@ -41,7 +46,15 @@ impl Applier<'_> {
                 let stored = self.own_record(&ObjectId { name: name.into(), ..id.clone() });
                 stored.map_or_else(|| self.placeholders(planned), |record| values_of(&record))
             };
-            values.extend(planned.assemble(&kept, generate, other).map_err(|failure| failure.during(id))?);
+            let made = planned.assemble(&kept, generate, other).map_err(|failure| failure.during(id))?;
+            let size = made.values().map(Vec::len).sum();
+            if self.assembled.fetch_add(size, Ordering::Relaxed) + size > MAX_ASSEMBLED {
+                return Err(Failure::permanent(format!(
+                    "{id}: the values made for this plan's Secrets are over {} MiB",
+                    MAX_ASSEMBLED >> 20
+                )));
+            }
+            values.extend(made);
         }
         let copies: Map<_, _> = planned.copies().map(|(key, source)| (key.into(), source.into())).collect();
         if !copies.is_empty() {

@@ -5,7 +5,25 @@
 
 use std::hint::black_box;
 
+use imports::wasi::clocks::monotonic_clock as clock;
 use konsort_sdk::{Instance, Mode, prelude::*};
+
+#[allow(unsafe_code, clippy::all, reason = "generated: the canonical ABI passes raw handles")]
+mod imports {
+    wit_bindgen::generate!({
+        inline: "
+            package probe:timers;
+            world timers { import wasi:clocks/monotonic-clock@0.2.0; }
+            package wasi:io@0.2.0 { interface poll { resource pollable; } }
+            package wasi:clocks@0.2.0 {
+                interface monotonic-clock {
+                    use wasi:io/poll@0.2.0.{pollable};
+                    subscribe-duration: func(when: u64) -> pollable;
+                }
+            }",
+        generate_all,
+    });
+}
 
 static VERSION: &str = "probe-version-00";
 /// It ends in `good`, `fail` (always), `live` (only when its plan is applied) or `none` (it plans nothing).
@@ -37,6 +55,10 @@ enum Act {
     Inflate(usize),
     Log(usize),
     Calls(usize),
+    /// Holds this many WASI timers, which are two handles each.
+    Timers(u64),
+    /// Plans this many copies of a Secret value of 512 KiB.
+    Copies(usize),
     Get {
         kind: String,
         namespace: Option<String>,
@@ -73,6 +95,21 @@ fn act(act: &Act, request: &Request<Spec>, plan: &mut Plan) -> Result<String> {
             (0..*lines).for_each(|line| log::info(format!("probe line {line}\n{}", "x".repeat(2000))))
         }
         Act::Calls(count) => (0..*count).for_each(|_| drop(request.motifs())),
+        Act::Timers(count) => drop((0..*count).map(clock::subscribe_duration).collect::<Vec<_>>()),
+        Act::Copies(count) => {
+            plan.add(json!({
+                "apiVersion": "v1",
+                "kind": "Secret",
+                "metadata": {"name": "big"},
+                "stringData": {"value": "x".repeat(512 << 10)},
+            }));
+            for n in 0..*count {
+                plan.add(objects::secret(
+                    &format!("copy-{n}"),
+                    [("value", SecretValue::key("big", "value"))],
+                ));
+            }
+        }
         Act::Get { kind, namespace, name } => {
             return Ok(
                 request.get(&core(kind), namespace.as_deref(), name)?.unwrap_or_default()["data"].to_string()
