@@ -195,6 +195,33 @@ fn a_canary_that_fails_on_apply_is_rolled_back() {
 }
 
 #[test]
+fn another_cr_takes_the_place_of_a_canary_that_goes_before_it_has_passed() {
+    let slow = "resync: 1h, queue: {retryBackoff: {initial: 1h, max: 1h}}";
+    let lab = probe_lab("redrawn", &format!("rollout: {{canary: 10%, bake: 1s}}, {slow}"), "");
+    let proxy = Proxy::new(&lab);
+    let host = lab.start_behind(&proxy, "").ready();
+    (0..2).for_each(|n| drop(lab.put("Thing", &format!("t{n}"), json!({}))));
+    lab.all_ready("Thing", 2);
+    let serving = || host.json("/katalog/thing")["revision"]["digest"].take();
+    let old = serving();
+    proxy.rule(|_, path| match path.contains("/configmaps/t") && !path.contains("dryRun") {
+        true => Fault::Status(500),
+        false => Fault::None,
+    });
+    lab.write_bytes("probe.wasm", &probe(1, "good"));
+    let struggling = || {
+        let found = eventually("a canary fails", || lab.list("Thing").into_iter().find(|cr| !is_ready(cr)));
+        found.name().to_owned()
+    };
+    lab.delete("Thing", &struggling());
+    let heir = struggling();
+    assert_eq!(serving(), old);
+    proxy.heal();
+    lab.put("Thing", &heir, json!({"value": "again"}));
+    until("it is promoted", || serving() != old);
+}
+
+#[test]
 fn diff_shows_each_change_hides_secrets_and_has_kubectls_exit_codes() {
     let entry = |word: &str, more: &str| {
         let secret = format!("secrets: [{{data: {{same: kept-value, token: {word}-value}}}}]");

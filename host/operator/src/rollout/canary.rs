@@ -24,36 +24,48 @@ const TRANSIENT_LIMIT: u32 = 3;
 
 pub(crate) struct Canary {
     pub program: Arc<Program>,
-    /// The UIDs of its CRs.
-    members: HashSet<String>,
-    /// Those of them that worked before, and their transient failures since.
-    witnesses: Mutex<HashMap<String, u32>>,
+    percent: u8,
+    members: Mutex<Members>,
     error: watch::Sender<Option<String>>,
 }
 
+#[derive(Default)]
+struct Members {
+    uids: HashSet<String>,
+    /// Those of them that worked before, and their transient failures since.
+    witnesses: HashMap<String, u32>,
+    /// Whether a reconcile of any of them has come to a result that is not retried.
+    was_tried: bool,
+}
+
 impl Canary {
+    /// Chooses its CRs, and says how many.
+    ///
     /// UIDs are random, so the lowest are a fair sample, and the same one after a restart.
-    fn new(program: Arc<Program>, percent: u8, mut resources: Vec<Value>) -> Self {
+    fn draw(&self, runner: &Runner) -> usize {
+        let all = runner.resources().into_iter().map(|packed| packed.unpack());
+        let mut resources: Vec<_> = all.filter(|resource| !resource.is_terminating()).collect();
         resources.sort_by(|a, b| (!is_settled(a), a.uid()).cmp(&(!is_settled(b), b.uid())));
-        resources.truncate((resources.len() * usize::from(percent)).div_ceil(100));
+        resources.truncate((resources.len() * usize::from(self.percent)).div_ceil(100));
         let worked =
             resources.iter().filter(|resource| is_settled(resource) || resource.condition("Ready").is_none());
-        Self {
-            program,
-            members: resources.iter().map(|resource| resource.uid().into()).collect(),
-            witnesses: Mutex::new(worked.map(|resource| (resource.uid().into(), 0)).collect()),
-            error: watch::Sender::new(None),
-        }
+        *self.members.lock() = Members {
+            uids: resources.iter().map(|resource| resource.uid().into()).collect(),
+            witnesses: worked.map(|resource| (resource.uid().into(), 0)).collect(),
+            was_tried: false,
+        };
+        resources.len()
     }
 
     pub fn covers(&self, resource: &Value) -> bool {
-        self.members.contains(resource.uid()) && !resource.is_terminating()
+        self.members.lock().uids.contains(resource.uid()) && !resource.is_terminating()
     }
 
     pub fn observe(&self, resource: &Value, verdict: &Verdict) {
-        let mut witnesses = self.witnesses.lock();
-        let Some(failures) = witnesses.get_mut(resource.uid()) else { return };
-        *failures = if matches!(verdict, Verdict::Transient(_)) { *failures + 1 } else { 0 };
+        let (mut members, is_retried) = (self.members.lock(), matches!(verdict, Verdict::Transient(_)));
+        members.was_tried |= !is_retried;
+        let Some(failures) = members.witnesses.get_mut(resource.uid()) else { return };
+        *failures = if is_retried { *failures + 1 } else { 0 };
         match verdict {
             Verdict::Transient(_) if *failures < TRANSIENT_LIMIT => {}
             Verdict::Transient(error) | Verdict::Permanent(error) => drop(
@@ -64,7 +76,7 @@ impl Canary {
     }
 
     fn is_struggling(&self, resource: &Value) -> bool {
-        self.witnesses.lock().get(resource.uid()).is_some_and(|&failures| failures > 0)
+        self.members.lock().witnesses.get(resource.uid()).is_some_and(|&failures| failures > 0)
     }
 }
 
@@ -87,20 +99,29 @@ impl Flight<'_> {
         self.members().for_each(|resource| self.runner.inbox.wake(&key_of(&resource), Cause::Change));
     }
 
-    async fn outcome(&self) -> Result<(), Refusal> {
-        let entry = &self.canary.program.entry;
-        let baked = async {
+    async fn baked(&self) {
+        loop {
             tokio::time::sleep(self.bake).await;
             // A CR that is being retried has neither passed nor failed yet.
             while self.members().any(|resource| self.canary.is_struggling(&resource)) {
                 tokio::time::sleep(super::POLL_PERIOD).await;
             }
-        };
+            // CRs that were all deleted untried prove nothing, so others take their place.
+            let was_tried = self.canary.members.lock().was_tried;
+            if was_tried || self.members().next().is_some() || self.canary.draw(&self.runner) == 0 {
+                return;
+            }
+            self.wake_members();
+        }
+    }
+
+    async fn outcome(&self) -> Result<(), Refusal> {
+        let entry = &self.canary.program.entry;
         let mut errors = self.canary.error.subscribe();
         let reason = tokio::select! {
             biased;
             Ok(error) = errors.wait_for(Option::is_some) => error.clone().unwrap_or_default(),
-            () = baked => return Ok(()),
+            () = self.baked() => return Ok(()),
         };
         Err(Refusal::new(Some(&entry.name), &entry.digest, "canary", reason))
     }
@@ -131,23 +152,14 @@ impl Operator {
             else {
                 continue;
             };
-            let resources =
-                self.filled_view(&runner).await.map(|view| view.resources.all()).unwrap_or_default();
-            let canary = Arc::new(Canary::new(
-                program.clone(),
-                percent,
-                resources.iter().map(|packed| packed.unpack()).collect(),
-            ));
-            if canary.members.is_empty() {
+            self.filled_view(&runner).await;
+            let (members, error) = (Mutex::default(), watch::Sender::new(None));
+            let canary = Arc::new(Canary { program: program.clone(), percent, members, error });
+            let resources = canary.draw(&runner);
+            if resources == 0 {
                 continue;
             }
-            tracing::info!(
-                entry = entry.name,
-                digest = entry.digest,
-                resources = canary.members.len(),
-                ?bake,
-                "started a canary"
-            );
+            tracing::info!(entry = entry.name, digest = entry.digest, resources, ?bake, "started a canary");
             *runner.canary.write() = Some(canary.clone());
             self.rollout.lock().canaries.insert(runner.name.clone(), entry.digest.clone());
             flights.push_mut(Flight { operator: self, runner, canary, bake }).wake_members();
