@@ -13,11 +13,17 @@ use crate::{
     autoscale::Scaler, queue::Queue, stats::Stats,
 };
 
-#[derive(Default)]
 pub(crate) struct Board {
     /// Each after its dependencies, so one pass settles them all.
     entries: Vec<Entry>,
-    leading: bool,
+    /// Why no pool runs.
+    paused: Option<&'static str>,
+}
+
+impl Default for Board {
+    fn default() -> Self {
+        Self { entries: Vec::new(), paused: Some("starting") }
+    }
 }
 
 pub(crate) struct Entry {
@@ -146,9 +152,9 @@ impl Entry {
         }
     }
 
-    fn next_job(&mut self, leading: bool, now: Instant) -> Option<Job> {
+    fn next_job(&mut self, now: Instant) -> Option<Job> {
         let is_cached = matches!(self.source, Source::Ready | Source::Terminating);
-        if !leading || self.closed || !is_cached || self.queue.running() >= self.size().0 {
+        if self.closed || !is_cached || self.queue.running() >= self.size().0 {
             return None;
         }
         let capacity = |lane: &Lane| match lane {
@@ -194,9 +200,9 @@ impl Board {
         self.settle(now);
     }
 
-    pub fn set_leading(&mut self, leading: bool) {
-        self.leading = leading;
-        if !leading {
+    pub fn set_paused(&mut self, reason: Option<&'static str>) {
+        self.paused = reason;
+        if reason.is_some() {
             self.entries.iter().flat_map(|entry| entry.tasks.values()).for_each(AbortHandle::abort);
         }
     }
@@ -232,7 +238,7 @@ impl Board {
             _ if gone_upstream.is_some() => gone_upstream,
             Source::Missing | Source::Terminating => waiting("waiting for its CRD to be installed"),
             Source::Syncing => waiting("waiting for its caches to fill"),
-            Source::Ready if !self.leading => waiting("standing by"),
+            Source::Ready if self.paused.is_some() => self.paused.and_then(waiting),
             Source::Ready => {
                 let (name, need, _) =
                     dependencies().find(|(_, need, other)| !other.is_some_and(|other| other.meets(*need)))?;
@@ -246,8 +252,8 @@ impl Board {
         self.settle(now);
         self.entries.iter_mut().for_each(|entry| entry.queue.fire_timers(now));
         self.autoscale(now);
-        for entry in &mut self.entries {
-            while let Some(job) = entry.next_job(self.leading, now) {
+        for entry in self.entries.iter_mut().filter(|_| self.paused.is_none()) {
+            while let Some(job) = entry.next_job(now) {
                 entry.tasks.insert(job.work.key.clone(), start(job));
             }
         }

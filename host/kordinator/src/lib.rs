@@ -58,9 +58,14 @@ impl Kordinator {
         self.update(|board, now| board.configure(entries, now));
     }
 
-    /// Opens or closes every pool. Closing cancels the reconciles in flight, and queues them again.
-    pub fn set_leading(&self, leading: bool) {
-        self.update(|board, _| board.set_leading(leading));
+    /// Lets the pools run. At first they do not.
+    pub fn open(&self) {
+        self.update(|board, _| board.set_paused(None));
+    }
+
+    /// Stops every pool, with a reason for their health. Reconciles in flight are cancelled, and queued again.
+    pub fn pause(&self, reason: &'static str) {
+        self.update(|board, _| board.set_paused(Some(reason)));
     }
 
     /// Where an entry's watch reports.
@@ -91,7 +96,7 @@ impl Kordinator {
                 Err(_) => tracing::warn!(entry = name, "stopped before its reconciles had finished"),
             }
         }
-        self.set_leading(false);
+        self.pause("stopped");
     }
 }
 

@@ -96,7 +96,7 @@ fn start(specs: Vec<EntrySpec>) -> Kordinator {
     let kordinator = Kordinator::default();
     kordinator.configure(specs.clone());
     specs.iter().for_each(|spec| kordinator.inbox(&spec.name).set_source(Source::Ready));
-    kordinator.set_leading(true);
+    kordinator.open();
     let running = kordinator.clone();
     tokio::spawn(async move { running.run().await });
     kordinator
@@ -341,11 +341,11 @@ async fn losing_the_lead_cancels_work_and_keeps_it_for_later() {
     let kordinator = start(vec![spec("a", &handler)]);
     change(&kordinator, "a", "x");
     settle().await;
-    kordinator.set_leading(false);
+    kordinator.pause("standing by");
     settle().await;
     assert!(handler.running.lock().is_empty());
     sleep(50 * SECOND).await;
-    kordinator.set_leading(true);
+    kordinator.open();
     settle().await;
     assert_eq!(handler.seconds(), [0, 50]);
 }
@@ -410,8 +410,8 @@ async fn the_invariants_hold_under_random_events() {
                     woken.remove(&name);
                 }
                 2 => {
-                    kordinator.set_leading(false);
-                    kordinator.set_leading(true);
+                    kordinator.pause("standing by");
+                    kordinator.open();
                 }
                 _ => {
                     let lane = [Lane::Main, Lane::Deletion, Lane::Target("t".into())]

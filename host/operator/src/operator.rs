@@ -126,6 +126,7 @@ impl Operator {
             options,
             runners,
         };
+        operator.close_pools();
         operator.activate(revision).await;
         Ok(operator)
     }
@@ -137,8 +138,7 @@ impl Operator {
             let Some(election) = &self.election else { return std::future::pending().await };
             let on_change = |is_leading| {
                 self.leading.send_replace(is_leading);
-                // The pools open again only once the right revision has been established.
-                kordinator.set_leading(false);
+                self.close_pools();
             };
             election.run(on_change).await
         };

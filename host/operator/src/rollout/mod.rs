@@ -140,7 +140,15 @@ impl Operator {
     }
 
     pub(super) fn open_pools(&self) {
-        self.host.kordinator.set_leading(*self.leading.borrow());
+        if self.is_leader() {
+            self.host.kordinator.open();
+        }
+    }
+
+    /// They open again only once this host leads, and the right revision has been established.
+    pub(crate) fn close_pools(&self) {
+        let reason = if self.is_leader() { "waiting for a revision to be accepted" } else { "standing by" };
+        self.host.kordinator.pause(reason);
     }
 
     fn check_name(&self, revision: &Revision) -> Result<(), Refusal> {
