@@ -70,6 +70,67 @@ fn pitfall_07_an_entry_that_left_the_katalog_still_finishes_deletions() {
 }
 
 #[test]
+fn a_cr_that_left_the_selectors_is_still_finalized_and_a_strangers_is_not() {
+    let entry = |more: &str| {
+        format!(
+            "labelSelector: {{shard: one}}\n{more}\noperatorBox:
+              onReconcile: {{configMaps: [{{name: 'strays-{{{{ .metadata.name }}}}', namespace: default}}]}}
+              onDelete: {{jobs: [{{name: 'bye-{{{{ .metadata.name }}}}', image: tool}}]}}"
+        )
+    };
+    let (lab, mut host) = Lab::running("strays", &entry(""));
+    let edit = |name, metadata| lab.patch("Thing", name, json!({"metadata": metadata}));
+    let assert_finalized = |name: &str| {
+        lab.failing("Thing", name, "waits for Job");
+        finish_job(&lab, &format!("bye-{name}"), true);
+        lab.wait_gone("Thing", name);
+        assert_eq!(lab.get("ConfigMap", &format!("default/strays-{name}")), None);
+    };
+    lab.put("Thing", "foreign", json!({}));
+    edit("foreign", json!({"finalizers": ["konsort.dev/cleanup-other"]}));
+    lab.delete("Thing", "foreign");
+    let foreign = lab.must("Thing", "foreign");
+    for name in ["before", "during", "unseen", "narrowed"] {
+        lab.put("Thing", name, json!({}));
+        edit(name, json!({"labels": {"shard": "one"}}));
+        lab.ready("Thing", name);
+    }
+
+    edit("before", json!({"labels": null}));
+    host.wait_for("/katalog/thing", json!({"resourceCount": 3}));
+    lab.delete("Thing", "before");
+    assert_finalized("before");
+
+    lab.delete("Thing", "during");
+    lab.failing("Thing", "during", "waits for Job");
+    edit("during", json!({"labels": null}));
+    assert_finalized("during");
+
+    host.stop();
+    edit("unseen", json!({"labels": null}));
+    lab.delete("Thing", "unseen");
+    lab.delete("Thing", "narrowed");
+    lab.thing(&entry("fieldSelector: {metadata.name: none}"));
+    let host = lab.host("");
+    assert_finalized("unseen");
+    assert_finalized("narrowed");
+    host.wait_for("/katalog/thing", json!({"resourceCount": 0}));
+    assert_eq!((lab.must("Thing", "foreign"), lab.get("Job", "bye-foreign")), (foreign, None));
+}
+
+#[test]
+fn a_listed_finalizer_is_released_from_a_cr_that_left_the_selectors() {
+    let entry = "labelSelector: {shard: one}\noperatorBox: {finalizers: [listed.test/hold]}";
+    let (lab, _host) = Lab::running("listed", entry);
+    lab.put("Thing", "a", json!({}));
+    lab.patch("Thing", "a", json!({"metadata": {"labels": {"shard": "one"}}}));
+    assert_eq!(lab.ready("Thing", "a")["metadata"]["finalizers"][0], "listed.test/hold");
+    lab.patch("Thing", "a", json!({"metadata": {"labels": null}}));
+    lab.delete("Thing", "a");
+    lab.wait_gone("Thing", "a");
+}
+
+#[test]
 fn pitfall_08_cleanup_needs_no_render() {
     let (lab, _host) = Lab::running(
         "no-render",

@@ -115,6 +115,24 @@ fn it_is_not_made_again_for_a_cr_that_exists_only_in_the_cache() {
 }
 
 #[test]
+fn it_stays_for_an_orphaning_deletion_that_the_garbage_collector_finishes_first() {
+    let (lab, proxy, child) = behind_proxy("outrun");
+    let _host = lab.start_behind(&proxy, "").ready();
+    lab.put("Thing", "a", json!({}));
+    let held = lab.ready("Thing", "a")["metadata"]["finalizers"].take();
+    proxy.rule(|method, path| match method == "PATCH" && path.contains("/things/a?") {
+        true => Fault::Status(500),
+        false => Fault::None,
+    });
+    let options = json!({"propagationPolicy": "Orphan"});
+    lab.cluster.send("DELETE", &lab.url("Thing", "a"), Some(("application/json", &options)));
+    lab.wait_for("Thing", "a", json!({"metadata": {"finalizers": held}}));
+    proxy.heal();
+    lab.wait_gone("Thing", "a");
+    lab.must("ConfigMap", &child);
+}
+
+#[test]
 fn it_stays_if_its_cr_only_leaves_the_selector() {
     let (lab, host) = Lab::running(
         "unselected",
@@ -125,14 +143,7 @@ fn it_stays_if_its_cr_only_leaves_the_selector() {
     move_to("one");
     lab.ready("Thing", "a");
     let child = lab.must("ConfigMap", "default/unselected");
-    let asked = || {
-        lab.requests().iter().filter(|request| request.verb == "get" && request.resource == "things").count()
-    };
-    let before = asked();
     move_to("two");
-    host.wait_for("/katalog/thing", json!({"resourceCount": 0}));
-    until("the host has asked whether it exists", || asked() > before);
-    move_to("one");
-    host.wait_for("/katalog/thing", json!({"resourceCount": 1, "queueDepth": 0, "workersActive": 0}));
+    until("the host has looked into it", || host.log().contains("it still exists, so its children stay"));
     assert_eq!(lab.must("ConfigMap", "default/unselected"), child);
 }

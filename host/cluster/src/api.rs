@@ -250,7 +250,7 @@ impl Api {
             .await
         {
             Err(Error::Refused { code: 404 | 409, .. }) => Ok(None),
-            answer => Ok(Some(answer?).filter(|object| object.compact().is_terminating())),
+            answer => Ok(Some(answer?).filter(Raw::is_terminating)),
         }
     }
 }

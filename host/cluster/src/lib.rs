@@ -11,6 +11,7 @@ mod definitions;
 mod discovery;
 mod echoes;
 mod error;
+mod filter;
 mod lease;
 mod lookups;
 mod raw;
@@ -28,13 +29,14 @@ pub use apply::{Applied, Applier, Change};
 pub use definitions::Definition;
 pub use discovery::Resource;
 pub use error::Error;
+pub use filter::Filter;
 use konsort_domain::ObjectId;
 pub use lease::Election;
 pub use lookups::Reads;
 pub use raw::is_readable;
 pub use resources::{Resources, Sighting};
 pub use status::{Condition, StatusUpdate};
-pub use watch::{Filter, Task, WatchHealth};
+pub use watch::{Task, WatchHealth};
 
 use crate::{
     autoscalers::Autoscalers, children::Children, discovery::Discovery, lookups::Lookups, watch::Watches,

@@ -100,6 +100,11 @@ impl Raw {
         self.managers.clone().and_then(|range| self.json.get(range)).unwrap_or("[]")
     }
 
+    /// Whether it is being deleted. Most objects are not, and are not parsed to find that out.
+    pub fn is_terminating(&self) -> bool {
+        self.json.contains("\"deletionTimestamp\"") && self.compact().is_terminating()
+    }
+
     pub fn whole(&self) -> Value {
         parse(&self.json).unwrap_or_default()
     }

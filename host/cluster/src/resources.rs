@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     Api, Cluster, Error, Filter, Patch, Resource, Task,
     echoes::Echoes,
+    raw::Raw,
     store::{self, Delta, Store},
     watch::{News, Readiness},
 };
@@ -53,7 +54,25 @@ impl Cluster {
         report: impl Fn(Sighting) + Send + Sync + 'static,
     ) -> Resources {
         self.0.watches.discovery.forget(&resource.kind);
-        let (cache, _watch) = self.cache(resource.kind.clone(), filter, report);
+        let (cache, _watch) = self.cache(resource.kind.clone(), filter, |_| true, report);
+        Resources { resource, api: self.api().clone(), cache, _watch }
+    }
+
+    /// Like [`watch`](Self::watch), for the objects that the filter's selectors leave out, and whose
+    /// deletion waits for this finalizer. The server cannot select those, so it sends all.
+    pub fn watch_strays(
+        &self,
+        resource: Arc<Resource>,
+        filter: Filter,
+        finalizer: String,
+        report: impl Fn(Sighting) + Send + Sync + 'static,
+    ) -> Resources {
+        let all = Filter { namespace: filter.namespace.clone(), ..Filter::default() };
+        let is_stray = move |object: &Raw| {
+            let going = object.is_terminating().then(|| object.compact());
+            going.is_some_and(|object| object.has_finalizer(&finalizer) && !filter.selects(&object))
+        };
+        let (cache, _watch) = self.cache(resource.kind.clone(), all, is_stray, report);
         Resources { resource, api: self.api().clone(), cache, _watch }
     }
 
@@ -64,18 +83,24 @@ impl Cluster {
         filter: Filter,
         report: impl Fn(Sighting) + Send + Sync + 'static,
     ) -> Task {
-        self.cache(kind, Filter { metadata_only: true, ..filter }, report).1
+        self.cache(kind, Filter { metadata_only: true, ..filter }, |_| true, report).1
     }
 
     fn cache(
         &self,
         kind: Kind,
         filter: Filter,
+        is_wanted: impl Fn(&Raw) -> bool + Send + 'static,
         report: impl Fn(Sighting) + Send + Sync + 'static,
     ) -> (Arc<Cache>, Task) {
         let cache = Arc::new(Cache::default());
         let (filled, report, mut is_first_list) = (cache.clone(), Arc::new(report), true);
         let watch = self.0.watches.start(kind, filter, move |news| {
+            let news = match news {
+                News::Listed(object) if !is_wanted(&object) => return,
+                News::Changed(object) if !is_wanted(&object) => News::Deleted(object),
+                wanted => wanted,
+            };
             let announce = filled.readiness.after(&news);
             let was_first_list = is_first_list;
             is_first_list &= !matches!(news, News::Synced | News::Unavailable(Error::NotServed(_)));

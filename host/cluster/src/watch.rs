@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures::StreamExt;
-use konsort_domain::{Kind, Labels};
+use konsort_domain::Kind;
 use kube::{
     Client,
     api::{ApiResource, ObjectMeta},
@@ -19,7 +19,7 @@ use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
-use crate::{Api, Error, Resource, Settings, api::selector, discovery::Discovery, raw::Raw};
+use crate::{Api, Error, Filter, Resource, Settings, api::selector, discovery::Discovery, raw::Raw};
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(5);
@@ -40,19 +40,6 @@ pub(crate) enum News {
     Deleted(Raw),
     /// The kind is not served, or may not be listed. The watch keeps trying.
     Unavailable(Error),
-}
-
-/// Narrows a watch.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Filter {
-    /// One namespace.
-    pub namespace: Option<String>,
-    /// Labels that must match.
-    pub labels: Labels,
-    /// Fields that must match.
-    pub fields: Labels,
-    /// Whether to leave out everything but `metadata`.
-    pub metadata_only: bool,
 }
 
 /// The state of one watch.

@@ -22,6 +22,8 @@ pub trait Manifest {
     fn annotation(&self, key: &str) -> Option<&str>;
     /// Whether the object is being deleted.
     fn is_terminating(&self) -> bool;
+    /// Whether it has this finalizer.
+    fn has_finalizer(&self, name: &str) -> bool;
     /// The item of `status.conditions` with this type.
     fn condition(&self, kind: &str) -> Option<&Value>;
     /// This value as a string, or empty.
@@ -75,6 +77,10 @@ impl Manifest for Value {
 
     fn is_terminating(&self) -> bool {
         !self["metadata"]["deletionTimestamp"].is_null()
+    }
+
+    fn has_finalizer(&self, name: &str) -> bool {
+        self["metadata"]["finalizers"].items().iter().any(|finalizer| finalizer == name)
     }
 
     fn condition(&self, kind: &str) -> Option<&Value> {

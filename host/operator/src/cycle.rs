@@ -3,15 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use konsort_cluster::{Applied, Applier, Error, Patch};
+use konsort_cluster::{Applied, Applier, Definition, Error, Patch, Resources};
 use konsort_domain::{Failure, FailureClass, Manifest, Mode, Plan, Request, marks};
 use konsort_kordinator::{Handler, Outcome, Verdict, Work};
 use serde_json::{Value, json};
 
-use crate::{
-    Program, Runner, program::keep_children, reader::LiveReader, records::State, report::Findings,
-    runner::View,
-};
+use crate::{Program, Runner, program::keep_children, reader::LiveReader, report::Findings};
 
 /// How soon to try again if the newer CR that a write was refused for never arrives.
 const STALE_RETRY: Duration = Duration::from_secs(2);
@@ -19,7 +16,9 @@ const STALE_RETRY: Duration = Duration::from_secs(2);
 /// One reconcile of one CR.
 pub(crate) struct Cycle<'a> {
     pub runner: &'a Runner,
-    pub view: View,
+    pub definition: Definition,
+    /// The cache that has the CR.
+    cache: Arc<Resources>,
     pub work: &'a Work,
     pub program: Option<Arc<Program>>,
     pub request: Request,
@@ -91,7 +90,7 @@ impl Runner {
     fn begin<'a>(&'a self, work: &'a Work) -> Option<Cycle<'a>> {
         let view = self.view.read().clone()?;
         let (namespace, name) = work.key.parts();
-        let resource = view.resources.get(namespace, name)?;
+        let (cache, resource) = view.find(namespace, name)?;
         let (request, reader) = LiveReader::request(
             &self.host.cluster,
             &self.host.kordinator,
@@ -101,7 +100,8 @@ impl Runner {
         );
         Some(Cycle {
             runner: self,
-            view,
+            definition: view.definition,
+            cache,
             work,
             program: self.program(),
             resource: request.resource.clone(),
@@ -145,7 +145,9 @@ impl Cycle<'_> {
         let (entry, host) = (&program.entry, &self.runner.host);
         let needs_own = program.finalizes(&self.resource)
             || host.cluster.applier(&self.resource, &self.reader.reads).needs_finalizer(plan)
-            || (is_canary && self.finalizers().any(|name| name == host.finalizer));
+            || (is_canary && self.resource.has_finalizer(&host.finalizer))
+            // Outside the selectors, only that tells our CRs from those of an operator that lists the same.
+            || (!entry.finalizers.is_empty() && self.runner.subject.has_selectors());
         let wanted = entry
             .finalizers
             .iter()
@@ -153,9 +155,8 @@ impl Cycle<'_> {
             .filter(|_| !entry.remove_finalizers);
         let wanted: Vec<&str> = wanted.map(String::as_str).collect();
         let kept = self.finalizers().filter(|name| wanted.contains(name) || !self.is_ours(name));
-        let finalizers: Vec<_> = kept
-            .chain(wanted.iter().copied().filter(|&name| self.finalizers().all(|has| has != name)))
-            .collect();
+        let added = wanted.iter().copied().filter(|name| !self.resource.has_finalizer(name));
+        let finalizers: Vec<_> = kept.chain(added).collect();
 
         let mut patch = json!({});
         if !plan.patch.is_empty() {
@@ -205,6 +206,7 @@ impl Cycle<'_> {
     /// Remembers the plan's kinds, before an object of one exists.
     async fn record_kinds(&self, applier: &Applier<'_>, plan: &Plan) -> Result<(), Error> {
         let host = &self.runner.host;
+        let mut new = Vec::new();
         for planned in &plan.objects {
             let (kind, is_loose) = (planned.object.kind(), applier.is_loose(planned));
             let is_known = host
@@ -212,14 +214,19 @@ impl Cycle<'_> {
                 .with(|state| if is_loose { &state.loose_kinds } else { &state.kinds }.contains(&kind));
             // A kind from a template could be any text. Only those that exist are worth remembering.
             if !is_known && host.cluster.resolve(&kind).await.is_ok() {
-                let remember = |state: &mut State| {
-                    state.loose_kinds.extend(is_loose.then(|| kind.clone()));
-                    state.kinds.insert(kind);
-                };
-                host.records.update(remember).await?;
+                new.push((kind, is_loose));
             }
         }
-        Ok(())
+        if new.is_empty() {
+            return Ok(());
+        }
+        let recorded = host.records.update(|state| {
+            for (kind, is_loose) in new {
+                state.loose_kinds.extend(is_loose.then(|| kind.clone()));
+                state.kinds.insert(kind);
+            }
+        });
+        recorded.await
     }
 
     /// Changes the CR's spec or metadata, which any plan may rest on.
@@ -232,7 +239,7 @@ impl Cycle<'_> {
 
     /// Writes to the CR, and says whether that changed it.
     pub async fn write(&mut self, patch: Patch<'_>) -> Result<bool, Halt> {
-        match self.view.resources.patch(&self.resource.id(), patch).await {
+        match self.cache.patch(&self.resource.id(), patch).await {
             Ok(resource) => Ok(std::mem::replace(&mut self.resource, resource.into()) != self.resource),
             Err(error) if matches!(error.code(), Some(404 | 409)) => Err(Halt::Stale),
             Err(error) => Err(error.into()),

@@ -10,6 +10,9 @@ use crate::{
     report::Findings,
 };
 
+/// On a CR that is deleted with `--cascade=orphan`, until the garbage collector has done its part.
+pub(crate) const ORPHAN: &str = "orphan";
+
 impl Cycle<'_> {
     pub fn finalizers(&self) -> impl Iterator<Item = &str> {
         self.resource["metadata"]["finalizers"].items().iter().map(Manifest::text)
@@ -30,8 +33,7 @@ impl Cycle<'_> {
 
     /// Remembers that this entry holds CRs, so that they are let go even after it has left the Katalog.
     pub async fn record_finalizers(&self, listed: &[String]) -> Result<(), Halt> {
-        let (records, kind) = (&self.runner.host.records, &self.runner.subject.kind);
-        let name = format!("{}.{}", self.runner.subject.plural, kind.group());
+        let (records, name) = (&self.runner.host.records, self.runner.subject.key());
         let known = records.with(|state| state.owners.get(&name).cloned());
         let mut subject = self.runner.subject.clone();
         subject
@@ -51,7 +53,8 @@ impl Cycle<'_> {
             (&self.runner.host.cluster, self.resource.clone(), self.reader.clone());
         let applier = cluster.applier(&resource, &reader.reads);
         // `kubectl delete --cascade=orphan` asks for the children to stay, as `removeFinalizers` does.
-        let leaves_all = self.finalizers().any(|name| name == "orphan")
+        let leaves_all = resource.has_finalizer(ORPHAN)
+            || self.runner.orphaning.lock().contains(&self.work.key)
             || applier.has_orphans()
             || self.program.iter().any(|program| program.entry.remove_finalizers);
         let mut events = Vec::new();
@@ -79,7 +82,7 @@ impl Cycle<'_> {
 
         let loose_kinds = self.runner.host.records.with(|state| state.loose_kinds.clone());
         if !leaves_all
-            && let Some(child) = applier.clean_up(&loose_kinds, self.view.definition.terminating).await?
+            && let Some(child) = applier.clean_up(&loose_kinds, self.definition.terminating).await?
         {
             self.report(
                 Findings::Deleting {

@@ -22,6 +22,7 @@ mod schedule;
 mod shadow;
 pub mod simulate;
 mod vanished;
+mod view;
 pub mod vitals;
 mod watches;
 pub mod webhooks;

@@ -16,8 +16,9 @@ use crate::{
     Attempt, Loader, Revision, RolloutView, Runner,
     records::{Records, Subject},
     rollout::Candidate,
-    runner::{Host, View},
+    runner::Host,
     schedule,
+    view::View,
     webhooks::{self, Certificate},
 };
 

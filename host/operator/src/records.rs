@@ -11,13 +11,13 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use konsort_artifacts::Snapshot;
-use konsort_cluster::{Api, Error, Patch, Resource};
+use konsort_cluster::{Api, Error, Filter, Patch, Resource};
 use konsort_contract::Contract;
 use konsort_domain::{Kind, Labels, Manifest, marks};
 use konsort_katalog::model::Entry;
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::sync::{Mutex, watch};
 
 const STATE_KEY: &str = "state.json";
 const FILES_KEY: &str = "files.json.gz";
@@ -67,6 +67,21 @@ impl Subject {
             finalizers: BTreeSet::new(),
         }
     }
+
+    pub fn filter(&self) -> Filter {
+        let Self { namespace, labels, fields, .. } = self.clone();
+        Filter { namespace, labels, fields, metadata_only: false }
+    }
+
+    /// Whether an edit can take a CR out of its sight.
+    pub fn has_selectors(&self) -> bool {
+        !self.labels.is_empty() || !self.fields.is_empty()
+    }
+
+    /// Its key among the `owners`.
+    pub fn key(&self) -> String {
+        format!("{}.{}", self.plural, self.kind.group())
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,8 +97,8 @@ pub(crate) struct Records {
     namespace: String,
     stem: String,
     /// What is known to be stored, or could not be for lack of rights.
-    state: Mutex<State>,
-    writing: tokio::sync::Mutex<()>,
+    state: watch::Sender<State>,
+    writing: Mutex<()>,
 }
 
 impl Records {
@@ -94,8 +109,8 @@ impl Records {
             maps,
             namespace: namespace.into(),
             stem,
-            state: Mutex::default(),
-            writing: tokio::sync::Mutex::default(),
+            state: watch::Sender::default(),
+            writing: Mutex::default(),
         }
     }
 
@@ -132,13 +147,17 @@ impl Records {
     pub async fn refresh(&self) -> Result<State, Error> {
         let _writing = self.writing.lock().await;
         if let Ok(stored) = serde_json::from_str(self.read("state").await?["data"][STATE_KEY].text()) {
-            *self.state.lock() = stored;
+            self.state.send_replace(stored);
         }
         Ok(self.with(State::clone))
     }
 
     pub fn with<T>(&self, look: impl FnOnce(&State) -> T) -> T {
-        look(&self.state.lock())
+        look(&self.state.borrow())
+    }
+
+    pub async fn wait_until(&self, holds: impl FnMut(&State) -> bool) {
+        drop(self.state.subscribe().wait_for(holds).await);
     }
 
     /// Stores a change, if it is one.
@@ -150,7 +169,7 @@ impl Records {
             let mut record = self.stub("state");
             record["data"] = json!({STATE_KEY: format!("{:#}", json!(state))});
             self.write(&record).await?;
-            *self.state.lock() = state;
+            self.state.send_replace(state);
         }
         Ok(())
     }

@@ -93,7 +93,7 @@ impl Cycle<'_> {
         fields: Map<String, Value>,
         conditions: Vec<Condition>,
     ) -> Result<(), Halt> {
-        let has_subresource = self.view.definition.resource.has_status;
+        let has_subresource = self.definition.resource.has_status;
         let Some(options) =
             self.program.as_ref().map(|program| program.entry.status).filter(|options| options.enabled)
         else {

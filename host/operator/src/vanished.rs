@@ -22,8 +22,7 @@ const ATTEMPTS: usize = 60;
 impl Runner {
     /// Takes the last state of a CR that the watch saw go.
     pub(crate) fn clean_up_if_vanished(&self, served: &Arc<Resource>, resource: &Value) {
-        let finalizers = resource["metadata"]["finalizers"].items();
-        if resource.is_terminating() || finalizers.iter().all(|name| *name != *self.host.finalizer) {
+        if resource.is_terminating() || !resource.has_finalizer(&self.host.finalizer) {
             return;
         }
         let (host, inbox, served) = (self.host.clone(), self.inbox.clone(), served.clone());
@@ -54,12 +53,12 @@ async fn clean_up(
     resource: &Value,
 ) -> Result<(), Error> {
     // It may only have stopped matching the selectors, or have an heir.
-    if cluster.api().get(served, &resource.id()).await?.is_none() {
-        let loose_kinds = records.with(|state| state.loose_kinds.clone());
-        cluster.applier(resource, &cluster.reads(None)).clean_up(&loose_kinds, false).await?;
-        tracing::warn!(
-            "it was deleted as its finalizer was added, so its children go with no deletion logic"
-        );
+    if cluster.api().get(served, &resource.id()).await?.is_some() {
+        tracing::debug!("it still exists, so its children stay");
+        return Ok(());
     }
+    let loose_kinds = records.with(|state| state.loose_kinds.clone());
+    cluster.applier(resource, &cluster.reads(None)).clean_up(&loose_kinds, false).await?;
+    tracing::warn!("it was deleted as its finalizer was added, so its children go with no deletion logic");
     Ok(())
 }

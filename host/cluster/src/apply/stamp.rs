@@ -45,8 +45,7 @@ impl Applier<'_> {
 
     pub(super) fn owner_reference(&self, id: &ObjectId, lifetime: Lifetime) -> Option<Value> {
         // A foreground deletion would collect a cleanup Job as soon as it was made.
-        let is_foreground =
-            || self.owner["metadata"]["finalizers"].items().contains(&"foregroundDeletion".into());
+        let is_foreground = || self.owner.has_finalizer("foregroundDeletion");
         let is_owned = self.can_own(id)
             && lifetime != Lifetime::Retained
             && !(lifetime == Lifetime::Deletion && is_foreground());
