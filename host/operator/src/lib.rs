@@ -6,6 +6,7 @@
 //! ```
 
 mod cycle;
+mod diff;
 mod finalize;
 mod install;
 mod loader;
@@ -27,6 +28,7 @@ pub mod vitals;
 mod watches;
 pub mod webhooks;
 
+pub use diff::diff;
 pub use install::{install_definitions, install_samples};
 pub use konsort_cluster::WatchHealth;
 pub use loader::{Attempt, Loader, Revision};
@@ -34,4 +36,4 @@ pub use operator::{Operator, Options, StartError};
 pub use program::Program;
 pub use rollout::{Refusal, RolloutView, Swap};
 pub use runner::Runner;
-pub use shadow::{Trial, diff};
+pub use shadow::Trial;

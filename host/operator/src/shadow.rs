@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use konsort_cluster::{Api, Change, Cluster, Definition, Filter, Patch, Settings};
-use konsort_domain::{Child, Failure, FailureClass, Manifest, Mode, ObjectId, Schema};
+use konsort_cluster::{Change, Cluster, Definition, Patch};
+use konsort_domain::{Child, Failure, FailureClass, Manifest, Mode, ObjectId};
 use konsort_kordinator::Kordinator;
 use serde_json::Value;
 
-use crate::{Program, Revision, reader::LiveReader, records::Records};
+use crate::{Program, reader::LiveReader};
 
 /// CRs that are tried at once.
 const CONCURRENCY: usize = 4;
@@ -102,70 +102,4 @@ pub(crate) async fn dry_run(
         Err(error) if error.code() == Some(404) => Ok(Some(desired.clone())),
         stored => stored.map(Some),
     }
-}
-
-/// A CR as it would be with `draft` applied.
-fn drafted(live: Option<Value>, draft: &Value, namespace: Option<&str>, schema: &Schema) -> Value {
-    let mut resource = live.unwrap_or_else(|| {
-        let mut new = draft.clone();
-        // Its children's owner references need one.
-        new.map_at(&["metadata"])
-            .extend([("uid".into(), "not-created-yet".into()), ("namespace".into(), namespace.into())]);
-        new
-    });
-    resource.map_at(&[]).insert("spec".into(), draft["spec"].clone());
-    schema.conform(&[], &mut resource);
-    resource
-}
-
-/// What a revision would change, over all live CRs, with the specs of `drafts` in place of theirs.
-///
-/// Each change is as the server would store it.
-pub async fn diff(
-    api: Api,
-    settings: Settings,
-    records_namespace: &str,
-    revision: &Revision,
-    drafts: &[Value],
-) -> Result<Vec<Trial>, Failure> {
-    let state = Records::new(api.clone(), records_namespace, &revision.name).refresh().await?;
-    let cluster = Cluster::new(api.dry_run(), settings, Arc::new(|_, _| ()));
-    cluster.watch_children(&Vec::from_iter(state.kinds)).await;
-    let mut trials = Vec::new();
-    for program in &revision.programs {
-        let entry = &program.entry;
-        let (mut definitions, _task) = cluster.follow_definition(&entry.kind, &entry.plural);
-        let known = definitions.wait_for(Option::is_some).await.map(|known| known.clone().flatten());
-        let Ok(Some(definition)) = known else { continue };
-        let filter = Filter {
-            namespace: entry.namespace.clone(),
-            labels: entry.label_selector.clone(),
-            fields: entry.field_selector.clone(),
-            metadata_only: false,
-        };
-        let resources = cluster.watch(definition.resource.clone(), filter, |_| ());
-        resources.listed().await?;
-        let shadow =
-            Shadow { cluster: &cluster, kordinator: &Kordinator::default(), definition: &definition };
-        let mut all = resources.all();
-        for draft in drafts.iter().filter(|draft| draft.kind().same_kind(&entry.kind)) {
-            let id =
-                definition.resource.id(draft.namespace().or(Some(api.default_namespace())), draft.name());
-            let live = all.extract_if(.., |live| live.id == id).next().map(|live| live.unpack());
-            all.push(Child::new(&drafted(live, draft, id.namespace.as_deref(), &definition.schema)).into());
-        }
-        shadow.try_all(program, all, |trial| trials.push(trial)).await;
-    }
-    for trial in &mut trials {
-        let Ok(changes) = &mut trial.result else { continue };
-        let mut refused = None;
-        for change in changes {
-            match dry_run(&cluster, change).await {
-                Ok(stored) => change.desired = stored,
-                Err(error) => refused = refused.or(Some(error)),
-            }
-        }
-        refused.into_iter().for_each(|error| trial.result = Err(error.into()));
-    }
-    Ok(trials)
 }

@@ -133,3 +133,29 @@ fn the_example_says_that_external_secrets_is_missing_and_recovers() {
     assert_eq!(platform.get("Service", "store-prod/reports"), None);
     assert_has(&run(platform.cluster.kubectl().args(["get", "systems"])).ok(), "team-store   True    False");
 }
+
+#[test]
+fn diff_shows_what_an_edited_system_would_do_to_its_servers() {
+    let platform = Platform::shared();
+    platform.deploy("foreseen", &single("type: database, storage: 2Gi"));
+    let connection = platform.kubeconfig("foreseer", None);
+    let diff = |body: &str| {
+        let mut draft = spec(body);
+        draft["system"] = "foreseen".into();
+        platform.write("foreseen.yaml", &draft.to_string());
+        platform.konsort(&format!("diff --systems --plugins plugins --cr foreseen.yaml {connection}"))
+    };
+    diff(&single("type: database, storage: 1Gi")).fails_with("storage cannot shrink from 2Gi to 1Gi");
+    let grown = diff(
+        "{components: {api: {image: api, uses: [main, fast]}},
+          resources:
+            {main: {type: database, storage: 2Gi, resources: {limits: {memory: 3Gi}}}, fast: {type: cache}}}",
+    );
+    for change in [
+        "change StatefulSet foreseen-dev/foreseen-main (of ResourceInstance foreseen-dev/foreseen-main)",
+        "create StatefulSet foreseen-dev/foreseen-fast (of ResourceInstance foreseen-dev/foreseen-fast)",
+    ] {
+        assert_has(&grown.stdout, change);
+    }
+    assert_eq!(platform.get("ResourceInstance", "foreseen-dev/foreseen-fast"), None);
+}
