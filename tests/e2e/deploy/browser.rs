@@ -1,12 +1,14 @@
 //! Headless Chromium, through WebDriver.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use tempfile::TempDir;
 
 use super::*;
 
 pub struct Browser {
     session: String,
     _driver: Daemon,
+    _scratch: TempDir,
 }
 
 fn post(url: &str, body: Value) -> Value {
@@ -18,9 +20,10 @@ fn post(url: &str, body: Value) -> Value {
 
 impl Browser {
     pub fn open(url: &str) -> Self {
-        let port = free_port();
-        let driver = Daemon::start(debian("usr/lib/chromium/chromedriver").arg(format!("--port={port}")))
-            .listening(port);
+        let (port, scratch) = (free_port(), TempDir::new().unwrap());
+        let mut command = debian("usr/lib/chromium/chromedriver");
+        command.envs(["TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"].map(|name| (name, scratch.path())));
+        let driver = Daemon::start(command.arg(format!("--port={port}"))).listening(port);
         let flags = "--headless --window-size=1180,960 --hide-scrollbars --disable-gpu --disable-quic --disable-dev-shm-usage --no-first-run \
             --disable-background-networking --disable-component-update --disable-sync --no-proxy-server";
         let flags: Vec<_> = flags.split_whitespace().chain(is_root().then_some("--no-sandbox")).collect();
@@ -31,7 +34,7 @@ impl Browser {
             json!({"capabilities": {"alwaysMatch": wanted}}),
         );
         let session = format!("http://127.0.0.1:{port}/session/{}", started["sessionId"].text());
-        let browser = Self { session, _driver: driver };
+        let browser = Self { session, _driver: driver, _scratch: scratch };
         browser.send("url", json!({"url": url}));
         browser
     }

@@ -9,7 +9,8 @@ use super::*;
 impl Lab {
     fn helm(&self, words: &str) -> Ran {
         let mut command = Command::new(conda("helm"));
-        command.env("KUBECONFIG", &self.cluster.kubeconfig_path).env("HELM_CACHE_HOME", self.path("helm"));
+        command.env("KUBECONFIG", &self.cluster.kubeconfig_path);
+        command.envs(["HELM_CACHE_HOME", "KUBECACHEDIR"].map(|name| (name, self.path("helm"))));
         let chart = project("deploy/chart");
         let words = words.split(' ').map(|word| if word == "CHART" { chart.to_str().unwrap() } else { word });
         run(command.current_dir(self.path("")).args(words).args(["--namespace", &self.name]))

@@ -128,12 +128,26 @@ impl Daemon {
         self.wait_until("the server listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
         self
     }
+
+    /// The rows of a table in `/proc/net` that are about its sockets, whose inodes are in this column.
+    pub fn sockets(&self, table: &str, inode: usize) -> Vec<Vec<String>> {
+        let files = fs::read_dir(format!("/proc/{}/fd", self.process.id())).into_iter().flatten().flatten();
+        let open: Vec<_> = files.filter_map(|file| fs::read_link(file.path()).ok()).collect();
+        let table = fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default();
+        let rows = table.lines().map(|line| line.split_whitespace().map(String::from).collect::<Vec<_>>());
+        rows.filter(|row| open.contains(&format!("socket:[{}]", row[inode]).into())).collect()
+    }
 }
 
 impl Drop for Daemon {
     fn drop(&mut self) {
+        let sockets = self.sockets("unix", 6);
         signal(self.process.id(), "TERM");
         let _ = self.process.wait();
+        // SeaweedFS leaves its own in `/tmp` under fixed names, which would stop another user's run.
+        for path in sockets.iter().filter_map(|row| row.get(7)) {
+            let _ = fs::remove_file(path);
+        }
         if std::thread::panicking() {
             eprintln!(
                 "the server's log ends:\n{}",

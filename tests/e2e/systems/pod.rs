@@ -91,6 +91,7 @@ impl Pod {
             program => Command::new(program),
         };
         command.args(words[1..].iter().map(|word| self.map(word.text()))).env("PATH", path_with(&conda("")));
+        command.env("TMPDIR", self.map("/tmp"));
         command.envs(self.env.iter().map(|(name, value)| (name, self.map(value))));
         command
     }
@@ -137,19 +138,14 @@ impl Pod {
         server
     }
 
-    /// The TCP ports on which a process can be reached from outside the pod.
-    pub fn open_ports(&self, process: u32) -> Vec<u16> {
-        let files = fs::read_dir(format!("/proc/{process}/fd")).unwrap().flatten();
-        let sockets: Vec<_> = files.filter_map(|file| fs::read_link(file.path()).ok()).collect();
-        let tables =
-            ["tcp", "tcp6"].map(|name| fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default());
+    /// The TCP ports on which the server can be reached from outside the pod.
+    pub fn open_ports(&self, server: &Daemon) -> Vec<u16> {
         let inner = [self.loopback, Ipv4Addr::LOCALHOST]
             .map(|own| format!("{:08X}", u32::from_ne_bytes(own.octets())));
-        let listening = tables.iter().flat_map(|table| table.lines()).filter_map(|line| {
-            let columns: Vec<_> = line.split_whitespace().collect();
-            let (address, port) = columns[1].split_once(':')?;
-            let is_own = sockets.contains(&format!("socket:[{}]", columns[9]).into());
-            (is_own && columns[3] == "0A" && !inner.contains(&address.into()))
+        let sockets = ["tcp", "tcp6"].into_iter().flat_map(|table| server.sockets(table, 9));
+        let listening = sockets.filter_map(|row| {
+            let (address, port) = row[1].split_once(':')?;
+            (row[3] == "0A" && !inner.contains(&address.into()))
                 .then(|| u16::from_str_radix(port, 16).unwrap())
         });
         let mut ports: Vec<_> = listening.collect();

@@ -31,7 +31,7 @@ fn exercise(system: &str, number: u8, case: Case) {
 
         let pod = Pod::new(&platform, &workload, disk.path(), number);
         let server = pod.start();
-        assert_eq!(pod.open_ports(server.process.id()), case.ports);
+        assert_eq!(pod.open_ports(&server), case.ports);
 
         assert!(selects(&platform.must("Service", &name), &workload));
         let mut variables =
