@@ -166,7 +166,8 @@ impl Soak {
             }
             Trouble::BadPlugin => {
                 self.lab.write_bytes("probe.wasm", &probe(9, "good")[..self.random.random_range(8..100_000)]);
-                self.hosts[leader].0.refusal("cannot compile it");
+                // A cut between two sections leaves a component that compiles, and exports nothing.
+                self.hosts[leader].0.refusal("cannot load probe.wasm");
             }
         }
         self.churn(25);
