@@ -1,6 +1,10 @@
 //! `cargo install` gives a whole binary, from a Git URL and from the packaged crates.
 
-#[allow(dead_code, unused_imports, reason = "most of it is for the other tests")]
+#[allow(
+    dead_code,
+    unused_imports,
+    reason = "most of it is for the other tests"
+)]
 #[path = "e2e/harness/mod.rs"]
 mod harness;
 
@@ -13,7 +17,9 @@ fn an_installed_binary_needs_nothing_from_the_checkout() {
     let folder = Folder::new("installed");
     let shell = |script: &str| {
         let mut command = Command::new("sh");
-        command.env("CARGO_TARGET_DIR", build_folder().with_file_name("install")).env("PROJECT", project(""));
+        command
+            .env("CARGO_TARGET_DIR", build_folder().with_file_name("install"))
+            .env("PROJECT", project(""));
         run(command.current_dir(folder.path("")).args(["-ec", script])).ok()
     };
     // The files as they are now, committed or not.
@@ -26,7 +32,9 @@ fn an_installed_binary_needs_nothing_from_the_checkout() {
     // Cargo takes Git checkouts and unpacked crates to be unchanged, and would install an earlier run's build.
     let forget_builds = || shell("cd source && cargo clean --workspace --locked");
     let install = |arguments: &str| {
-        let log = shell(&format!("cargo install --debug --locked --color never {arguments} 2>&1"));
+        let log = shell(&format!(
+            "cargo install --debug --locked --color never {arguments} 2>&1"
+        ));
         for name in ["konsort-contract", "konsort-domain", "konsort"] {
             assert_has(&log, &format!("Compiling {name} v"));
         }
@@ -41,14 +49,24 @@ fn an_installed_binary_needs_nothing_from_the_checkout() {
     );
     forget_builds();
     let version = concat!("-", env!("CARGO_PKG_VERSION"));
-    let patch = |name: String| format!("{} = {{ path = 'crates/{name}' }}\n", name.trim_end_matches(version));
+    let patch = |name: String| {
+        format!(
+            "{} = {{ path = 'crates/{name}' }}\n",
+            name.trim_end_matches(version)
+        )
+    };
     let patches: String = folder.files("crates").into_keys().map(patch).collect();
     // With the same profile, the dependencies are built only once.
     let manifest = fs::read_to_string(project("Cargo.toml")).unwrap();
     let profiles = &manifest[manifest.find("[profile.").unwrap()..];
-    folder.write(".cargo/config.toml", &format!("[patch.crates-io]\n{patches}{profiles}"));
+    folder.write(
+        ".cargo/config.toml",
+        &format!("[patch.crates-io]\n{patches}{profiles}"),
+    );
     shell("rm -rf source");
-    install(&format!("--root from-crates --path crates/konsort{version}"));
+    install(&format!(
+        "--root from-crates --path crates/konsort{version}"
+    ));
 
     for root in ["from-git", "from-crates"] {
         let elsewhere = Folder::new("elsewhere");
@@ -63,7 +81,10 @@ fn an_installed_binary_needs_nothing_from_the_checkout() {
             "      operatorBox:",
             "      imports: [{motif: cache}]\n      operatorBox:",
         );
-        assert_has(&run(installed().arg("render")).ok(), "name: hello-cache-app");
+        assert_has(
+            &run(installed().arg("render")).ok(),
+            "name: hello-cache-app",
+        );
         run(installed().args(["plugin", "new", "piece", "--kind", "motif"])).ok();
         assert!(
             ["sdk/src/lib.rs", "sdk/wit/plugin.wit"]

@@ -6,7 +6,10 @@ fn list(folder: &Path, target: &str, entries: &mut Vec<String>) -> io::Result<()
     println!("cargo::rerun-if-changed={}", folder.display());
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        let (path, target) = (entry.path(), format!("{target}/{}", entry.file_name().display()));
+        let (path, target) = (
+            entry.path(),
+            format!("{target}/{}", entry.file_name().display()),
+        );
         if path.is_dir() {
             list(&path, &target, entries)?
         } else {
@@ -18,8 +21,16 @@ fn list(folder: &Path, target: &str, entries: &mut Vec<String>) -> io::Result<()
 
 fn main() -> io::Result<()> {
     let mut entries = Vec::new();
-    for (source, target) in [("sdk", "sdk/src"), ("contract", "sdk/contract/src"), ("wit", "sdk/wit")] {
-        list(&env::current_dir()?.join("vendor").join(source), target, &mut entries)?;
+    for (source, target) in [
+        ("sdk", "sdk/src"),
+        ("contract", "sdk/contract/src"),
+        ("wit", "sdk/wit"),
+    ] {
+        list(
+            &env::current_dir()?.join("vendor").join(source),
+            target,
+            &mut entries,
+        )?;
     }
     entries.sort();
     fs::write(

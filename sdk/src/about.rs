@@ -30,12 +30,18 @@ impl Kind {
 impl Kind {
     /// A kind from its manifest's first two fields.
     pub const fn new(api_version: &'static str, kind: &'static str) -> Self {
-        Self { api_version: Cow::Borrowed(api_version), kind: Cow::Borrowed(kind) }
+        Self {
+            api_version: Cow::Borrowed(api_version),
+            kind: Cow::Borrowed(kind),
+        }
     }
 
     /// Like [`new`](Self::new), for names that are not known until run time.
     pub fn dynamic(api_version: impl Into<String>, kind: impl Into<String>) -> Self {
-        Self { api_version: api_version.into().into(), kind: kind.into().into() }
+        Self {
+            api_version: api_version.into().into(),
+            kind: kind.into().into(),
+        }
     }
 
     pub(crate) fn describes(&self, object: &serde_json::Value) -> bool {
@@ -66,7 +72,12 @@ pub struct About {
 impl About {
     /// A plugin that makes nothing yet.
     pub fn new(name: &str, version: &str, summary: &str) -> Self {
-        Self { name: name.into(), version: version.into(), summary: summary.into(), ..Self::default() }
+        Self {
+            name: name.into(),
+            version: version.into(),
+            summary: summary.into(),
+            ..Self::default()
+        }
     }
 
     /// Adds a kind that it plans. A motif can plan no others.
@@ -85,18 +96,27 @@ impl About {
     /// Makes a motif a resource type. Its plan must then have a Secret `<instance>-app` with these keys.
     #[must_use]
     pub fn contract(self, contract: Contract) -> Self {
-        Self { contract: Some(contract), ..self }
+        Self {
+            contract: Some(contract),
+            ..self
+        }
     }
 
     /// Holds each CR until [`Reconciler::finalize`](crate::Reconciler::finalize) has run.
     #[must_use]
     pub fn finalizes(self) -> Self {
-        Self { finalizes: true, ..self }
+        Self {
+            finalizes: true,
+            ..self
+        }
     }
 
     /// Lets a reconciler [render](crate::Request::render) motifs. The host then needs the rights for their kinds.
     #[must_use]
     pub fn renders_motifs(self) -> Self {
-        Self { renders_motifs: true, ..self }
+        Self {
+            renders_motifs: true,
+            ..self
+        }
     }
 }

@@ -7,7 +7,12 @@ use crate::{About, Error, Instance, Kind, Plan, Result};
 
 pub(crate) trait Host {
     fn get(&self, kind: &Kind, namespace: Option<&str>, name: &str) -> Result<Option<Value>>;
-    fn list(&self, kind: &Kind, namespace: Option<&str>, labels: &[(&str, &str)]) -> Result<Vec<Value>>;
+    fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        labels: &[(&str, &str)],
+    ) -> Result<Vec<Value>>;
     fn http(&self, request: HttpRequest) -> Result<HttpResponse>;
     fn read_file(&self, path: &str) -> Result<Vec<u8>>;
     fn read_folder(&self, path: &str) -> Result<Vec<String>>;
@@ -32,7 +37,12 @@ pub struct HttpRequest {
 impl HttpRequest {
     /// A request with no headers and no body.
     pub fn new(method: &str, url: impl Into<String>) -> Self {
-        Self { method: method.into(), url: url.into(), headers: Vec::new(), body: Vec::new() }
+        Self {
+            method: method.into(),
+            url: url.into(),
+            headers: Vec::new(),
+            body: Vec::new(),
+        }
     }
 
     /// Adds a header.
@@ -45,7 +55,11 @@ impl HttpRequest {
     /// Sets a JSON body.
     #[must_use]
     pub fn json(self, body: &Value) -> Self {
-        Self { body: body.to_string().into(), ..self }.header("content-type", "application/json")
+        Self {
+            body: body.to_string().into(),
+            ..self
+        }
+        .header("content-type", "application/json")
     }
 }
 
@@ -64,7 +78,11 @@ pub struct HttpResponse {
 impl HttpResponse {
     /// An answer with no headers, for tests.
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into() }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: body.into(),
+        }
     }
 
     /// This, if its status is 2xx. Otherwise an error, which is transient for 408, 429 and 5xx.
@@ -79,6 +97,7 @@ impl HttpResponse {
 
     /// The body as JSON.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&self.body).map_err(|error| Error::transient(error).during("the API's answer"))
+        serde_json::from_slice(&self.body)
+            .map_err(|error| Error::transient(error).during("the API's answer"))
     }
 }

@@ -58,8 +58,9 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::{
-        About, Error, HttpRequest, Kind, Motif, MotifRequest, Object, Plan, Reconciler, Request, Result,
-        SecretValue, about, contract::Contract, export_motif, export_reconciler, log, objects,
+        About, Error, HttpRequest, Kind, Motif, MotifRequest, Object, Plan, Reconciler, Request,
+        Result, SecretValue, about, contract::Contract, export_motif, export_reconciler, log,
+        objects,
     };
 }
 
@@ -96,7 +97,11 @@ pub trait Reconciler: DeserializeOwned + JsonSchema {
 #[macro_export]
 macro_rules! about {
     ($name:expr) => {
-        $crate::About::new($name, env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"))
+        $crate::About::new(
+            $name,
+            env!("CARGO_PKG_VERSION"),
+            env!("CARGO_PKG_DESCRIPTION"),
+        )
     };
 }
 

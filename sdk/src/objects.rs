@@ -16,14 +16,23 @@ pub fn config_map<K: Into<String>, V: Into<String>>(
     name: &str,
     data: impl IntoIterator<Item = (K, V)>,
 ) -> Object {
-    let data: Map<_, _> = data.into_iter().map(|(key, value)| (key.into(), value.into().into())).collect();
+    let data: Map<_, _> = data
+        .into_iter()
+        .map(|(key, value)| (key.into(), value.into().into()))
+        .collect();
     named(&Kind::CONFIG_MAP, name).merge(json!({"data": data}))
 }
 
 /// A Secret whose values the host puts together.
-pub fn secret<K: Into<String>>(name: &str, values: impl IntoIterator<Item = (K, SecretValue)>) -> Object {
+pub fn secret<K: Into<String>>(
+    name: &str,
+    values: impl IntoIterator<Item = (K, SecretValue)>,
+) -> Object {
     let mut secret = named(&Kind::SECRET, name);
-    secret.secret_values = values.into_iter().map(|(key, value)| (key.into(), value)).collect();
+    secret.secret_values = values
+        .into_iter()
+        .map(|(key, value)| (key.into(), value))
+        .collect();
     secret
 }
 
@@ -43,16 +52,18 @@ pub fn deployment(name: &str, replicas: u32, container: Container) -> Object {
 
 /// A Job of one container. Its spec cannot change, so it is only ever created.
 pub fn job(name: &str, container: Container) -> Object {
-    let job =
-        named(&Kind::JOB, name).merge(json!({"spec": {"template": {"spec": container.into_pod(name)}}}));
-    job.merge(json!({"spec": {"template": {"spec": {"restartPolicy": "OnFailure"}}}})).if_absent()
+    let job = named(&Kind::JOB, name)
+        .merge(json!({"spec": {"template": {"spec": container.into_pod(name)}}}));
+    job.merge(json!({"spec": {"template": {"spec": {"restartPolicy": "OnFailure"}}}}))
+        .if_absent()
 }
 
 /// A Service in front of the Deployment of the name `deployment`.
 pub fn service(name: &str, deployment: &str, port: u16, target_port: u16) -> Object {
     let ports = json!([{"port": port, "targetPort": target_port, "protocol": "TCP"}]);
-    named(&Kind::SERVICE, name)
-        .merge(json!({"spec": {"selector": selector(&Kind::DEPLOYMENT, deployment), "ports": ports}}))
+    named(&Kind::SERVICE, name).merge(
+        json!({"spec": {"selector": selector(&Kind::DEPLOYMENT, deployment), "ports": ports}}),
+    )
 }
 
 /// Whether an observed Deployment or StatefulSet runs its current spec, with all replicas ready.
@@ -60,7 +71,9 @@ pub fn is_rolled_out(workload: &Value) -> bool {
     let count = |key: &str| workload["status"][key].as_u64().unwrap_or(0);
     let wanted = workload["spec"]["replicas"].as_u64().unwrap_or(1);
     count("observedGeneration") >= workload["metadata"]["generation"].as_u64().unwrap_or(0)
-        && ["replicas", "updatedReplicas", "readyReplicas"].iter().all(|key| count(key) == wanted)
+        && ["replicas", "updatedReplicas", "readyReplicas"]
+            .iter()
+            .all(|key| count(key) == wanted)
 }
 
 /// One container, and the volumes that it mounts.
@@ -73,7 +86,11 @@ pub struct Container {
 impl Container {
     /// A container that runs this image.
     pub fn new(image: &str) -> Self {
-        Self { fields: Map::new(), volumes: Vec::new() }.set("image", image)
+        Self {
+            fields: Map::new(),
+            volumes: Vec::new(),
+        }
+        .set("image", image)
     }
 
     /// Sets any field of the container, such as `args` or `readinessProbe`.
@@ -108,20 +125,28 @@ impl Container {
     /// Sets a variable from a key of a Secret.
     #[must_use]
     pub fn secret_env(self, name: &str, secret: &str, key: &str) -> Self {
-        self.push("env", json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}))
+        self.push(
+            "env",
+            json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}),
+        )
     }
 
     /// Mounts a volume. `source` is as in a pod, such as `{"emptyDir": {}}`.
     #[must_use]
     pub fn mount(mut self, name: &str, path: &str, source: Value) -> Self {
-        self.volumes.push(Object::from(source).merge(json!({"name": name})).manifest);
+        self.volumes
+            .push(Object::from(source).merge(json!({"name": name})).manifest);
         self.push("volumeMounts", json!({"name": name, "mountPath": path}))
     }
 
     /// Mounts a ConfigMap.
     #[must_use]
     pub fn mount_config(self, config_map: &str, path: &str) -> Self {
-        self.mount(&container_name(config_map), path, json!({"configMap": {"name": config_map}}))
+        self.mount(
+            &container_name(config_map),
+            path,
+            json!({"configMap": {"name": config_map}}),
+        )
     }
 
     pub(crate) fn take(&mut self, key: &str) -> Option<Value> {
@@ -129,8 +154,13 @@ impl Container {
     }
 
     pub(crate) fn into_pod(self, name: &str) -> Value {
-        let Self { mut fields, volumes } = self;
-        fields.entry("name").or_insert_with(|| container_name(name).into());
+        let Self {
+            mut fields,
+            volumes,
+        } = self;
+        fields
+            .entry("name")
+            .or_insert_with(|| container_name(name).into());
         if volumes.is_empty() {
             json!({"containers": [fields]})
         } else {

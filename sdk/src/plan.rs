@@ -53,7 +53,11 @@ impl Plan {
         self.objects.extend(other.objects);
         self.remove.extend(other.remove);
         self.events.extend(other.events);
-        self.requeue_after = self.requeue_after.into_iter().chain(other.requeue_after).min();
+        self.requeue_after = self
+            .requeue_after
+            .into_iter()
+            .chain(other.requeue_after)
+            .min();
         self.awaiting = self.awaiting.or(other.awaiting);
         self.fault = self.fault.or(other.fault);
         self.status(other.status).patch(other.patch)
@@ -85,27 +89,41 @@ impl Plan {
     /// Raises a `Normal` Event, if the plan changes anything.
     #[must_use]
     pub fn event(mut self, reason: &str, message: impl Into<String>) -> Self {
-        self.events.push(Event { warning: false, reason: reason.into(), message: message.into() });
+        self.events.push(Event {
+            warning: false,
+            reason: reason.into(),
+            message: message.into(),
+        });
         self
     }
 
     /// Raises a `Warning` Event, if the plan changes anything.
     #[must_use]
     pub fn warning(mut self, reason: &str, message: impl Into<String>) -> Self {
-        self.events.push(Event { warning: true, reason: reason.into(), message: message.into() });
+        self.events.push(Event {
+            warning: true,
+            reason: reason.into(),
+            message: message.into(),
+        });
         self
     }
 
     /// Runs again after `delay`, even if nothing changes.
     #[must_use]
     pub fn requeue_after(self, delay: Duration) -> Self {
-        Self { requeue_after: Some(delay), ..self }
+        Self {
+            requeue_after: Some(delay),
+            ..self
+        }
     }
 
     /// From `finalize`: keeps the CR, and says in its status what is awaited.
     #[must_use]
     pub fn awaiting(self, what: impl Into<String>) -> Self {
-        Self { awaiting: Some(what.into()), ..self }
+        Self {
+            awaiting: Some(what.into()),
+            ..self
+        }
     }
 
     /// The manifest with this kind and name, for tests.
@@ -115,9 +133,9 @@ impl Plan {
 
     /// The planned object with this kind and name.
     pub fn find(&self, kind: &str, name: &str) -> Option<&Object> {
-        self.objects
-            .iter()
-            .find(|object| object.manifest["kind"] == kind && object.manifest["metadata"]["name"] == name)
+        self.objects.iter().find(|object| {
+            object.manifest["kind"] == kind && object.manifest["metadata"]["name"] == name
+        })
     }
 
     fn serialize(&mut self, value: impl Serialize) -> Value {
@@ -128,8 +146,11 @@ impl Plan {
     }
 
     pub(crate) fn checked(mut self) -> Result<Self> {
-        let fault =
-            self.fault.take().or_else(|| self.objects.iter_mut().find_map(|object| object.fault.take()));
+        let fault = self.fault.take().or_else(|| {
+            self.objects
+                .iter_mut()
+                .find_map(|object| object.fault.take())
+        });
         fault.map_or(Ok(self), Err)
     }
 }
@@ -168,8 +189,14 @@ pub struct Object {
 impl<T: Serialize> From<T> for Object {
     fn from(manifest: T) -> Self {
         match serde_json::to_value(manifest) {
-            Ok(manifest) => Self { manifest, ..Self::default() },
-            Err(error) => Self { fault: Some(error.into()), ..Self::default() },
+            Ok(manifest) => Self {
+                manifest,
+                ..Self::default()
+            },
+            Err(error) => Self {
+                fault: Some(error.into()),
+                ..Self::default()
+            },
         }
     }
 }
@@ -178,25 +205,37 @@ impl Object {
     /// Creates it once in the CR's life; then it is never updated, pruned or made again.
     #[must_use]
     pub fn once(self) -> Self {
-        Self { policy: Policy::CreateOnce, ..self }
+        Self {
+            policy: Policy::CreateOnce,
+            ..self
+        }
     }
 
     /// Creates it whenever it is absent, and otherwise uses it as it is.
     #[must_use]
     pub fn if_absent(self) -> Self {
-        Self { policy: Policy::CreateIfAbsent, ..self }
+        Self {
+            policy: Policy::CreateIfAbsent,
+            ..self
+        }
     }
 
     /// Leaves it as it is: neither created, updated nor pruned.
     #[must_use]
     pub fn keep(self) -> Self {
-        Self { policy: Policy::Keep, ..self }
+        Self {
+            policy: Policy::Keep,
+            ..self
+        }
     }
 
     /// Lets it outlive the plan and the CR.
     #[must_use]
     pub fn retained(self) -> Self {
-        Self { retain: true, ..self }
+        Self {
+            retain: true,
+            ..self
+        }
     }
 
     /// Merges `fields` into the manifest. Maps merge, and anything else replaces.

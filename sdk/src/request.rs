@@ -35,7 +35,9 @@ pub fn parse<T: DeserializeOwned>(what: &str, value: &Value) -> Result<T> {
 }
 
 fn find<'a>(children: &'a [Value], kind: &Kind, name: &str) -> Option<&'a Value> {
-    children.iter().find(|child| kind.describes(child) && child["metadata"]["name"] == name)
+    children
+        .iter()
+        .find(|child| kind.describes(child) && child["metadata"]["name"] == name)
 }
 
 /// One CR, and the world around it.
@@ -104,7 +106,8 @@ impl<Spec> Request<Spec> {
     /// The children that exist, oldest first. Secrets come without their values.
     pub fn children(&self) -> &[Value] {
         let unpack = |text: &String| serde_json::from_str(text).unwrap_or_default();
-        self.children.get_or_init(|| self.packed_children.iter().map(unpack).collect())
+        self.children
+            .get_or_init(|| self.packed_children.iter().map(unpack).collect())
     }
 
     /// The child with this kind and name, if it exists.
@@ -121,11 +124,17 @@ impl<Spec> Request<Spec> {
     ///
     /// A change to it requeues the CR.
     pub fn get(&self, kind: &Kind, namespace: Option<&str>, name: &str) -> Result<Option<Value>> {
-        self.host.get(kind, namespace.or(self.namespace.as_deref()), name)
+        self.host
+            .get(kind, namespace.or(self.namespace.as_deref()), name)
     }
 
     /// Reads the objects that have all of `labels`, in one namespace or in all that are granted.
-    pub fn list(&self, kind: &Kind, namespace: Option<&str>, labels: &[(&str, &str)]) -> Result<Vec<Value>> {
+    pub fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        labels: &[(&str, &str)],
+    ) -> Result<Vec<Value>> {
         self.host.list(kind, namespace, labels)
     }
 
@@ -183,7 +192,10 @@ impl Instance {
     /// The same instance under another name.
     #[must_use]
     pub fn named(self, name: &str) -> Self {
-        Self { name: name.into(), ..self }
+        Self {
+            name: name.into(),
+            ..self
+        }
     }
 
     /// The name of its connection Secret.

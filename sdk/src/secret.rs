@@ -28,18 +28,27 @@ impl SecretValue {
 
     /// `length` random characters of `alphabet`.
     pub fn random(length: u32, alphabet: impl Into<String>) -> Self {
-        Self(vec![Part::Random { length, alphabet: alphabet.into() }])
+        Self(vec![Part::Random {
+            length,
+            alphabet: alphabet.into(),
+        }])
     }
 
     /// Letters and digits, which need no escaping in a URL. The first is a letter, so that no
     /// configuration file reads the value as a number.
     pub fn password(length: u32) -> Self {
-        Self::random(1, LETTERS).then(Self::random(length.saturating_sub(1), [LETTERS, DIGITS].concat()))
+        Self::random(1, LETTERS).then(Self::random(
+            length.saturating_sub(1),
+            [LETTERS, DIGITS].concat(),
+        ))
     }
 
     /// The value of a key of a Secret in the same plan.
     pub fn key(secret: impl Into<String>, key: impl Into<String>) -> Self {
-        Self(vec![Part::Key { secret: secret.into(), key: key.into() }])
+        Self(vec![Part::Key {
+            secret: secret.into(),
+            key: key.into(),
+        }])
     }
 
     /// This, followed by `next`.

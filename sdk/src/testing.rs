@@ -5,8 +5,8 @@ use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::SystemTime};
 use serde_json::{Value, json};
 
 use crate::{
-    About, Error, HttpRequest, HttpResponse, Instance, Kind, Mode, Motif, MotifRequest, Object, Plan,
-    Reconciler, Request, Result, host::Host, request::parse,
+    About, Error, HttpRequest, HttpResponse, Instance, Kind, Mode, Motif, MotifRequest, Object,
+    Plan, Reconciler, Request, Result, host::Host, request::parse,
 };
 
 type Responder = Rc<dyn Fn(&HttpRequest) -> Result<HttpResponse>>;
@@ -45,7 +45,10 @@ impl Harness {
     /// Merges fields into the CR.
     #[must_use]
     pub fn resource(self, fields: Value) -> Self {
-        Self { resource: Object::from(&self.resource).merge(fields).manifest, ..self }
+        Self {
+            resource: Object::from(&self.resource).merge(fields).manifest,
+            ..self
+        }
     }
 
     /// Merges fields into the CR's spec.
@@ -84,7 +87,8 @@ impl Harness {
             .is_some()
         };
         self.children.retain(|child| {
-            is_planned(child) || child["metadata"]["annotations"]["konsort.dev/lifetime"] == "retained"
+            is_planned(child)
+                || child["metadata"]["annotations"]["konsort.dev/lifetime"] == "retained"
         });
         for object in &plan.objects {
             let lifetime = if object.retain {
@@ -94,7 +98,11 @@ impl Harness {
             };
             self = self.child(object.clone().merge(lifetime).manifest);
         }
-        if plan.status.is_null() { self } else { self.resource(json!({"status": plan.status})) }
+        if plan.status.is_null() {
+            self
+        } else {
+            self.resource(json!({"status": plan.status}))
+        }
     }
 
     /// Adds an object that can be read.
@@ -121,7 +129,10 @@ impl Harness {
     /// Answers HTTP requests.
     #[must_use]
     pub fn http(self, responder: impl Fn(&HttpRequest) -> Result<HttpResponse> + 'static) -> Self {
-        Self { responder: Some(Rc::new(responder)), ..self }
+        Self {
+            responder: Some(Rc::new(responder)),
+            ..self
+        }
     }
 
     /// Sets the time.
@@ -156,7 +167,11 @@ impl Harness {
         };
         let plan = parse::<M>("inputs", inputs)?.render(&request)?.checked()?;
         let kinds = M::about().kinds;
-        match plan.objects.iter().find(|object| !kinds.iter().any(|kind| kind.describes(&object.manifest))) {
+        match plan
+            .objects
+            .iter()
+            .find(|object| !kinds.iter().any(|kind| kind.describes(&object.manifest)))
+        {
             Some(object) => Err(Error::permanent(format!(
                 "`about` does not say that it makes {}",
                 object.manifest["kind"]
@@ -167,7 +182,9 @@ impl Harness {
 
     /// Reconciles the CR.
     pub fn reconcile<R: Reconciler>(&self) -> Result<Plan> {
-        parse::<R>("args", &self.inputs)?.reconcile(&self.request()?)?.checked()
+        parse::<R>("args", &self.inputs)?
+            .reconcile(&self.request()?)?
+            .checked()
     }
 
     /// Finalizes the CR.
@@ -177,7 +194,9 @@ impl Harness {
                 "the host would never call `finalize`: add `.finalizes()` to `about`",
             ));
         }
-        parse::<R>("args", &self.inputs)?.finalize(&self.request()?)?.checked()
+        parse::<R>("args", &self.inputs)?
+            .finalize(&self.request()?)?
+            .checked()
     }
 
     fn request<Spec: serde::de::DeserializeOwned>(&self) -> Result<Request<Spec>> {
@@ -193,25 +212,38 @@ impl Harness {
 
 impl Host for Harness {
     fn get(&self, kind: &Kind, namespace: Option<&str>, name: &str) -> Result<Option<Value>> {
-        Ok(self.list(kind, namespace, &[])?.into_iter().find(|object| object["metadata"]["name"] == name))
+        Ok(self
+            .list(kind, namespace, &[])?
+            .into_iter()
+            .find(|object| object["metadata"]["name"] == name))
     }
 
-    fn list(&self, kind: &Kind, namespace: Option<&str>, labels: &[(&str, &str)]) -> Result<Vec<Value>> {
+    fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        labels: &[(&str, &str)],
+    ) -> Result<Vec<Value>> {
         let matches = |object: &&Value| {
             let metadata = &object["metadata"];
-            let is_in_namespace =
-                namespace.zip(metadata["namespace"].as_str()).is_none_or(|(wanted, own)| wanted == own);
+            let is_in_namespace = namespace
+                .zip(metadata["namespace"].as_str())
+                .is_none_or(|(wanted, own)| wanted == own);
             kind.describes(object)
                 && is_in_namespace
-                && labels.iter().all(|&(key, value)| metadata["labels"][key] == value)
+                && labels
+                    .iter()
+                    .all(|&(key, value)| metadata["labels"][key] == value)
         };
         Ok(self.others.iter().filter(matches).cloned().collect())
     }
 
     fn http(&self, request: HttpRequest) -> Result<HttpResponse> {
         self.calls.borrow_mut().push(request.clone());
-        self.responder.as_ref().ok_or_else(|| Error::permanent("the harness has no `http` responder"))?(
-            &request,
+        self.responder
+            .as_ref()
+            .ok_or_else(|| Error::permanent("the harness has no `http` responder"))?(
+            &request
         )
     }
 
@@ -224,7 +256,10 @@ impl Host for Harness {
 
     fn read_folder(&self, path: &str) -> Result<Vec<String>> {
         let inside = self.files.keys().filter_map(|file| {
-            file.strip_prefix(path.trim_end_matches('/'))?.strip_prefix('/')?.split('/').next()
+            file.strip_prefix(path.trim_end_matches('/'))?
+                .strip_prefix('/')?
+                .split('/')
+                .next()
         });
         let mut names: Vec<String> = inside.map(Into::into).collect();
         names.dedup();
@@ -237,8 +272,8 @@ impl Host for Harness {
 
     fn render(&self, motif: &str, instance: &Instance, inputs: &Value) -> Result<Plan> {
         let found = self.motifs.iter().find(|(about, _)| about.name == motif);
-        found.ok_or_else(|| Error::permanent(format!("the harness has no motif {motif}")))?.1(
-            self, instance, inputs,
-        )
+        found
+            .ok_or_else(|| Error::permanent(format!("the harness has no motif {motif}")))?
+            .1(self, instance, inputs)
     }
 }

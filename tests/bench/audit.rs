@@ -12,7 +12,10 @@ pub fn now() -> f64 {
 }
 
 pub fn seconds(time: &str) -> f64 {
-    time.parse::<jiff::Timestamp>().unwrap().as_duration().as_secs_f64()
+    time.parse::<jiff::Timestamp>()
+        .unwrap()
+        .as_duration()
+        .as_secs_f64()
 }
 
 pub struct Audit {
@@ -26,7 +29,11 @@ impl Audit {
     pub fn new(lab: &Lab) -> Self {
         let mut log = BufReader::new(File::open(&lab.cluster.audit_log).unwrap());
         log.seek(SeekFrom::End(0)).unwrap();
-        Self { log, lines: vec![String::new()], last_growth: now() }
+        Self {
+            log,
+            lines: vec![String::new()],
+            last_growth: now(),
+        }
     }
 
     fn read(&mut self) {
@@ -47,6 +54,9 @@ impl Audit {
     /// The requests since the last time.
     pub fn take(&mut self) -> Vec<Request> {
         self.read();
-        self.lines.drain(..self.lines.len() - 1).filter_map(|line| Request::parse(&line)).collect()
+        self.lines
+            .drain(..self.lines.len() - 1)
+            .filter_map(|line| Request::parse(&line))
+            .collect()
     }
 }

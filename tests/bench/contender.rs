@@ -21,7 +21,9 @@ pub enum Running {
 
 /// A program that `scripts/bench` has built or was given.
 fn program(variable: &str) -> Command {
-    Command::new(env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set: run scripts/bench")))
+    Command::new(
+        env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set: run scripts/bench")),
+    )
 }
 
 /// Fills the cache of compiled plugins.
@@ -43,7 +45,11 @@ pub fn konsort_host(lab: &Lab, flags: &str) -> Host {
 impl Contender {
     pub fn all() -> Vec<Self> {
         let kro = env::var_os("BENCH_KRO").map(|_| Self::Kro);
-        let floors = [Self::Floor("apply", 16), Self::Floor("apply", 48), Self::Floor("create", 48)];
+        let floors = [
+            Self::Floor("apply", 16),
+            Self::Floor("apply", 48),
+            Self::Floor("create", 48),
+        ];
         [Self::Yaml, Self::ControllerRuntime, Self::Wasm, Self::Kopf]
             .into_iter()
             .chain(kro)
@@ -71,8 +77,17 @@ impl Contender {
         lab.kubeconfig("operator", None);
         if let Self::Kro = self {
             // It makes the CRD itself.
-            lab.install(env::var("BENCH_KRO_CRDS").expect("BENCH_KRO_CRDS is not set").as_ref());
-            run(lab.cluster.kubectl().args(["apply", "-f"]).arg(project("tests/bench/kro.yaml"))).ok();
+            lab.install(
+                env::var("BENCH_KRO_CRDS")
+                    .expect("BENCH_KRO_CRDS is not set")
+                    .as_ref(),
+            );
+            run(lab
+                .cluster
+                .kubectl()
+                .args(["apply", "-f"])
+                .arg(project("tests/bench/kro.yaml")))
+            .ok();
             let _running = self.start(lab, 0);
             lab.learn("sites.bench.example.com");
             return;
@@ -82,7 +97,8 @@ impl Contender {
         } else {
             include_str!("katalog.yaml")
         };
-        lab.write("katalog.yaml", katalog).write("crd.yaml", include_str!("crd.yaml"));
+        lab.write("katalog.yaml", katalog)
+            .write("crd.yaml", include_str!("crd.yaml"));
         lab.write_bytes("site.wasm", &plugin("tests/plugins/site"));
         compile_plugins(lab, "");
         lab.install(&lab.path("crd.yaml"));
@@ -102,7 +118,9 @@ impl Contender {
             ),
             Self::Floor(verb, count) => (program("BENCH_FLOOR"), format!("-verb={verb} -concurrency={count} -sites={sites}")),
         };
-        command.current_dir(project("tests/bench")).env("KUBECONFIG", lab.path("operator.kubeconfig"));
+        command
+            .current_dir(project("tests/bench"))
+            .env("KUBECONFIG", lab.path("operator.kubeconfig"));
         Running::Peer(Daemon::start(command.args(flags.split_whitespace())))
     }
 }
@@ -119,8 +137,17 @@ impl Running {
     pub fn cpu_seconds(&self) -> f64 {
         const TICKS_PER_SECOND: f64 = 100.0;
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.id())).unwrap();
-        let ticks = stat.rsplit(')').next().unwrap().split_whitespace().skip(11).take(4);
-        ticks.map(|count| count.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND
+        let ticks = stat
+            .rsplit(')')
+            .next()
+            .unwrap()
+            .split_whitespace()
+            .skip(11)
+            .take(4);
+        ticks
+            .map(|count| count.parse::<f64>().unwrap())
+            .sum::<f64>()
+            / TICKS_PER_SECOND
     }
 
     pub fn peak_mebibytes(&self) -> f64 {

@@ -23,7 +23,11 @@ struct Edits(Vec<[f64; 4]>);
 impl Edits {
     /// A percentile of the milliseconds between two of those times.
     fn percentile(&self, rank: usize, from: usize, to: usize) -> f64 {
-        let mut spans: Vec<_> = self.0.iter().map(|times| (times[to] - times[from]) * 1e3).collect();
+        let mut spans: Vec<_> = self
+            .0
+            .iter()
+            .map(|times| (times[to] - times[from]) * 1e3)
+            .collect();
         spans.sort_by(f64::total_cmp);
         spans[spans.len() * rank / 100 - 1]
     }
@@ -52,18 +56,30 @@ impl<'a> Trial<'a> {
                 lab.put("Site", &format!("site-{n}"), json!({"image": "nginx:1.27"}));
             }
         };
-        std::thread::scope(|scope| (0..8).for_each(|first| drop(scope.spawn(move || store(first)))));
-        Self { audit: Audit::new(&lab), lab, contender, sites }
+        std::thread::scope(|scope| {
+            (0..8).for_each(|first| drop(scope.spawn(move || store(first))))
+        });
+        Self {
+            audit: Audit::new(&lab),
+            lab,
+            contender,
+            sites,
+        }
     }
 
     fn converge(&mut self, mut record: impl FnMut(Figure, f64)) -> Running {
         let server_before = self.server_cpu_seconds();
         let began = now();
         let running = self.contender.start(&self.lab, self.sites);
-        let has_status = |site: &Value| site["status"]["url"] == format!("http://{}.bench.svc", site.name());
+        let has_status =
+            |site: &Value| site["status"]["url"] == format!("http://{}.bench.svc", site.name());
         let mut cpu = Vec::new();
         let server_after = loop {
-            assert!(now() - began < 3600.0, "{} did not converge", self.contender.name());
+            assert!(
+                now() - began < 3600.0,
+                "{} did not converge",
+                self.contender.name()
+            );
             std::thread::sleep(Duration::from_millis(250));
             cpu.push((now(), running.cpu_seconds()));
             // Listing costs the server much, so that waits until the writes have stopped.
@@ -74,26 +90,49 @@ impl<'a> Trial<'a> {
                 }
             }
         };
-        let writes = self.audit.take().into_iter().filter(Request::is_write).collect::<Vec<_>>();
-        let times =
-            || writes.iter().map(|write| (audit::seconds(&write.received), audit::seconds(&write.answered)));
+        let writes = self
+            .audit
+            .take()
+            .into_iter()
+            .filter(Request::is_write)
+            .collect::<Vec<_>>();
+        let times = || {
+            writes.iter().map(|write| {
+                (
+                    audit::seconds(&write.received),
+                    audit::seconds(&write.answered),
+                )
+            })
+        };
         let ended = times().map(|(_, answered)| answered).fold(0.0, f64::max);
         record(Figure::Converge, ended - began);
         record(
             Figure::FirstWrite,
-            (times().map(|(received, _)| received).fold(f64::MAX, f64::min) - began) * 1e3,
+            (times()
+                .map(|(received, _)| received)
+                .fold(f64::MAX, f64::min)
+                - began)
+                * 1e3,
         );
         record(Figure::Writes, writes.len() as f64 / self.sites as f64);
         let (_, cpu) = cpu.into_iter().find(|&(at, _)| at >= ended).unwrap();
         record(Figure::Cpu, cpu * 1e3 / self.sites as f64);
-        record(Figure::ServerCpu, (server_after - server_before) * 1e3 / self.sites as f64);
+        record(
+            Figure::ServerCpu,
+            (server_after - server_before) * 1e3 / self.sites as f64,
+        );
         record(Figure::Memory, running.peak_mebibytes());
         self.check_children();
         running
     }
 
     fn server_cpu_seconds(&self) -> f64 {
-        let metrics = run(self.lab.cluster.kubectl().args(["get", "--raw", "/metrics"])).ok();
+        let metrics = run(self
+            .lab
+            .cluster
+            .kubectl()
+            .args(["get", "--raw", "/metrics"]))
+        .ok();
         metrics
             .lines()
             .find_map(|line| line.strip_prefix("process_cpu_seconds_total "))
@@ -116,7 +155,10 @@ impl<'a> Trial<'a> {
                 &deployment["spec"],
                 json!({"replicas": 1, "template": {"spec": {"containers": [container]}}}),
             );
-            assert_includes(&service["spec"], json!({"ports": [{"port": 80, "targetPort": 8080}]}));
+            assert_includes(
+                &service["spec"],
+                json!({"ports": [{"port": 80, "targetPort": 8080}]}),
+            );
             assert!(selects(service, deployment));
         }
     }
@@ -126,20 +168,32 @@ impl<'a> Trial<'a> {
         let edit = |n: usize| {
             let name = format!("site-{}", n * self.sites / EDITS);
             let sent = now();
-            self.lab.patch("Site", &name, json!({"spec": {"greeting": format!("hello at {sent}")}}));
+            self.lab.patch(
+                "Site",
+                &name,
+                json!({"spec": {"greeting": format!("hello at {sent}")}}),
+            );
             let stored = now();
             // Edits arrive at a steady rate, whatever the operator does.
             std::thread::sleep(Duration::from_millis(25));
             (name, sent, stored)
         };
         let edits: Vec<_> = (0..EDITS).map(edit).collect();
-        until("the edits have arrived", || self.audit.is_quiet_after(EDITS));
+        until("the edits have arrived", || {
+            self.audit.is_quiet_after(EDITS)
+        });
         let writes = self.audit.take();
         let timed = |(name, sent, stored): (String, f64, f64)| {
-            let is_its =
-                |write: &&Request| write.is_write() && write.resource == "configmaps" && write.name == name;
+            let is_its = |write: &&Request| {
+                write.is_write() && write.resource == "configmaps" && write.name == name
+            };
             let write = writes.iter().find(is_its).unwrap();
-            [sent, stored, audit::seconds(&write.received), audit::seconds(&write.answered)]
+            [
+                sent,
+                stored,
+                audit::seconds(&write.received),
+                audit::seconds(&write.answered),
+            ]
         };
         Edits(edits.into_iter().map(timed).collect())
     }
@@ -147,17 +201,27 @@ impl<'a> Trial<'a> {
     /// Restarts Konsort with a resync that never ends.
     fn resync(&mut self, mut record: impl FnMut(Figure, f64)) {
         self.lab.edit("katalog.yaml", "resync: 30s", "resync: 10ms");
-        let Running::Konsort(host) = self.contender.start(&self.lab, self.sites) else { return };
+        let Running::Konsort(host) = self.contender.start(&self.lab, self.sites) else {
+            return;
+        };
         host.wait_for("/katalog/site", json!({"resourceCount": self.sites}));
         host.resyncs(2);
         record(
             Figure::RestartWrites,
-            self.audit.take().iter().filter(|request| request.is_write()).count() as f64,
+            self.audit
+                .take()
+                .iter()
+                .filter(|request| request.is_write())
+                .count() as f64,
         );
         host.resyncs(5);
         record(
             Figure::ResyncRequests,
-            self.audit.take().iter().filter(|request| request.verb != "watch").count() as f64,
+            self.audit
+                .take()
+                .iter()
+                .filter(|request| request.verb != "watch")
+                .count() as f64,
         );
         self.edit().record(Load::Resync, record);
         assert!(
@@ -184,10 +248,22 @@ fn measure(contender: &Contender, samples: &mut Samples) {
 fn idle_memory() -> f64 {
     let lab = Lab::on(Cluster::without_controllers(), "idle");
     let types = ["database", "bucket", "cache", "broker"];
-    let entries: Vec<_> =
-        (0..48).map(|n| (format!("kind{n}"), format!("imports: [{{motif: {}}}]", types[n % 4]))).collect();
-    lab.katalog(&entries.iter().map(|(name, body)| (&**name, &**body)).collect::<Vec<_>>());
-    lab.install_generated("--systems").kubeconfig("operator", None);
+    let entries: Vec<_> = (0..48)
+        .map(|n| {
+            (
+                format!("kind{n}"),
+                format!("imports: [{{motif: {}}}]", types[n % 4]),
+            )
+        })
+        .collect();
+    lab.katalog(
+        &entries
+            .iter()
+            .map(|(name, body)| (&**name, &**body))
+            .collect::<Vec<_>>(),
+    );
+    lab.install_generated("--systems")
+        .kubeconfig("operator", None);
     contender::compile_plugins(&lab, "--systems");
     (0..4).for_each(|n| drop(lab.put(&format!("Kind{n}"), "one", json!({}))));
     let host = contender::konsort_host(&lab, "--systems").ready();
@@ -198,11 +274,17 @@ fn idle_memory() -> f64 {
 
 /// Arguments choose what to run by name. `BENCH_RUNS` is how often.
 fn main() {
-    let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let chosen: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|word| name.contains(word));
     let mut samples = Samples::default();
     for _ in 0..std::env::var("BENCH_RUNS").map_or(3, |runs| runs.parse().unwrap()) {
-        for contender in Contender::all().iter().filter(|contender| is_chosen(&contender.name())) {
+        for contender in Contender::all()
+            .iter()
+            .filter(|contender| is_chosen(&contender.name()))
+        {
             measure(contender, &mut samples);
         }
         if is_chosen(report::LARGE) {
@@ -213,7 +295,11 @@ fn main() {
             samples.add(report::IDLE, Figure::Memory, idle_memory());
         }
     }
-    println!("{}\n{}", samples.table(&report::COLUMNS), samples.table(&report::CAUSES));
+    println!(
+        "{}\n{}",
+        samples.table(&report::COLUMNS),
+        samples.table(&report::CAUSES)
+    );
     if chosen.is_empty() {
         println!("{}", samples.targets());
         std::fs::write(project("docs/performance.svg"), samples.chart()).unwrap();

@@ -74,13 +74,16 @@ impl Samples {
     }
 
     fn median(&self, name: &str, figure: Figure) -> Option<f64> {
-        self.values.get(&(name.into(), figure)).map(|values| values[values.len() / 2])
+        self.values
+            .get(&(name.into(), figure))
+            .map(|values| values[values.len() / 2])
     }
 
     pub fn table<const N: usize>(&self, columns: &[Column; N]) -> String {
         let row = |name: &String| {
             let cell = |(figure, _, decimals)| {
-                self.median(name, figure).map_or(String::new(), |value| format!("{value:.decimals$}"))
+                self.median(name, figure)
+                    .map_or(String::new(), |value| format!("{value:.decimals$}"))
             };
             format!("| {name} | {} |\n", columns.map(cell).join(" | "))
         };
@@ -96,13 +99,22 @@ impl Samples {
         let of = |name: &str, figure| self.median(name, figure).unwrap_or(f64::NAN);
         let ratio = |name, other, figure| of(name, figure) / of(other, figure);
         let fastest = |starts: &[&str]| {
-            let names = self.names.iter().filter(|name| starts.iter().any(|start| name.starts_with(start)));
-            names.map(|name| of(name, Converge)).fold(f64::NAN, f64::min)
+            let names = self
+                .names
+                .iter()
+                .filter(|name| starts.iter().any(|start| name.starts_with(start)));
+            names
+                .map(|name| of(name, Converge))
+                .fold(f64::NAN, f64::min)
         };
         let rows = [
             ("Writes per Site", of(YAML, Writes), 4.0),
             ("Writes on a restart", of(YAML, RestartWrites), 0.0),
-            ("Reads and writes in 5,000 settled reconciles", of(YAML, ResyncRequests), 0.0),
+            (
+                "Reads and writes in 5,000 settled reconciles",
+                of(YAML, ResyncRequests),
+                0.0,
+            ),
             (
                 "Time to converge ÷ the floor that applies",
                 of(YAML, Converge) / fastest(&["floor, apply"]),
@@ -120,7 +132,11 @@ impl Samples {
             ),
             ("CPU ÷ controller-runtime's", ratio(YAML, GO, Cpu), 0.5),
             ("CPU ÷ Kopf's", ratio(YAML, "Kopf", Cpu), 0.2),
-            ("Peak memory ÷ controller-runtime's", ratio(YAML, GO, Memory), 0.6),
+            (
+                "Peak memory ÷ controller-runtime's",
+                ratio(YAML, GO, Memory),
+                0.6,
+            ),
             ("Peak memory, MiB", of(YAML, Memory), 40.0),
             ("CPU of Wasm ÷ that of YAML", ratio(WASM, YAML, Cpu), 1.15),
             (
@@ -128,15 +144,37 @@ impl Samples {
                 of(YAML, Edit(Load::Resync)) / of(GO, Edit(Load::Rest)),
                 1.0,
             ),
-            ("CPU per Site, 10,000 ÷ 1,000 Sites", ratio(LARGE, YAML, Cpu), 1.2),
-            ("Peak memory with 10,000 Sites, MiB", of(LARGE, Memory), 120.0),
-            ("Peak memory of 50 idle entries, MiB", of(IDLE, Memory), 40.0),
-            ("First write with Wasm ÷ controller-runtime's", ratio(WASM, GO, FirstWrite), 1.0),
+            (
+                "CPU per Site, 10,000 ÷ 1,000 Sites",
+                ratio(LARGE, YAML, Cpu),
+                1.2,
+            ),
+            (
+                "Peak memory with 10,000 Sites, MiB",
+                of(LARGE, Memory),
+                120.0,
+            ),
+            (
+                "Peak memory of 50 idle entries, MiB",
+                of(IDLE, Memory),
+                40.0,
+            ),
+            (
+                "First write with Wasm ÷ controller-runtime's",
+                ratio(WASM, GO, FirstWrite),
+                1.0,
+            ),
         ];
         let row = |(title, value, most): (&str, f64, f64)| {
-            format!("| {title} | {most} | {value:.2} | {} |\n", if value <= most { "yes" } else { "**no**" })
+            format!(
+                "| {title} | {most} | {value:.2} | {} |\n",
+                if value <= most { "yes" } else { "**no**" }
+            )
         };
-        format!("| Figure | At most | Measured | Met |\n|---|--:|--:|---|\n{}", rows.map(row).concat())
+        format!(
+            "| Figure | At most | Measured | Met |\n|---|--:|--:|---|\n{}",
+            rows.map(row).concat()
+        )
     }
 
     /// Bars for time, CPU and memory.
@@ -151,10 +189,16 @@ impl Samples {
              <rect width='860' height='{height}' rx='8' fill='#fff'/>\n"
         );
         for (row, name) in names.iter().enumerate() {
-            svg += &format!("<text x='140' y='{}' text-anchor='end'>{name}</text>\n", 55 + 28 * row);
+            svg += &format!(
+                "<text x='140' y='{}' text-anchor='end'>{name}</text>\n",
+                55 + 28 * row
+            );
         }
         for (column, &(figure, heading, decimals)) in COLUMNS[..3].iter().enumerate() {
-            let (x, values) = (150 + 235 * column, names.iter().filter_map(|name| self.median(name, figure)));
+            let (x, values) = (
+                150 + 235 * column,
+                names.iter().filter_map(|name| self.median(name, figure)),
+            );
             let most = values.clone().fold(0.0, f64::max);
             svg += &format!("<text x='{x}' y='26' font-weight='bold'>{heading}</text>\n");
             for (row, value) in values.enumerate() {
@@ -163,8 +207,14 @@ impl Samples {
                     (175.0 * value / most).ceil() as usize,
                     if row < 2 { "#4f46e5" } else { "#a3abba" },
                 );
-                svg += &format!("<rect x='{x}' y='{y}' width='{width}' height='19' rx='2' fill='{fill}'/>");
-                svg += &format!("<text x='{}' y='{}'>{value:.decimals$}</text>\n", x + width + 6, y + 14);
+                svg += &format!(
+                    "<rect x='{x}' y='{y}' width='{width}' height='19' rx='2' fill='{fill}'/>"
+                );
+                svg += &format!(
+                    "<text x='{}' y='{}'>{value:.decimals$}</text>\n",
+                    x + width + 6,
+                    y + 14
+                );
             }
         }
         svg + "</svg>\n"

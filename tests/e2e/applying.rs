@@ -21,25 +21,46 @@ pub fn sites(lab: &Lab, resync: &str) {
 fn a_hundred_sites_take_four_writes_each_and_none_at_resync_or_restart() {
     let lab = Lab::new("hundred");
     sites(&lab, "2s");
-    (0..100).for_each(|n| drop(lab.put("Site", &format!("site-{n}"), json!({"image": "nginx:1.27"}))));
+    (0..100)
+        .for_each(|n| drop(lab.put("Site", &format!("site-{n}"), json!({"image": "nginx:1.27"}))));
     let mut host = lab.host("");
     lab.all_ready("Site", 100);
     lab.assert_quiet(&host);
     for resource in ["configmaps", "deployments", "services", "sites/status"] {
-        assert_eq!(lab.writes().iter().filter(|write| write.resource == resource).count(), 100, "{resource}");
+        assert_eq!(
+            lab.writes()
+                .iter()
+                .filter(|write| write.resource == resource)
+                .count(),
+            100,
+            "{resource}"
+        );
     }
     assert_eq!(lab.writes().len(), 400);
     assert_includes(
         &lab.must("Site", "site-7"),
         json!({"status": {"url": "http://site-7.hundred.svc", "observedGeneration": 1}}),
     );
-    assert_eq!(lab.must("ConfigMap", "site-7")["data"], json!({"greeting": "hello"}));
-    assert!(selects(&lab.must("Service", "site-7"), &lab.must("Deployment", "site-7")));
-    assert!(!selects(&lab.must("Service", "site-7"), &lab.must("Deployment", "site-8")));
+    assert_eq!(
+        lab.must("ConfigMap", "site-7")["data"],
+        json!({"greeting": "hello"})
+    );
+    assert!(selects(
+        &lab.must("Service", "site-7"),
+        &lab.must("Deployment", "site-7")
+    ));
+    assert!(!selects(
+        &lab.must("Service", "site-7"),
+        &lab.must("Deployment", "site-8")
+    ));
 
     host.stop();
-    let record_writes =
-        || lab.requests().iter().filter(|request| request.is_record() && request.verb == "patch").count();
+    let record_writes = || {
+        lab.requests()
+            .iter()
+            .filter(|request| request.is_record() && request.verb == "patch")
+            .count()
+    };
     let before = record_writes();
     lab.host("").resyncs(2);
     assert_eq!((lab.writes().len(), record_writes()), (400, before));
@@ -53,13 +74,23 @@ fn a_site_is_planned_once_from_yaml_and_from_wasm() {
     let mut count = 0;
     for katalog in ["katalog.yaml", "katalog-wasm.yaml"] {
         let text = std::fs::read_to_string(project("tests/bench").join(katalog)).unwrap();
-        lab.write("katalog.yaml", &text.replace("name: bench", "name: $NAME").replace("30s", "1h"));
+        lab.write(
+            "katalog.yaml",
+            &text
+                .replace("name: bench", "name: $NAME")
+                .replace("30s", "1h"),
+        );
         let mut host = lab.host("").ready();
         let is_idle = |host: &Host| {
-            includes(&host.json("/katalog/site"), &json!({"queueDepth": 0, "workersActive": 0}))
+            includes(
+                &host.json("/katalog/site"),
+                &json!({"queueDepth": 0, "workersActive": 0}),
+            )
         };
         host.wait_for("/katalog/site", json!({"resourceCount": count}));
-        until("the Sites from before are reconciled", || host.reconciles("site") >= count && is_idle(&host));
+        until("the Sites from before are reconciled", || {
+            host.reconciles("site") >= count && is_idle(&host)
+        });
         let before = host.reconciles("site");
         (count..count + 20)
             .for_each(|n| drop(lab.put("Site", &format!("site-{n}"), json!({"image": "nginx"}))));
@@ -79,10 +110,18 @@ fn a_plan_that_reads_status_or_children_is_made_again_after_its_writes() {
             "operatorBox: {{reconciler: {{resync: 1h}}, onReconcile: {{configMaps: [{{name: '{{{{ .kind | toLower }}}}'}}]}}, status: {{fields: [{fields}]}}}}"
         )
     };
-    lab.define("Step", json!({})).define("Look", json!({})).katalog(&[
-        ("step", &entry("{path: first, value: done}, {path: second, value: '{{ .status.first }}'}")),
-        ("look", &entry("{path: uid, value: '{{ .children.configmap.metadata.uid }}'}")),
-    ]);
+    lab.define("Step", json!({}))
+        .define("Look", json!({}))
+        .katalog(&[
+            (
+                "step",
+                &entry("{path: first, value: done}, {path: second, value: '{{ .status.first }}'}"),
+            ),
+            (
+                "look",
+                &entry("{path: uid, value: '{{ .children.configmap.metadata.uid }}'}"),
+            ),
+        ]);
     let _host = lab.host("");
     lab.put("Step", "a", json!({}));
     lab.put("Look", "a", json!({}));
@@ -118,17 +157,25 @@ fn pitfall_06_an_immutable_field_is_named_and_nothing_is_deleted() {
     lab.put("Thing", "a", json!({"port": 81, "tier": "green"}));
     lab.failing("Thing", "a", "spec.selector");
     assert_has(&lab.event("ReconcileError"), "immutable");
-    host.wait_for("/katalog/thing", json!({"queueDepth": 0, "workersActive": 0}));
+    host.wait_for(
+        "/katalog/thing",
+        json!({"queueDepth": 0, "workersActive": 0}),
+    );
     assert_eq!(lab.must("Deployment", "web"), deployment);
     assert!(lab.writes().iter().all(|write| write.verb != "delete"));
     // The watch may report the Service's last write before its answer comes, which is one more try.
-    assert!(lab.writes().iter().filter(|write| write.code == 422).count() <= 2);
+    assert!(
+        lab.writes()
+            .iter()
+            .filter(|write| write.code == 422)
+            .count()
+            <= 2
+    );
 }
 
 #[test]
 fn pitfall_10_what_is_no_longer_planned_is_pruned_after_a_restart() {
-    let ingress =
-        "ingresses: [{serviceName: web, servicePort: 80, when: [{field: spec.public, equals: true}]}]";
+    let ingress = "ingresses: [{serviceName: web, servicePort: 80, when: [{field: spec.public, equals: true}]}]";
     let (lab, mut host) = Lab::running(
         "pruning",
         &format!("operatorBox: {{onReconcile: {{{ingress}, serviceAccounts: [{{name: robot}}]}}}}"),
@@ -174,10 +221,17 @@ fn pitfall_13_long_names_get_distinct_labels_or_a_clear_error() {
         lab.ready("Thing", name);
         lab.must("Deployment", &format!("{name}-deployment"))
     });
-    assert_ne!(owners[0].label("orkestra-owner"), owners[1].label("orkestra-owner"));
+    assert_ne!(
+        owners[0].label("orkestra-owner"),
+        owners[1].label("orkestra-owner")
+    );
     assert!(!selects(&owners[0], &owners[1]));
     lab.put("Thing", &a, json!({"served": true}));
-    lab.failing("Thing", &a, "its name has 74 characters, and a Service can have 63");
+    lab.failing(
+        "Thing",
+        &a,
+        "its name has 74 characters, and a Service can have 63",
+    );
 }
 
 #[test]
@@ -198,9 +252,17 @@ fn pitfalls_14_and_15_values_arrive_as_they_were_written() {
     lab.put("Thing", "a", spec.clone());
     lab.ready("Thing", "a");
     for (key, value) in spec.as_object().unwrap() {
-        let text = value.as_str().map_or_else(|| value.to_string(), String::from);
-        assert_eq!(lab.must("ConfigMap", &format!("text-{key}"))["data"], json!({"value": text}));
-        assert_eq!(lab.must("Copy", &format!("typed-{key}"))["spec"], json!({"value": value}));
+        let text = value
+            .as_str()
+            .map_or_else(|| value.to_string(), String::from);
+        assert_eq!(
+            lab.must("ConfigMap", &format!("text-{key}"))["data"],
+            json!({"value": text})
+        );
+        assert_eq!(
+            lab.must("Copy", &format!("typed-{key}"))["spec"],
+            json!({"value": value})
+        );
     }
 }
 
@@ -221,7 +283,9 @@ fn a_mutated_value_takes_its_type_from_the_crd_and_a_denial_is_no_failure_of_the
     let host = lab.host("");
     lab.put("Thing", "bad", json!({"image": "evil/app"}));
     assert_eq!(
-        lab.failing("Thing", "bad", "only our own images").condition("ValidationFailed").unwrap()["status"],
+        lab.failing("Thing", "bad", "only our own images")
+            .condition("ValidationFailed")
+            .unwrap()["status"],
         "True"
     );
     host.resyncs(2);
@@ -239,7 +303,9 @@ fn a_mutated_value_takes_its_type_from_the_crd_and_a_denial_is_no_failure_of_the
 #[test]
 fn every_block_is_accepted_by_the_api_server_and_then_rests() {
     let lab = Lab::new("blocks");
-    lab.define("Thing", json!({})).define("Copy", json!({})).thing(include_str!("files/every-block.yaml"));
+    lab.define("Thing", json!({}))
+        .define("Copy", json!({}))
+        .thing(include_str!("files/every-block.yaml"));
     let mut host = lab.host("");
     lab.put("Thing", "a", json!({}));
     lab.ready("Thing", "a");
@@ -250,7 +316,10 @@ fn every_block_is_accepted_by_the_api_server_and_then_rests() {
     host.stop();
     lab.host("").resyncs(3);
     assert_eq!(
-        lab.writes()[writes.len()..].iter().map(|write| &write.resource).collect::<Vec<_>>(),
+        lab.writes()[writes.len()..]
+            .iter()
+            .map(|write| &write.resource)
+            .collect::<Vec<_>>(),
         [] as [&String; 0]
     );
 }

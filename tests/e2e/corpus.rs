@@ -30,9 +30,16 @@ fn folder(case: &str) -> PathBuf {
 /// The flag that maps a case's published Motif to the copy beside it.
 fn motif_flag(case: &str) -> String {
     let katalog = fs::read_to_string(folder(case).join("katalog.yaml")).unwrap();
-    let reference = katalog.split_whitespace().find(|word| word.starts_with("oci://"));
+    let reference = katalog
+        .split_whitespace()
+        .find(|word| word.starts_with("oci://"));
     reference
-        .map(|reference| format!("--motif {reference}={}", folder(case).join("motif.yaml").display()))
+        .map(|reference| {
+            format!(
+                "--motif {reference}={}",
+                folder(case).join("motif.yaml").display()
+            )
+        })
         .unwrap_or_default()
 }
 
@@ -49,7 +56,11 @@ fn files(folder: &std::path::Path, prefix: &str) -> Vec<PathBuf> {
 #[ignore = "needs KONSORT_SHARED"]
 fn every_case_validates_renders_and_simulates() {
     assert_eq!(
-        fs::read_dir(folder("")).unwrap().flatten().filter(|entry| entry.path().is_dir()).count(),
+        fs::read_dir(folder(""))
+            .unwrap()
+            .flatten()
+            .filter(|entry| entry.path().is_dir())
+            .count(),
         CASES.len()
     );
     let mut simulated = 0;
@@ -65,7 +76,10 @@ fn every_case_validates_renders_and_simulates() {
             assert_has(&command(format!("render --cr {resource}")), "apiVersion:");
         }
         for file in files(&folder(case), "simulate") {
-            assert_has(&command(format!("simulate -f {}", file.display())), " passed\n");
+            assert_has(
+                &command(format!("simulate -f {}", file.display())),
+                " passed\n",
+            );
             simulated += 1;
         }
     }
@@ -73,7 +87,11 @@ fn every_case_validates_renders_and_simulates() {
 }
 
 /// Installs a case with its CRs, and runs it. The cases share names, so they need a cluster to themselves.
-fn start(cluster: &Arc<Cluster>, case: &str, resources: &[&str]) -> (Lab, Host, Vec<(String, String)>) {
+fn start(
+    cluster: &Arc<Cluster>,
+    case: &str,
+    resources: &[&str],
+) -> (Lab, Host, Vec<(String, String)>) {
     let top = folder(case.split('/').next().unwrap());
     let lab = Lab::on(cluster.clone(), top.file_name().unwrap().to_str().unwrap());
     for file in files(&top, "crd") {
@@ -92,24 +110,35 @@ fn start(cluster: &Arc<Cluster>, case: &str, resources: &[&str]) -> (Lab, Host, 
             .arg(file))
         .ok()
     };
-    files(&top, "setup").into_iter().for_each(|file| drop(apply(file)));
-    let applied: String = resources.iter().map(|file| apply(folder(case).join(file)) + "\n").collect();
+    files(&top, "setup")
+        .into_iter()
+        .for_each(|file| drop(apply(file)));
+    let applied: String = resources
+        .iter()
+        .map(|file| apply(folder(case).join(file)) + "\n")
+        .collect();
     let names = applied
         .lines()
         .filter_map(|line| line.split_once(' '))
         .filter(|(kind, _)| *kind != "List")
         .map(|(kind, name)| (kind.into(), format!("default/{name}")));
-    let host = lab.host(&format!("-f {} {}", folder(case).display(), motif_flag(case)));
+    let host = lab.host(&format!(
+        "-f {} {}",
+        folder(case).display(),
+        motif_flag(case)
+    ));
     (lab, host, names.collect())
 }
 
 fn idle(host: &Host) {
     until("the host is idle", || {
         let entries = host.json("/katalog")["crds"].take();
-        entries
-            .items()
-            .iter()
-            .all(|entry| includes(entry, &json!({"state": "healthy", "queueDepth": 0, "workersActive": 0})))
+        entries.items().iter().all(|entry| {
+            includes(
+                entry,
+                &json!({"state": "healthy", "queueDepth": 0, "workersActive": 0}),
+            )
+        })
     });
 }
 
@@ -121,28 +150,48 @@ fn every_case_converges_and_then_stops_writing() {
         let (lab, mut host, names) = start(&cluster, case, resources);
         assert!(!names.is_empty());
         // This case's CRD has no place for a status.
-        names.iter().filter(|_| case != "hello-website").for_each(|(kind, name)| drop(lab.ready(kind, name)));
+        names
+            .iter()
+            .filter(|_| case != "hello-website")
+            .for_each(|(kind, name)| drop(lab.ready(kind, name)));
         if case == "registry-deployment-stack" {
             // Its HPA takes `replicas` over once a watch has reported it.
             lab.wait("Deployment", "default/my-app", |deployment| {
-                deployment["metadata"]["managedFields"].to_string().contains("konsort-handover")
+                deployment["metadata"]["managedFields"]
+                    .to_string()
+                    .contains("konsort-handover")
             });
         }
         idle(&host);
         host.stop();
         let writes = lab.writes();
         assert!(
-            writes.iter().any(|write| write.code == 201 && write.resource != "events"),
+            writes
+                .iter()
+                .any(|write| write.code == 201 && write.resource != "events"),
             "{case} made nothing"
         );
         // In this file two CRs of one name each make a Service of the default name. The second finds it taken.
         let taken = usize::from(case == "depends-on-cross");
-        assert_eq!(writes.iter().filter(|write| write.code >= 300).count(), taken, "{case}: {writes:#?}");
+        assert_eq!(
+            writes.iter().filter(|write| write.code >= 300).count(),
+            taken,
+            "{case}: {writes:#?}"
+        );
 
         // Their resync periods are long, and a start reconciles every CR just as a resync does.
-        let host = lab.host(&format!("-f {} {}", folder(case).display(), motif_flag(case)));
+        let host = lab.host(&format!(
+            "-f {} {}",
+            folder(case).display(),
+            motif_flag(case)
+        ));
         idle(&host);
-        assert_eq!(lab.writes().len(), writes.len(), "{case}: {:#?}", &lab.writes()[writes.len()..]);
+        assert_eq!(
+            lab.writes().len(),
+            writes.len(),
+            "{case}: {:#?}",
+            &lab.writes()[writes.len()..]
+        );
         match case {
             "depends-on-cross" => assert_eq!(
                 lab.must("App", "default/my-database")["status"]["dbEndpoint"],
@@ -153,7 +202,10 @@ fn every_case_converges_and_then_stops_writing() {
                 json!({"spec": {"replicas": 2, "port": "8080"}}),
             ),
             "namespace-provisioner/02-profiles" => {
-                assert_eq!(lab.must("ResourceQuota", "team-beta/beta-quota")["spec"]["hard"]["pods"], "20")
+                assert_eq!(
+                    lab.must("ResourceQuota", "team-beta/beta-quota")["spec"]["hard"]["pods"],
+                    "20"
+                )
             }
             "state-machine" => drive_pipelines(&lab),
             _ => {}
@@ -172,9 +224,20 @@ fn drive_pipelines(lab: &Lab) {
         lab.wait("Job", job, |_| true);
         lab.patch_part("Job", job, "status", json!({"status": status}));
     };
-    for (step, next) in [("build", "Running/test"), ("test", "Running/notify"), ("notify", "Succeeded")] {
-        report(&format!("default/build-and-test-{step}"), json!({"succeeded": 1}));
-        lab.wait_for("Pipeline", "default/build-and-test", json!({"status": {"phase": next}}));
+    for (step, next) in [
+        ("build", "Running/test"),
+        ("test", "Running/notify"),
+        ("notify", "Succeeded"),
+    ] {
+        report(
+            &format!("default/build-and-test-{step}"),
+            json!({"succeeded": 1}),
+        );
+        lab.wait_for(
+            "Pipeline",
+            "default/build-and-test",
+            json!({"status": {"phase": next}}),
+        );
     }
     report("default/failing-pipeline-build", json!({"failed": 1}));
     lab.wait_for(
@@ -184,8 +247,8 @@ fn drive_pipelines(lab: &Lab) {
     );
     assert!(lab.get("Job", "default/failing-pipeline-test").is_none());
     assert_eq!(
-        lab.must("Job", "default/build-and-test-build")["spec"]["template"]["spec"]["containers"][0]["command"]
-            [2],
+        lab.must("Job", "default/build-and-test-build")["spec"]["template"]["spec"]["containers"]
+            [0]["command"][2],
         "echo Building... done"
     );
 }
@@ -205,8 +268,10 @@ fn the_postgres_operator_is_right_in_every_part() {
     assert_includes(&lab.ready("Postgres", &name("")), json!({"status": status}));
     let password = secret_value(&lab.must("Secret", &name("-creds")), "password");
     assert_eq!(password.len(), 16);
-    let (database, admin) =
-        (lab.must("StatefulSet", &name("-postgres")), lab.must("Deployment", &name("-pgadmin")));
+    let (database, admin) = (
+        lab.must("StatefulSet", &name("-postgres")),
+        lab.must("Deployment", &name("-pgadmin")),
+    );
     let container = json!({
         "image": "postgres:14",
         "env": [{"value": "myapp"}, {"value": "postgres"}, {"valueFrom": {"secretKeyRef": {
@@ -217,8 +282,7 @@ fn the_postgres_operator_is_right_in_every_part() {
         "startupProbe": {"failureThreshold": 30, "tcpSocket": {"port": 5432}},
         "volumeMounts": [{"mountPath": "/var/lib/postgresql/data"}],
     });
-    let claim =
-        json!({"spec": {"storageClassName": "standard", "resources": {"requests": {"storage": "10Gi"}}}});
+    let claim = json!({"spec": {"storageClassName": "standard", "resources": {"requests": {"storage": "10Gi"}}}});
     assert_includes(
         &database["spec"],
         json!({
@@ -234,9 +298,15 @@ fn the_postgres_operator_is_right_in_every_part() {
             "livenessProbe": {"httpGet": {"path": "/misc/ping"}},
         }]}),
     );
-    assert_eq!(lab.must("Service", &name("-postgres-headless"))["spec"]["clusterIP"], "None");
-    for (suffix, is_database) in [("-postgres", true), ("-postgres-headless", true), ("-pgadmin-svc", false)]
-    {
+    assert_eq!(
+        lab.must("Service", &name("-postgres-headless"))["spec"]["clusterIP"],
+        "None"
+    );
+    for (suffix, is_database) in [
+        ("-postgres", true),
+        ("-postgres-headless", true),
+        ("-pgadmin-svc", false),
+    ] {
         let service = lab.must("Service", &name(suffix));
         assert_eq!(
             (selects(&service, &database), selects(&service, &admin)),
@@ -245,7 +315,11 @@ fn the_postgres_operator_is_right_in_every_part() {
         );
     }
     lab.mark_ready("StatefulSet", &name("-postgres"));
-    lab.wait_for("Postgres", &name(""), json!({"status": {"postgresReady": "true"}}));
+    lab.wait_for(
+        "Postgres",
+        &name(""),
+        json!({"status": {"postgresReady": "true"}}),
+    );
 
     lab.patch("Postgres", &name(""), json!({"spec": {"version": "15"}}));
     lab.wait_for(
@@ -256,11 +330,17 @@ fn the_postgres_operator_is_right_in_every_part() {
     host.stop();
     let katalog = fs::read_to_string(folder(case).join("katalog.yaml")).unwrap();
     let without_ui = katalog.lines().map(|line| {
-        line.split_once("enableUI:").map_or(line.into(), |(margin, _)| format!("{margin}enableUI: \"false\""))
+        line.split_once("enableUI:")
+            .map_or(line.into(), |(margin, _)| {
+                format!("{margin}enableUI: \"false\"")
+            })
     });
     lab.write("katalog.yaml", &without_ui.collect::<Vec<_>>().join("\n"));
     let _host = lab.host(&motif_flag(case));
     lab.wait_gone("Deployment", &name("-pgadmin"));
     lab.wait_gone("Service", &name("-pgadmin-svc"));
-    assert_eq!(secret_value(&lab.must("Secret", &name("-creds")), "password"), password);
+    assert_eq!(
+        secret_value(&lab.must("Secret", &name("-creds")), "password"),
+        password
+    );
 }

@@ -6,8 +6,7 @@ fn finish_job(lab: &Lab, name: &str, succeeded: bool) {
     let job = lab.wait("Job", name, |_| true);
     let at = &job["metadata"]["creationTimestamp"];
     let holds = |kind| json!({"type": kind, "status": "True"});
-    let failed =
-        json!({"failed": 1, "startTime": at, "conditions": [holds("FailureTarget"), holds("Failed")]});
+    let failed = json!({"failed": 1, "startTime": at, "conditions": [holds("FailureTarget"), holds("Failed")]});
     lab.patch_part(
         "Job",
         name,
@@ -32,21 +31,35 @@ fn children_go_with_their_cr_and_volumes_stay_for_the_next_one() {
                  volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]",
     );
     lab.put("Thing", "a", json!({}));
-    assert_eq!(lab.ready("Thing", "a")["metadata"]["finalizers"], Value::Null);
-    let (claim, secret) = (lab.must("PersistentVolumeClaim", "data"), lab.must("Secret", "creds"));
+    assert_eq!(
+        lab.ready("Thing", "a")["metadata"]["finalizers"],
+        Value::Null
+    );
+    let (claim, secret) = (
+        lab.must("PersistentVolumeClaim", "data"),
+        lab.must("Secret", "creds"),
+    );
     lab.delete("Thing", "a");
     lab.wait_gone("ConfigMap", "settings");
     lab.wait_gone("Deployment", "db");
     lab.put("Thing", "a", json!({}));
     lab.ready("Thing", "a");
-    assert_eq!((lab.must("PersistentVolumeClaim", "data"), lab.must("Secret", "creds")), (claim, secret));
+    assert_eq!(
+        (
+            lab.must("PersistentVolumeClaim", "data"),
+            lab.must("Secret", "creds")
+        ),
+        (claim, secret)
+    );
 }
 
 #[test]
 fn pitfall_07_an_entry_that_left_the_katalog_still_finishes_deletions() {
     let lab = Lab::new("retired");
     let thing = "operatorBox: {finalizers: [retired.test/hold], onReconcile: {configMaps: [{name: 'retired-{{ .metadata.name }}', namespace: default}]}}";
-    lab.define("Thing", json!({})).define("Other", json!({})).katalog(&[("thing", thing), ("other", "")]);
+    lab.define("Thing", json!({}))
+        .define("Other", json!({}))
+        .katalog(&[("thing", thing), ("other", "")]);
     let mut host = lab.host("");
     for name in ["a", "b"] {
         lab.put("Thing", name, json!({}));
@@ -84,10 +97,16 @@ fn a_cr_that_left_the_selectors_is_still_finalized_and_a_strangers_is_not() {
         lab.failing("Thing", name, "waits for Job");
         finish_job(&lab, &format!("bye-{name}"), true);
         lab.wait_gone("Thing", name);
-        assert_eq!(lab.get("ConfigMap", &format!("default/strays-{name}")), None);
+        assert_eq!(
+            lab.get("ConfigMap", &format!("default/strays-{name}")),
+            None
+        );
     };
     lab.put("Thing", "foreign", json!({}));
-    edit("foreign", json!({"finalizers": ["konsort.dev/cleanup-other"]}));
+    edit(
+        "foreign",
+        json!({"finalizers": ["konsort.dev/cleanup-other"]}),
+    );
     lab.delete("Thing", "foreign");
     let foreign = lab.must("Thing", "foreign");
     for name in ["before", "during", "unseen", "narrowed"] {
@@ -115,7 +134,10 @@ fn a_cr_that_left_the_selectors_is_still_finalized_and_a_strangers_is_not() {
     assert_finalized("unseen");
     assert_finalized("narrowed");
     host.wait_for("/katalog/thing", json!({"resourceCount": 0}));
-    assert_eq!((lab.must("Thing", "foreign"), lab.get("Job", "bye-foreign")), (foreign, None));
+    assert_eq!(
+        (lab.must("Thing", "foreign"), lab.get("Job", "bye-foreign")),
+        (foreign, None)
+    );
 }
 
 #[test]
@@ -123,8 +145,15 @@ fn a_listed_finalizer_is_released_from_a_cr_that_left_the_selectors() {
     let entry = "labelSelector: {shard: one}\noperatorBox: {finalizers: [listed.test/hold]}";
     let (lab, _host) = Lab::running("listed", entry);
     lab.put("Thing", "a", json!({}));
-    lab.patch("Thing", "a", json!({"metadata": {"labels": {"shard": "one"}}}));
-    assert_eq!(lab.ready("Thing", "a")["metadata"]["finalizers"][0], "listed.test/hold");
+    lab.patch(
+        "Thing",
+        "a",
+        json!({"metadata": {"labels": {"shard": "one"}}}),
+    );
+    assert_eq!(
+        lab.ready("Thing", "a")["metadata"]["finalizers"][0],
+        "listed.test/hold"
+    );
     lab.patch("Thing", "a", json!({"metadata": {"labels": null}}));
     lab.delete("Thing", "a");
     lab.wait_gone("Thing", "a");
@@ -138,13 +167,33 @@ fn pitfall_08_cleanup_needs_no_render() {
     );
     lab.apply(json!({"kind": "ConfigMap", "metadata": {"name": "source"}, "data": {"a": "b"}}));
     lab.put("Thing", "a", json!({}));
-    lab.wait_for("ConfigMap", "default/no-render", json!({"data": {"a": "b"}}));
-    lab.patch("ConfigMap", "default/no-render", json!({"metadata": {"finalizers": ["example.com/slow"]}}));
+    lab.wait_for(
+        "ConfigMap",
+        "default/no-render",
+        json!({"data": {"a": "b"}}),
+    );
+    lab.patch(
+        "ConfigMap",
+        "default/no-render",
+        json!({"metadata": {"finalizers": ["example.com/slow"]}}),
+    );
     lab.delete("ConfigMap", "source");
-    lab.failing("Thing", "a", "fromConfigMap: ConfigMap no-render/source does not exist");
+    lab.failing(
+        "Thing",
+        "a",
+        "fromConfigMap: ConfigMap no-render/source does not exist",
+    );
     lab.delete("Thing", "a");
-    lab.failing("Thing", "a", "waiting for ConfigMap default/no-render to go");
-    lab.patch("ConfigMap", "default/no-render", json!({"metadata": {"finalizers": null}}));
+    lab.failing(
+        "Thing",
+        "a",
+        "waiting for ConfigMap default/no-render to go",
+    );
+    lab.patch(
+        "ConfigMap",
+        "default/no-render",
+        json!({"metadata": {"finalizers": null}}),
+    );
     lab.wait_gone("Thing", "a");
 }
 
@@ -162,12 +211,24 @@ fn pitfall_09_children_elsewhere_have_no_owner_reference_and_still_go() {
     let home = lab.must("Namespace", "elsewhere");
     lab.put("Thing", "a", json!({}));
     lab.ready("Thing", "a");
-    for (kind, name) in [("ConfigMap", "elsewhere-empty/far"), ("ClusterRole", "elsewhere")] {
-        assert_eq!(lab.must(kind, name)["metadata"]["ownerReferences"], Value::Null);
+    for (kind, name) in [
+        ("ConfigMap", "elsewhere-empty/far"),
+        ("ClusterRole", "elsewhere"),
+    ] {
+        assert_eq!(
+            lab.must(kind, name)["metadata"]["ownerReferences"],
+            Value::Null
+        );
     }
     lab.delete("Thing", "a");
     lab.wait_gone("Thing", "a");
-    assert_eq!((lab.get("ClusterRole", "elsewhere"), lab.get("Namespace", "elsewhere-empty")), (None, None));
+    assert_eq!(
+        (
+            lab.get("ClusterRole", "elsewhere"),
+            lab.get("Namespace", "elsewhere-empty")
+        ),
+        (None, None)
+    );
     assert_eq!(lab.must("Namespace", "elsewhere"), home);
     assert!(!lab.must("Namespace", "elsewhere-data").is_terminating());
     lab.must("PersistentVolumeClaim", "elsewhere-data/kept");
@@ -184,7 +245,11 @@ fn a_cleanup_job_runs_to_its_end_before_the_cr_goes() {
         lab.ready("Thing", name);
         assert!(lab.get("Job", &format!("bye-{name}")).is_none());
         lab.delete("Thing", name);
-        lab.failing("Thing", name, &format!("waits for Job cleanup-job/bye-{name}"));
+        lab.failing(
+            "Thing",
+            name,
+            &format!("waits for Job cleanup-job/bye-{name}"),
+        );
         lab.must("ConfigMap", &format!("{name}-config"));
         finish_job(&lab, &format!("bye-{name}"), succeeds);
         lab.wait_gone("Thing", name);
@@ -208,7 +273,11 @@ fn ordered_groups_go_one_after_another_and_a_timeout_keeps_the_finalizer() {
     );
     lab.put("Thing", "a", json!({}));
     lab.ready("Thing", "a");
-    lab.patch("ConfigMap", "front", json!({"metadata": {"finalizers": ["example.com/slow"]}}));
+    lab.patch(
+        "ConfigMap",
+        "front",
+        json!({"metadata": {"finalizers": ["example.com/slow"]}}),
+    );
     lab.delete("Thing", "a");
     lab.failing(
         "Thing",
@@ -216,7 +285,11 @@ fn ordered_groups_go_one_after_another_and_a_timeout_keeps_the_finalizer() {
         "traffic has passed its timeout of 2s, and still waits for ConfigMap ordered/front",
     );
     assert!(lab.get("Job", "backup").is_none());
-    lab.patch("ConfigMap", "front", json!({"metadata": {"finalizers": null}}));
+    lab.patch(
+        "ConfigMap",
+        "front",
+        json!({"metadata": {"finalizers": null}}),
+    );
     lab.failing("Thing", "a", "Job ordered/backup");
     assert!(!lab.must("ConfigMap", "back").is_terminating());
     finish_job(&lab, "backup", true);

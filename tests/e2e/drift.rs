@@ -30,18 +30,37 @@ fn deleted_and_edited_children_are_restored_without_a_resync() {
         &edit.to_string(),
     ]))
     .ok();
-    lab.wait_for("Service", "port", json!({"spec": {"clusterIP": address, "ports": [{"port": 80}]}}));
+    lab.wait_for(
+        "Service",
+        "port",
+        json!({"spec": {"clusterIP": address, "ports": [{"port": 80}]}}),
+    );
     lab.patch_as("some-dashboard", "Service", "other-tool", edit);
-    lab.wait_for("Service", "other-tool", json!({"spec": {"ports": [{"port": 80}]}}));
+    lab.wait_for(
+        "Service",
+        "other-tool",
+        json!({"spec": {"ports": [{"port": 80}]}}),
+    );
 
-    run(lab.cluster.kubectl().args(["-n", "drift", "set", "env", "deployment/env", "DEBUG=1"])).ok();
+    run(lab
+        .cluster
+        .kubectl()
+        .args(["-n", "drift", "set", "env", "deployment/env", "DEBUG=1"]))
+    .ok();
     lab.wait_for(
         "Deployment",
         "env",
         json!({"spec": {"template": {"spec": {"containers": [{"env": null}]}}}}),
     );
-    lab.patch_as("kubectl-edit", "ConfigMap", "env", json!({"data": {"greeting": null, "extra": "x"}}));
-    lab.wait("ConfigMap", "env", |map| map["data"] == json!({"greeting": "hello"}));
+    lab.patch_as(
+        "kubectl-edit",
+        "ConfigMap",
+        "env",
+        json!({"data": {"greeting": null, "extra": "x"}}),
+    );
+    lab.wait("ConfigMap", "env", |map| {
+        map["data"] == json!({"greeting": "hello"})
+    });
 
     lab.patch_as(
         "kubectl-edit",
@@ -50,7 +69,8 @@ fn deleted_and_edited_children_are_restored_without_a_resync() {
         json!({"metadata": {"labels": null, "annotations": null}}),
     );
     lab.wait("ConfigMap", "unlabelled", |map| {
-        map.label("konsort.dev/katalog").is_some() && map.annotation("konsort.dev/adopted").is_none()
+        map.label("konsort.dev/katalog").is_some()
+            && map.annotation("konsort.dev/adopted").is_none()
     });
 }
 
@@ -61,15 +81,30 @@ fn other_controllers_fields_and_a_rollout_restart_stay() {
     let host = lab.host("");
     lab.put("Site", "a", json!({"image": "nginx:1"}));
     lab.ready("Site", "a");
-    lab.patch("Deployment", "a", json!({"metadata": {"annotations": {"mesh": "on"}}}));
-    run(lab.cluster.kubectl().args(["-n", "sharing", "rollout", "restart", "deployment/a"])).ok();
+    lab.patch(
+        "Deployment",
+        "a",
+        json!({"metadata": {"annotations": {"mesh": "on"}}}),
+    );
+    run(lab
+        .cluster
+        .kubectl()
+        .args(["-n", "sharing", "rollout", "restart", "deployment/a"]))
+    .ok();
     lab.put("Site", "a", json!({"image": "nginx:2"}));
     lab.ready("Site", "a");
     lab.assert_quiet(&host);
     let deployment = lab.must("Deployment", "a");
     assert_eq!(deployment.annotation("mesh"), Some("on"));
-    assert!(deployment["spec"]["template"].annotation("kubectl.kubernetes.io/restartedAt").is_some());
-    assert_eq!(deployment["spec"]["template"]["spec"]["containers"][0]["image"], "nginx:2");
+    assert!(
+        deployment["spec"]["template"]
+            .annotation("kubectl.kubernetes.io/restartedAt")
+            .is_some()
+    );
+    assert_eq!(
+        deployment["spec"]["template"]["spec"]["containers"][0]["image"],
+        "nginx:2"
+    );
 }
 
 #[test]
@@ -119,12 +154,24 @@ fn pitfall_03_replicas_pass_to_an_hpa_with_no_dip() {
     let owns_replicas = |entry: &Value| {
         entry["manager"] == "konsort" && entry["fieldsV1"]["f:spec"].get("f:replicas").is_some()
     };
-    let handed = lab
-        .wait("Deployment", "web", |web| !web["metadata"]["managedFields"].items().iter().any(owns_replicas));
+    let handed = lab.wait("Deployment", "web", |web| {
+        !web["metadata"]["managedFields"]
+            .items()
+            .iter()
+            .any(owns_replicas)
+    });
     // Each change of the spec raises the generation, and the digest annotation counts as one.
-    assert_includes(&handed, json!({"metadata": {"generation": 2}, "spec": {"replicas": 5}}));
+    assert_includes(
+        &handed,
+        json!({"metadata": {"generation": 2}, "spec": {"replicas": 5}}),
+    );
 
-    lab.patch_part("Deployment", "web", "scale", json!({"spec": {"replicas": 8}}));
+    lab.patch_part(
+        "Deployment",
+        "web",
+        "scale",
+        json!({"spec": {"replicas": 8}}),
+    );
     lab.put("Thing", "a", json!({"image": "app:2"}));
     lab.ready("Thing", "a");
     assert_includes(

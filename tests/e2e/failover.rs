@@ -5,7 +5,10 @@ use crate::harness::*;
 const SLOW: &str = "operatorBox: {reconciler: {workers: 2}, onReconcile: {configMaps: [{sleep: 150ms}], serviceAccounts: [{}]}}";
 
 fn contender(lab: &Lab, account: &str, proxy: Option<&Proxy>, lease: &str) -> Host {
-    lab.host(&format!("{} --leader-elect --lease-duration {lease}", lab.kubeconfig(account, proxy)))
+    lab.host(&format!(
+        "{} --leader-elect --lease-duration {lease}",
+        lab.kubeconfig(account, proxy)
+    ))
 }
 
 /// Asserts that both hosts wrote, and that the first one's last write ended before the second took the lease.
@@ -26,9 +29,15 @@ fn assert_no_overlap(lab: &Lab) {
     let taken = lab
         .requests()
         .into_iter()
-        .find(|request| request.account == "second" && request.resource == "leases" && request.verb != "get")
+        .find(|request| {
+            request.account == "second" && request.resource == "leases" && request.verb != "get"
+        })
         .unwrap();
-    assert!(*last < taken.received && taken.received < *next, "{last}, {}, {next}", taken.received);
+    assert!(
+        *last < taken.received && taken.received < *next,
+        "{last}, {}, {next}",
+        taken.received
+    );
 }
 
 #[test]
@@ -61,7 +70,10 @@ fn a_leader_that_is_told_to_stop_releases_the_lease() {
     lab.put("Thing", "a", json!({}));
     lab.ready("Thing", "a");
     first.stop();
-    assert_eq!(lab.must("Lease", "konsort-release")["spec"]["holderIdentity"], Value::Null);
+    assert_eq!(
+        lab.must("Lease", "konsort-release")["spec"]["holderIdentity"],
+        Value::Null
+    );
     let _second = contender(&lab, "second", None, "1h");
     lab.put("Thing", "b", json!({}));
     lab.ready("Thing", "b");
@@ -87,7 +99,10 @@ fn pitfall_23_a_leader_that_cannot_renew_stops_writing_before_its_lease_expires(
     lab.put("Thing", "retried", json!({}));
     (0..80).for_each(|n| drop(lab.put("Thing", &format!("t{n}"), json!({}))));
     second.wait_for("/katalog/thing/health", json!({"isKonductor": true}));
-    assert_includes(&first.json("/katalog/thing"), json!({"state": "pending", "workersActive": 0}));
+    assert_includes(
+        &first.json("/katalog/thing"),
+        json!({"state": "pending", "workersActive": 0}),
+    );
     proxy.heal();
     lab.all_ready("Thing", 82);
     assert_no_overlap(&lab);

@@ -4,8 +4,7 @@ use std::os::unix::fs::symlink;
 
 use crate::harness::*;
 
-const MAP: &str =
-    "operatorBox: {onReconcile: {configMaps: [{name: '{{ toLower .kind }}-{{ .metadata.name }}'}]}}";
+const MAP: &str = "operatorBox: {onReconcile: {configMaps: [{name: '{{ toLower .kind }}-{{ .metadata.name }}'}]}}";
 
 fn chain(lab: &Lab, extra: &str) {
     let (middle, top) = (
@@ -24,7 +23,10 @@ fn a_host_started_before_its_crds_comes_up_in_order_and_stops_in_reverse() {
         &host.wait_state("root", "pending"),
         json!({"missing": true, "reason": "waiting for its CRD to be installed"}),
     );
-    assert_includes(&host.json("/katalog"), json!({"healthy": false, "statusCounts": {"pending": 3}}));
+    assert_includes(
+        &host.json("/katalog"),
+        json!({"healthy": false, "statusCounts": {"pending": 3}}),
+    );
 
     for kind in ["Top", "Middle", "Root"] {
         lab.define(kind, json!({}));
@@ -43,7 +45,10 @@ fn a_host_started_before_its_crds_comes_up_in_order_and_stops_in_reverse() {
     assert_eq!(lab.writes().len(), 0);
 
     lab.put("Root", "a", json!({}));
-    host.wait_for("/katalog", json!({"healthy": true, "statusCounts": {"healthy": 3}}));
+    host.wait_for(
+        "/katalog",
+        json!({"healthy": true, "statusCounts": {"healthy": 3}}),
+    );
     let made: Vec<_> = lab
         .writes()
         .into_iter()
@@ -59,20 +64,39 @@ fn a_host_started_before_its_crds_comes_up_in_order_and_stops_in_reverse() {
 #[test]
 fn deleting_the_root_crd_degrades_the_chain_and_recreating_it_restores_it() {
     let lab = Lab::new("healing");
-    chain(&lab, &MAP.replace("{onReconcile", "{finalizers: [healing.test/hold], onReconcile"));
+    chain(
+        &lab,
+        &MAP.replace(
+            "{onReconcile",
+            "{finalizers: [healing.test/hold], onReconcile",
+        ),
+    );
     for kind in ["Root", "Middle", "Top"] {
         lab.define(kind, json!({})).put(kind, "a", json!({}));
     }
     lab.put("Top", "leaving", json!({}));
     let host = lab.host("");
     lab.all_ready("Top", 2);
-    assert_eq!(lab.must("Root", "a")["metadata"]["finalizers"], json!(["healing.test/hold"]));
+    assert_eq!(
+        lab.must("Root", "a")["metadata"]["finalizers"],
+        json!(["healing.test/hold"])
+    );
 
     lab.undefine("Root");
-    host.wait_for("/katalog", json!({"healthy": false, "statusCounts": {"degraded": 3}}));
-    assert_eq!(host.json("/katalog/top/health")["reason"], "the CRD of its dependency root has been deleted");
+    host.wait_for(
+        "/katalog",
+        json!({"healthy": false, "statusCounts": {"degraded": 3}}),
+    );
     assert_eq!(
-        (host.route("/katalog/top/health").0, host.route("/ready").0, host.route("/health").0),
+        host.json("/katalog/top/health")["reason"],
+        "the CRD of its dependency root has been deleted"
+    );
+    assert_eq!(
+        (
+            host.route("/katalog/top/health").0,
+            host.route("/ready").0,
+            host.route("/health").0
+        ),
         (503, 200, 200)
     );
     lab.wait_gone("ConfigMap", "root-a");
@@ -84,7 +108,10 @@ fn deleting_the_root_crd_degrades_the_chain_and_recreating_it_restores_it() {
     lab.define("Root", json!({})).put("Root", "b", json!({}));
     lab.ready("Root", "b");
     lab.ready("Top", "waiting");
-    host.wait_for("/katalog", json!({"healthy": true, "statusCounts": {"healthy": 3}}));
+    host.wait_for(
+        "/katalog",
+        json!({"healthy": true, "statusCounts": {"healthy": 3}}),
+    );
 }
 
 #[test]
@@ -96,7 +123,10 @@ fn pitfall_17_a_crd_may_come_back_with_another_scope_or_version() {
         .katalog(&[("thing", thing), ("other", "dependsOn: [thing]")]);
     let proxy = Proxy::new(&lab);
     let host = lab.start_behind(&proxy, "").ready();
-    for (name, changes) in [("a", json!({"scope": "Cluster"})), ("b", json!({"version": {"name": "v2"}}))] {
+    for (name, changes) in [
+        ("a", json!({"scope": "Cluster"})),
+        ("b", json!({"version": {"name": "v2"}})),
+    ] {
         lab.undefine("Thing");
         host.wait_state("other", "degraded");
         lab.define("Thing", changes).put("Thing", name, json!({}));
@@ -111,7 +141,8 @@ fn pitfall_17_a_crd_may_come_back_with_another_scope_or_version() {
     // It also holds when the host never sees the gap.
     proxy.flow(Flow::Held);
     lab.undefine("Thing");
-    lab.define("Thing", json!({"scope": "Cluster"})).put("Thing", "c", json!({}));
+    lab.define("Thing", json!({"scope": "Cluster"}))
+        .put("Thing", "c", json!({}));
     proxy.flow(Flow::Expired);
     lab.ready("Thing", "c");
 }
@@ -127,7 +158,10 @@ fn failures_degrade_an_entry_and_show_on_its_dependants_without_stopping_them() 
     lab.put("Thing", "a", json!({"image": "app"}));
     host.wait_state("other", "started");
     lab.put("Thing", "a", json!({}));
-    assert_has(host.wait_state("thing", "degraded")["lastError"].text(), "image is empty");
+    assert_has(
+        host.wait_state("thing", "degraded")["lastError"].text(),
+        "image is empty",
+    );
     lab.put("Other", "a", json!({}));
     let dependant = host.wait_state("other", "healthy");
     assert_includes(
@@ -151,12 +185,18 @@ fn the_autoscaler_grows_a_pool_under_backlog_and_shrinks_it_after_the_cooldown()
         "operatorBox: {{reconciler: {{resync: 1h}}, {}, onReconcile: {{configMaps: [{{sleep: 400ms}}]}}}}",
         scaled("metrics.queueDepth")
     );
-    let other = format!("operatorBox: {{{}}}", scaled("cross.thing.metrics.queueDepth"));
+    let other = format!(
+        "operatorBox: {{{}}}",
+        scaled("cross.thing.metrics.queueDepth")
+    );
     lab.define("Thing", json!({}))
         .define("Other", json!({}))
         .katalog(&[("thing", &thing), ("other", &other)]);
     let host = lab.host("");
-    assert_includes(&host.json("/katalog/thing"), json!({"workers": 1, "resync": "1h0m0s"}));
+    assert_includes(
+        &host.json("/katalog/thing"),
+        json!({"workers": 1, "resync": "1h0m0s"}),
+    );
     (0..60).for_each(|n| drop(lab.put("Thing", &format!("t{n}"), json!({}))));
     host.wait_for(
         "/katalog/thing",
@@ -164,7 +204,10 @@ fn the_autoscaler_grows_a_pool_under_backlog_and_shrinks_it_after_the_cooldown()
     );
     host.wait_for("/katalog/other", json!({"workers": 6}));
     lab.all_ready("Thing", 60);
-    host.wait_for("/katalog/thing", json!({"workers": 1, "metrics": {"autoscaleActive": false}}));
+    host.wait_for(
+        "/katalog/thing",
+        json!({"workers": 1, "metrics": {"autoscaleActive": false}}),
+    );
 }
 
 #[test]
@@ -196,7 +239,11 @@ serve:
         lab.ready("Thing", name);
     }
     aim("b", "serve-target", "trial");
-    assert_eq!(lab.wait("ServiceAccount", "b-trial", |_| true).label("orkestra-serve-target"), Some("trial"));
+    assert_eq!(
+        lab.wait("ServiceAccount", "b-trial", |_| true)
+            .label("orkestra-serve-target"),
+        Some("trial")
+    );
     lab.wait_gone("ConfigMap", "b-live");
     lab.must("ConfigMap", "a-live");
     assert_includes(
@@ -206,7 +253,10 @@ serve:
 
     aim("b", "serve-alias", "both");
     lab.wait("ConfigMap", "b-live", |_| true);
-    host.wait_for("/katalog/thing", json!({"queueDepth": 0, "workersActive": 0}));
+    host.wait_for(
+        "/katalog/thing",
+        json!({"queueDepth": 0, "workersActive": 0}),
+    );
     lab.must("ServiceAccount", "b-trial");
 }
 
@@ -220,39 +270,80 @@ fn a_reload_restarts_only_what_changed_and_a_broken_edit_changes_nothing() {
     };
     // As the kubelet lays out a mounted ConfigMap.
     let mount = |version: u32, entries: &[(&str, &str)]| {
-        lab.write(&format!("..{version}/katalog.yaml"), &lab.katalog_text(entries));
+        lab.write(
+            &format!("..{version}/katalog.yaml"),
+            &lab.katalog_text(entries),
+        );
         symlink(format!("..{version}"), lab.path("..data_tmp")).unwrap();
         std::fs::rename(lab.path("..data_tmp"), lab.path("..data")).unwrap();
     };
     symlink("..data/katalog.yaml", lab.path("katalog.yaml")).unwrap();
-    mount(1, &[("thing", &entry(1, "one")), ("other", &entry(1, "same"))]);
+    mount(
+        1,
+        &[("thing", &entry(1, "one")), ("other", &entry(1, "same"))],
+    );
     for (kind, name) in [("Thing", "a"), ("Other", "b"), ("Third", "c")] {
         lab.define(kind, json!({})).put(kind, name, json!({}));
     }
     let mut host = lab.host("");
     lab.ready("Thing", "a");
     lab.ready("Other", "b");
-    host.wait_for("/katalog/other", json!({"queueDepth": 0, "workersActive": 0}));
+    host.wait_for(
+        "/katalog/other",
+        json!({"queueDepth": 0, "workersActive": 0}),
+    );
 
-    mount(2, &[("thing", &entry(1, "two")), ("other", &entry(4, "same")), ("third", "")]);
+    mount(
+        2,
+        &[
+            ("thing", &entry(1, "two")),
+            ("other", &entry(4, "same")),
+            ("third", ""),
+        ],
+    );
     lab.wait_for("ConfigMap", "a-config", json!({"data": {"value": "two"}}));
     lab.ready("Third", "c");
     let settled = host.reconciles("other");
     assert_eq!(host.json("/katalog/other")["workers"], 4);
 
-    mount(3, &[("thing", &entry(1, "three").replace("configMaps", "configmapz"))]);
-    assert_has(host.refusal("unknown key `configmapz`")["reason"].text(), "katalog.yaml:8");
+    mount(
+        3,
+        &[(
+            "thing",
+            &entry(1, "three").replace("configMaps", "configmapz"),
+        )],
+    );
+    assert_has(
+        host.refusal("unknown key `configmapz`")["reason"].text(),
+        "katalog.yaml:8",
+    );
     assert_has(&lab.event("RevisionRefused"), "configmapz");
-    assert_has(&host.route("/metrics").1, r#"konsort_revisions_total{result="refused",step="load"} 1"#);
+    assert_has(
+        &host.route("/metrics").1,
+        r#"konsort_revisions_total{result="refused",step="load"} 1"#,
+    );
     lab.put("Thing", "later", json!({}));
-    lab.wait_for("ConfigMap", "later-config", json!({"data": {"value": "two"}}));
+    lab.wait_for(
+        "ConfigMap",
+        "later-config",
+        json!({"data": {"value": "two"}}),
+    );
 
-    mount(4, &[("thing", &entry(1, "four")), ("other", &entry(2, "same"))]);
+    mount(
+        4,
+        &[("thing", &entry(1, "four")), ("other", &entry(2, "same"))],
+    );
     lab.wait_for("ConfigMap", "a-config", json!({"data": {"value": "four"}}));
     host.wait_for("/health", json!({"refused": null}));
     assert_eq!(host.reconciles("other"), settled);
     host.stop();
-    assert_eq!(host.entries_that("started").iter().filter(|entry| *entry == "other").count(), 1);
+    assert_eq!(
+        host.entries_that("started")
+            .iter()
+            .filter(|entry| *entry == "other")
+            .count(),
+        1
+    );
     assert_eq!(
         lab.requests()
             .iter()
@@ -264,13 +355,23 @@ fn a_reload_restarts_only_what_changed_and_a_broken_edit_changes_nothing() {
 
 #[test]
 fn a_cr_whose_children_are_rewritten_in_a_loop_is_slowed_and_says_so() {
-    let (lab, _host) =
-        Lab::running("contested", "operatorBox: {onReconcile: {configMaps: [{data: {value: ours}}]}}");
+    let (lab, _host) = Lab::running(
+        "contested",
+        "operatorBox: {onReconcile: {configMaps: [{data: {value: ours}}]}}",
+    );
     lab.put("Thing", "a", json!({}));
     lab.ready("Thing", "a");
-    let contested = |thing: &Value| thing.condition("Contested").map(|found| found["status"] == "True");
+    let contested = |thing: &Value| {
+        thing
+            .condition("Contested")
+            .map(|found| found["status"] == "True")
+    };
     until("the CR says that it is contested", || {
-        lab.patch("ConfigMap", "a-config", json!({"data": {"value": "theirs"}}));
+        lab.patch(
+            "ConfigMap",
+            "a-config",
+            json!({"data": {"value": "theirs"}}),
+        );
         contested(&lab.must("Thing", "a")) == Some(true)
     });
     lab.wait("Thing", "a", |thing| contested(thing) == Some(false));
@@ -335,8 +436,12 @@ fn routes_metrics_and_logs_have_orkestras_names() {
         json!({"spec": null, "children": [{"kind": "Deployment", "name": "a-deployment", "ready": false}]}),
     );
     assert_eq!(
-        ["/katalog/nope", "/katalog/nope/health", "/katalog/thing/cr/routes/nope"]
-            .map(|path| host.route(path).0),
+        [
+            "/katalog/nope",
+            "/katalog/nope/health",
+            "/katalog/thing/cr/routes/nope"
+        ]
+        .map(|path| host.route(path).0),
         [404; 3]
     );
 
@@ -355,8 +460,15 @@ fn routes_metrics_and_logs_have_orkestras_names() {
     ] {
         assert_has(&metrics, series);
     }
-    let created = host.lines().into_iter().find(|line| line["message"] == "created").unwrap();
-    assert_includes(&created, json!({"span": {"entry": "thing", "cr": "routes/a"}}));
+    let created = host
+        .lines()
+        .into_iter()
+        .find(|line| line["message"] == "created")
+        .unwrap();
+    assert_includes(
+        &created,
+        json!({"span": {"entry": "thing", "cr": "routes/a"}}),
+    );
 }
 
 #[test]

@@ -6,12 +6,17 @@ use crate::harness::*;
 
 /// The processes that run in this folder.
 fn processes_in(folder: &std::path::Path) -> Vec<String> {
-    let all = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
+    let all = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .map(|entry| entry.path());
     let inside = all.filter(|process| {
         fs::read_link(process.join("cwd"))
             .is_ok_and(|cwd| cwd.to_string_lossy().starts_with(folder.to_str().unwrap()))
     });
-    inside.filter_map(|process| Some(fs::read_to_string(process.join("comm")).ok()?.trim().into())).collect()
+    inside
+        .filter_map(|process| Some(fs::read_to_string(process.join("comm")).ok()?.trim().into()))
+        .collect()
 }
 
 #[test]
@@ -38,7 +43,12 @@ fn a_local_run_installs_its_samples_and_leaves_nothing_behind_however_it_ends() 
         .ok();
         let home = kubeconfig.parent().unwrap();
         for program in ["etcd", "kube-apiserver", "kube-controller"] {
-            assert!(processes_in(home).iter().any(|name| name.starts_with(program)), "{program}");
+            assert!(
+                processes_in(home)
+                    .iter()
+                    .any(|name| name.starts_with(program)),
+                "{program}"
+            );
         }
         if is_killed {
             host.kill()
@@ -46,7 +56,9 @@ fn a_local_run_installs_its_samples_and_leaves_nothing_behind_however_it_ends() 
             host.stop()
         }
         assert!(!host.log().contains("a watch failed"));
-        until("the control plane has gone", || processes_in(home).is_empty() && !home.exists());
+        until("the control plane has gone", || {
+            processes_in(home).is_empty() && !home.exists()
+        });
     }
 }
 
@@ -68,8 +80,13 @@ fn with_no_control_plane_and_no_installer_it_says_what_to_install() {
 #[test]
 fn a_broken_katalog_or_an_unreachable_cluster_gives_one_clear_message() {
     let folder = Folder::with("");
-    let is_one_error = |message: String| assert_eq!(message.matches("error:").count(), 1, "{message}");
-    is_one_error(folder.konsort("run").fails_with("there is no cluster to use"));
+    let is_one_error =
+        |message: String| assert_eq!(message.matches("error:").count(), 1, "{message}");
+    is_one_error(
+        folder
+            .konsort("run")
+            .fails_with("there is no cluster to use"),
+    );
 
     // Bound but not listening, so that the port refuses connections and stays ours.
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
@@ -83,12 +100,18 @@ fn a_broken_katalog_or_an_unreachable_cluster_gives_one_clear_message() {
     folder.write("config", &config.to_string());
     let message = folder
         .konsort("run --kubeconfig config")
-        .fails_with(&format!("cannot reach the API server at {server}: Connection refused"));
+        .fails_with(&format!(
+            "cannot reach the API server at {server}: Connection refused"
+        ));
     assert_eq!(message.lines().count(), 1);
 
     folder.thing("workres: 2");
     for command in ["run --kubeconfig config", "run --local"] {
-        is_one_error(folder.konsort(command).fails_with("did you mean `workers`?"));
+        is_one_error(
+            folder
+                .konsort(command)
+                .fails_with("did you mean `workers`?"),
+        );
     }
     let lab = Lab::new("broken");
     lab.thing("workres: 2");

@@ -35,10 +35,18 @@ fn during_deletion(lab: &Lab, meanwhile: impl FnOnce()) {
         }],
     });
     let url = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
-    assert_eq!(lab.cluster.send("POST", url, Some(("application/json", &configuration))).0, 201);
+    assert_eq!(
+        lab.cluster
+            .send("POST", url, Some(("application/json", &configuration)))
+            .0,
+        201
+    );
     std::thread::scope(|scope| {
         until("the webhook is in force", || {
-            let trial = scope.spawn(|| lab.cluster.send("DELETE", &lab.url("Thing", "a?dryRun=All"), None));
+            let trial = scope.spawn(|| {
+                lab.cluster
+                    .send("DELETE", &lab.url("Thing", "a?dryRun=All"), None)
+            });
             let mut was_called = false;
             until("the trial has ended", || {
                 was_called |= webhook.accept().is_ok();
@@ -58,10 +66,12 @@ fn it_goes_even_if_the_finalizer_came_too_late_for_the_server_and_the_crd_goes_n
     let (lab, proxy, child) = behind_proxy("late");
     let host = lab.start_behind(&proxy, "").ready();
     let refuse = |refused: &'static str| {
-        proxy.rule(move |method, path| match method == refused && path.contains("/things/") {
-            true => Fault::Status(500),
-            false => Fault::None,
-        });
+        proxy.rule(
+            move |method, path| match method == refused && path.contains("/things/") {
+                true => Fault::Status(500),
+                false => Fault::None,
+            },
+        );
     };
     refuse("PATCH");
     lab.put("Thing", "a", json!({}));
@@ -77,7 +87,10 @@ fn it_goes_even_if_the_finalizer_came_too_late_for_the_server_and_the_crd_goes_n
     lab.must("ConfigMap", &child);
     proxy.heal();
     lab.wait_gone("ConfigMap", &child);
-    until("the host says why", || host.log().contains("it was deleted as its finalizer was added"));
+    until("the host says why", || {
+        host.log()
+            .contains("it was deleted as its finalizer was added")
+    });
 }
 
 #[test]
@@ -101,7 +114,11 @@ fn it_goes_even_if_the_host_never_heard_that_it_was_made() {
 fn it_is_not_made_again_for_a_cr_that_exists_only_in_the_cache() {
     let (lab, proxy, child) = behind_proxy("ghost");
     proxy.rule(|_, path| {
-        if path.contains("/things") && path.contains("watch=true") { Fault::Hang } else { Fault::None }
+        if path.contains("/things") && path.contains("watch=true") {
+            Fault::Hang
+        } else {
+            Fault::None
+        }
     });
     lab.put("Thing", "a", json!({}));
     let host = lab.start_behind(&proxy, "");
@@ -110,7 +127,9 @@ fn it_is_not_made_again_for_a_cr_that_exists_only_in_the_cache() {
     lab.patch("Thing", "a", json!({"metadata": {"finalizers": null}}));
     lab.delete("Thing", "a");
     lab.delete("ConfigMap", &child);
-    until("the host has found out", || host.log().contains("Thing ghost/a has just been deleted"));
+    until("the host has found out", || {
+        host.log().contains("Thing ghost/a has just been deleted")
+    });
     assert_eq!(lab.get("ConfigMap", &child), None);
 }
 
@@ -120,12 +139,18 @@ fn it_stays_for_an_orphaning_deletion_that_the_garbage_collector_finishes_first(
     let _host = lab.start_behind(&proxy, "").ready();
     lab.put("Thing", "a", json!({}));
     let held = lab.ready("Thing", "a")["metadata"]["finalizers"].take();
-    proxy.rule(|method, path| match method == "PATCH" && path.contains("/things/a?") {
-        true => Fault::Status(500),
-        false => Fault::None,
-    });
+    proxy.rule(
+        |method, path| match method == "PATCH" && path.contains("/things/a?") {
+            true => Fault::Status(500),
+            false => Fault::None,
+        },
+    );
     let options = json!({"propagationPolicy": "Orphan"});
-    lab.cluster.send("DELETE", &lab.url("Thing", "a"), Some(("application/json", &options)));
+    lab.cluster.send(
+        "DELETE",
+        &lab.url("Thing", "a"),
+        Some(("application/json", &options)),
+    );
     lab.wait_for("Thing", "a", json!({"metadata": {"finalizers": held}}));
     proxy.heal();
     lab.wait_gone("Thing", "a");
@@ -138,12 +163,20 @@ fn it_stays_if_its_cr_only_leaves_the_selector() {
         "unselected",
         "labelSelector: {shard: one}\noperatorBox: {onReconcile: {configMaps: [{name: $NAME, namespace: default}]}}",
     );
-    let move_to = |shard| lab.patch("Thing", "a", json!({"metadata": {"labels": {"shard": shard}}}));
+    let move_to = |shard| {
+        lab.patch(
+            "Thing",
+            "a",
+            json!({"metadata": {"labels": {"shard": shard}}}),
+        )
+    };
     lab.put("Thing", "a", json!({}));
     move_to("one");
     lab.ready("Thing", "a");
     let child = lab.must("ConfigMap", "default/unselected");
     move_to("two");
-    until("the host has looked into it", || host.log().contains("it still exists, so its children stay"));
+    until("the host has looked into it", || {
+        host.log().contains("it still exists, so its children stay")
+    });
     assert_eq!(lab.must("ConfigMap", "default/unselected"), child);
 }

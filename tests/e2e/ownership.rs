@@ -10,12 +10,14 @@ const SHARED_NAME: &str = "
 #[test]
 fn pitfall_12_a_strangers_object_is_never_changed_or_deleted() {
     let (lab, mut host) = Lab::running("stranger", SHARED_NAME);
-    let original =
-        lab.apply(json!({"kind": "ConfigMap", "metadata": {"name": "taken"}, "data": {"by": "hand"}}));
+    let original = lab
+        .apply(json!({"kind": "ConfigMap", "metadata": {"name": "taken"}, "data": {"by": "hand"}}));
     for name in ["a", "b"] {
         lab.put("Thing", name, json!({"map": "taken"}));
         assert_eq!(
-            lab.failing("Thing", name, "ConfigMap stranger/taken exists").condition("Ready").unwrap()["reason"],
+            lab.failing("Thing", name, "ConfigMap stranger/taken exists")
+                .condition("Ready")
+                .unwrap()["reason"],
             "Conflict"
         );
         lab.must("ServiceAccount", &format!("{name}-sa"));
@@ -91,7 +93,11 @@ fn what_orkestra_left_is_taken_over_with_nothing_deleted() {
            onReconcile: {statefulSets: [{image: 'db:2', port: 5432}], services: [{headless: true, port: 5432}]}",
     );
     let thing = lab.put("Thing", "a", json!({}));
-    lab.patch("Thing", "a", json!({"metadata": {"finalizers": ["orkestra.orkspace.io/finalizer"]}}));
+    lab.patch(
+        "Thing",
+        "a",
+        json!({"metadata": {"finalizers": ["orkestra.orkspace.io/finalizer"]}}),
+    );
     let owner = json!({"orkestra-owner": "a"});
     let reference = json!([{
         "apiVersion": thing["apiVersion"],
@@ -107,19 +113,31 @@ fn what_orkestra_left_is_taken_over_with_nothing_deleted() {
             key: body,
         }))
     };
-    let pod =
-        json!({"metadata": {"labels": owner}, "spec": {"containers": [{"name": "a", "image": "db:1"}]}});
+    let pod = json!({"metadata": {"labels": owner}, "spec": {"containers": [{"name": "a", "image": "db:1"}]}});
     let set = left(
         "StatefulSet",
         "a",
         "spec",
         json!({"serviceName": "old", "selector": {"matchLabels": owner}, "template": pod}),
     );
-    let service = left("Service", "a-svc", "spec", json!({"selector": owner, "ports": [{"port": 5432}]}));
-    let secret = left("Secret", "creds", "stringData", json!({"password": "from-before"}));
+    let service = left(
+        "Service",
+        "a-svc",
+        "spec",
+        json!({"selector": owner, "ports": [{"port": 5432}]}),
+    );
+    let secret = left(
+        "Secret",
+        "creds",
+        "stringData",
+        json!({"password": "from-before"}),
+    );
 
     let host = lab.host("");
-    assert_eq!(lab.ready("Thing", "a")["metadata"]["finalizers"], Value::Null);
+    assert_eq!(
+        lab.ready("Thing", "a")["metadata"]["finalizers"],
+        Value::Null
+    );
     let template = json!({"spec": {"containers": [{"image": "db:2"}]}});
     assert_includes(
         &lab.must("StatefulSet", "a"),
@@ -139,7 +157,9 @@ fn what_orkestra_left_is_taken_over_with_nothing_deleted() {
     host.resyncs(2);
     assert_eq!(lab.must("Service", "a-svc")["spec"]["selector"], owner);
     lab.mark_ready("StatefulSet", "a");
-    let moved = lab.wait("Service", "a-svc", |service| service["spec"]["selector"] != owner);
+    let moved = lab.wait("Service", "a-svc", |service| {
+        service["spec"]["selector"] != owner
+    });
     assert!(selects(&moved, &lab.must("StatefulSet", "a")));
     assert_eq!(moved["spec"]["clusterIP"], service["spec"]["clusterIP"]);
     lab.assert_quiet(&host);
@@ -161,8 +181,14 @@ fn crs_of_two_kinds_may_share_a_name() {
         lab.put(kind, "shop", json!({}));
         lab.ready(kind, "shop");
     }
-    assert!(selects(&lab.must("Service", "cart"), &lab.must("Deployment", "cart")));
-    assert!(!selects(&lab.must("Service", "cart"), &lab.must("Deployment", "till")));
+    assert!(selects(
+        &lab.must("Service", "cart"),
+        &lab.must("Deployment", "cart")
+    ));
+    assert!(!selects(
+        &lab.must("Service", "cart"),
+        &lab.must("Deployment", "till")
+    ));
 }
 
 #[test]
@@ -180,7 +206,11 @@ fn what_is_stored_keeps_its_released_form() {
             "annotations": {"konsort.dev/created": created},
         }}),
     );
-    assert_eq!(lab.must("ConfigMap", "default/seed").annotation("konsort.dev/lifetime"), Some("once"));
+    assert_eq!(
+        lab.must("ConfigMap", "default/seed")
+            .annotation("konsort.dev/lifetime"),
+        Some("once")
+    );
     let selector = json!({
         "konsort.dev/instance": "a-Thing-stored.test-stored-c3b7444365f98573",
         "konsort.dev/workload": "web.deployment",
@@ -201,14 +231,16 @@ fn what_is_stored_keeps_its_released_form() {
             },
         }),
     );
-    let state: Value =
-        serde_json::from_str(lab.must("ConfigMap", "konsort-stored-state")["data"]["state.json"].text())
-            .unwrap();
-    let kinds =
-        json!([{"apiVersion": "apps/v1", "kind": "Deployment"}, {"apiVersion": "v1", "kind": "ConfigMap"}]);
+    let state: Value = serde_json::from_str(
+        lab.must("ConfigMap", "konsort-stored-state")["data"]["state.json"].text(),
+    )
+    .unwrap();
+    let kinds = json!([{"apiVersion": "apps/v1", "kind": "Deployment"}, {"apiVersion": "v1", "kind": "ConfigMap"}]);
     assert_includes(
         &state,
         json!({"kinds": kinds, "looseKinds": [kinds[1]], "owners": {"things.stored.test": {"plural": "things"}}}),
     );
-    assert!(lab.must("ConfigMap", "konsort-stored-revision")["binaryData"]["files.json.gz"].is_string());
+    assert!(
+        lab.must("ConfigMap", "konsort-stored-revision")["binaryData"]["files.json.gz"].is_string()
+    );
 }

@@ -18,7 +18,8 @@ fn an_adopted_volume_loses_the_reference_that_would_delete_it() {
         "uid": owner.uid(),
         "controller": true,
     });
-    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let spec =
+        json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     lab.apply(json!({
         "kind": "PersistentVolumeClaim",
         "metadata": {"name": "data", "ownerReferences": [reference]},
@@ -69,26 +70,35 @@ fn a_volume_that_was_grown_by_hand_recovers_once_its_cr_agrees() {
 
 #[test]
 fn without_force_a_label_added_by_hand_stays_and_causes_no_write() {
-    let entry =
-        "forceConflict: false\noperatorBox: {reconciler: {resync: 200ms}, onReconcile: {configMaps: [{}]}}";
+    let entry = "forceConflict: false\noperatorBox: {reconciler: {resync: 200ms}, onReconcile: {configMaps: [{}]}}";
     let (lab, host) = Lab::running("unforced", entry);
     lab.put("Thing", "a", json!({}));
     lab.ready("Thing", "a");
     let writes = lab.writes().len();
-    lab.patch_as("kubectl-label", "ConfigMap", "a-config", json!({"metadata": {"labels": {"mine": "yes"}}}));
+    lab.patch_as(
+        "kubectl-label",
+        "ConfigMap",
+        "a-config",
+        json!({"metadata": {"labels": {"mine": "yes"}}}),
+    );
     lab.assert_quiet(&host);
     assert_eq!(lab.writes().len(), writes);
 }
 
 #[test]
 fn an_orphaning_deletion_cleans_up_nothing_even_if_the_host_missed_it() {
-    let entry = "operatorBox: {onReconcile: {configMaps: [{}, {name: orphaned-far, namespace: default}]}}";
+    let entry =
+        "operatorBox: {onReconcile: {configMaps: [{}, {name: orphaned-far, namespace: default}]}}";
     let (lab, mut host) = Lab::running("orphaned", entry);
     lab.put("Thing", "a", json!({}));
     let held = lab.ready("Thing", "a")["metadata"]["finalizers"].take();
     host.stop();
     let options = json!({"propagationPolicy": "Orphan"});
-    lab.cluster.send("DELETE", &lab.url("Thing", "a"), Some(("application/json", &options)));
+    lab.cluster.send(
+        "DELETE",
+        &lab.url("Thing", "a"),
+        Some(("application/json", &options)),
+    );
     lab.wait_for("Thing", "a", json!({"metadata": {"finalizers": held}}));
     let _host = lab.host("");
     lab.wait_gone("Thing", "a");
@@ -122,7 +132,9 @@ fn a_childs_api_version_can_be_corrected_without_a_restart() {
         )
     };
     let lab = Lab::new("versions");
-    lab.define("Thing", json!({})).define("Copy", json!({})).thing(&entry("v9"));
+    lab.define("Thing", json!({}))
+        .define("Copy", json!({}))
+        .thing(&entry("v9"));
     let _host = lab.host("");
     lab.put("Thing", "a", json!({}));
     lab.failing("Thing", "a", "does not serve Copy");
@@ -133,15 +145,25 @@ fn a_childs_api_version_can_be_corrected_without_a_restart() {
 #[test]
 fn a_hand_edit_is_undone_even_if_the_first_repair_fails_halfway() {
     let lab = Lab::new("halfway");
-    lab.define("Thing", json!({})).thing("operatorBox: {onReconcile: {configMaps: [{data: {a: planned}}]}}");
+    lab.define("Thing", json!({}))
+        .thing("operatorBox: {onReconcile: {configMaps: [{data: {a: planned}}]}}");
     let proxy = Proxy::new(&lab);
     let _host = lab.start_behind(&proxy, "");
     lab.put("Thing", "a", json!({}));
     lab.ready("Thing", "a");
     proxy.rule(|_, path| {
-        if path.contains("a-config?fieldManager=konsort&force") { Fault::Status(500) } else { Fault::None }
+        if path.contains("a-config?fieldManager=konsort&force") {
+            Fault::Status(500)
+        } else {
+            Fault::None
+        }
     });
-    lab.patch_as("kubectl-edit", "ConfigMap", "a-config", json!({"data": {"a": "edited"}}));
+    lab.patch_as(
+        "kubectl-edit",
+        "ConfigMap",
+        "a-config",
+        json!({"data": {"a": "edited"}}),
+    );
     lab.failing("Thing", "a", "an injected fault");
     proxy.heal();
     lab.wait_for("ConfigMap", "a-config", json!({"data": {"a": "planned"}}));

@@ -40,7 +40,9 @@ fn on_create_runs_once_in_a_life_and_once_whenever_the_secret_is_absent() {
 
     lab.delete("ConfigMap", "doomed");
     lab.delete("Secret", "creds");
-    lab.wait("Secret", "creds", |secret| secret_value(secret, "password") != first);
+    lab.wait("Secret", "creds", |secret| {
+        secret_value(secret, "password") != first
+    });
     host.stop();
     let host = lab.host("");
     for value in [2, 3] {
@@ -55,7 +57,13 @@ fn on_create_runs_once_in_a_life_and_once_whenever_the_secret_is_absent() {
         ["1", "3"]
     );
     lab.must("ConfigMap", "later");
-    assert_eq!((lab.get("ConfigMap", "doomed"), lab.get("ConfigMap", "taken")), (None, Some(taken)));
+    assert_eq!(
+        (
+            lab.get("ConfigMap", "doomed"),
+            lab.get("ConfigMap", "taken")
+        ),
+        (None, Some(taken))
+    );
     lab.assert_quiet(&host);
 }
 
@@ -79,7 +87,9 @@ fn an_existing_secret_is_used_as_it_is_and_its_templates_are_not_evaluated() {
 #[test]
 fn pitfall_04_a_password_outlasts_edits_restarts_and_failed_reads() {
     let lab = Lab::new("password");
-    lab.define("Thing", json!({})).thing(&format!("operatorBox: {{onReconcile: {{secrets: [{PASSWORD}]}}}}"));
+    lab.define("Thing", json!({})).thing(&format!(
+        "operatorBox: {{onReconcile: {{secrets: [{PASSWORD}]}}}}"
+    ));
     let proxy = Proxy::new(&lab);
     let mut host = lab.start_behind(&proxy, "").ready();
     lab.put("Thing", "a", json!({"edit": 1}));
@@ -94,14 +104,19 @@ fn pitfall_04_a_password_outlasts_edits_restarts_and_failed_reads() {
     let failed = Arc::new(AtomicUsize::new(0));
     let count = failed.clone();
     proxy.rule(move |method, path| {
-        if method == "GET" && path.ends_with("/secrets/creds") && count.fetch_add(1, Ordering::SeqCst) < 2 {
+        if method == "GET"
+            && path.ends_with("/secrets/creds")
+            && count.fetch_add(1, Ordering::SeqCst) < 2
+        {
             Fault::Status(500)
         } else {
             Fault::None
         }
     });
     let _host = lab.start_behind(&proxy, "").ready();
-    lab.wait("Secret", "creds", |secret| secret.label("konsort.dev/katalog").is_some());
+    lab.wait("Secret", "creds", |secret| {
+        secret.label("konsort.dev/katalog").is_some()
+    });
     assert!(failed.load(Ordering::SeqCst) > 2);
     assert_eq!(password(&lab, "creds"), first);
 }
@@ -117,7 +132,10 @@ fn age(lab: &Lab, name: &str) {
 #[test]
 fn rotation_updates_in_place_keeps_the_old_values_and_rolls_the_users() {
     let secret = PASSWORD
-        .replace("once: true", "once: true, rotateAfter: 30d, toNamespaces: [$NAME, default]")
+        .replace(
+            "once: true",
+            "once: true, rotateAfter: 30d, toNamespaces: [$NAME, default]",
+        )
         .replace("creds", "rotated");
     let (lab, host) = Lab::running(
         "rotation",
@@ -132,26 +150,40 @@ fn rotation_updates_in_place_keeps_the_old_values_and_rolls_the_users() {
     );
     lab.put("Thing", "a", json!({}));
     lab.ready("Thing", "a");
-    let (original, bystander) = (lab.must("Secret", "rotated"), lab.must("Deployment", "bystander"));
-    assert_eq!(original.annotation("orkestra.orkspace.io/rotate-after"), Some("30d"));
+    let (original, bystander) = (
+        lab.must("Secret", "rotated"),
+        lab.must("Deployment", "bystander"),
+    );
+    assert_eq!(
+        original.annotation("orkestra.orkspace.io/rotate-after"),
+        Some("30d")
+    );
     let mut values = vec![password(&lab, "rotated")];
     assert_eq!(password(&lab, "default/rotated"), values[0]);
     assert!(lab.get("Secret", "rotated-previous").is_none());
 
     for _ in 0..2 {
         age(&lab, "rotated");
-        let rotated =
-            lab.wait("Secret", "rotated", |secret| !values.contains(&secret_value(secret, "password")));
+        let rotated = lab.wait("Secret", "rotated", |secret| {
+            !values.contains(&secret_value(secret, "password"))
+        });
         assert_eq!(rotated.uid(), original.uid());
         assert_eq!(
-            (Some(&password(&lab, "rotated-previous")), &password(&lab, "rotated-initial")),
+            (
+                Some(&password(&lab, "rotated-previous")),
+                &password(&lab, "rotated-initial")
+            ),
             (values.last(), &values[0])
         );
         lab.wait("StatefulSet", "db", |db| {
             db["spec"]["template"].annotation("konsort.dev/rotated-at")
                 == rotated.annotation("konsort.dev/rotated-at")
         });
-        lab.wait_for("Secret", "default/rotated", json!({"data": rotated["data"]}));
+        lab.wait_for(
+            "Secret",
+            "default/rotated",
+            json!({"data": rotated["data"]}),
+        );
         values.push(secret_value(&rotated, "password"));
     }
     assert_eq!(lab.must("Deployment", "bystander"), bystander);
@@ -163,10 +195,14 @@ fn a_rotation_comes_due_by_itself() {
     let secret = PASSWORD.replace("once: true", "once: true, rotateAfter: 2s");
     let (lab, _host) = Lab::running(
         "due",
-        &format!("operatorBox: {{reconciler: {{resync: 1h}}, onReconcile: {{secrets: [{secret}]}}}}"),
+        &format!(
+            "operatorBox: {{reconciler: {{resync: 1h}}, onReconcile: {{secrets: [{secret}]}}}}"
+        ),
     );
     lab.put("Thing", "a", json!({}));
-    lab.wait("Secret", "creds", |secret| secret.annotation("konsort.dev/rotated-at").is_some());
+    lab.wait("Secret", "creds", |secret| {
+        secret.annotation("konsort.dev/rotated-at").is_some()
+    });
     assert!(lab.get("Secret", "creds-initial").is_none());
 }
 
@@ -177,17 +213,24 @@ fn a_tls_secret_holds_a_certificate_that_its_ca_signed() {
         "operatorBox: {onCreate: {secrets: [{tls: {dnsNames: [shop.example.com], validFor: 10d}}]}}",
     );
     lab.put("Thing", "a", json!({}));
-    let secret = lab.wait_for("Secret", "a-orkestra-tls", json!({"type": "kubernetes.io/tls"}));
+    let secret = lab.wait_for(
+        "Secret",
+        "a-orkestra-tls",
+        json!({"type": "kubernetes.io/tls"}),
+    );
     use rustls::{
         client::danger::ServerCertVerifier,
         pki_types::{CertificateDer, UnixTime, pem::PemObject},
     };
-    let certificate = |key| CertificateDer::from_pem_slice(secret_value(&secret, key).as_bytes()).unwrap();
+    let certificate =
+        |key| CertificateDer::from_pem_slice(secret_value(&secret, key).as_bytes()).unwrap();
     let mut roots = rustls::RootCertStore::empty();
     roots.add(certificate("ca.crt")).unwrap();
     let verifier = rustls::client::WebPkiServerVerifier::builder_with_provider(
         roots.into(),
-        rustls::crypto::CryptoProvider::get_default().unwrap().clone(),
+        rustls::crypto::CryptoProvider::get_default()
+            .unwrap()
+            .clone(),
     )
     .build()
     .unwrap();
@@ -195,10 +238,22 @@ fn a_tls_secret_holds_a_certificate_that_its_ca_signed() {
         let at = UnixTime::since_unix_epoch(std::time::Duration::from_secs(
             UnixTime::now().as_secs() + days * 86_400,
         ));
-        verifier.verify_server_cert(&certificate("tls.crt"), &[], &name.try_into().unwrap(), &[], at).is_ok()
+        verifier
+            .verify_server_cert(
+                &certificate("tls.crt"),
+                &[],
+                &name.try_into().unwrap(),
+                &[],
+                at,
+            )
+            .is_ok()
     };
     assert_eq!(
-        [is_valid("shop.example.com", 9), is_valid("shop.example.com", 11), is_valid("other.example.com", 0)],
+        [
+            is_valid("shop.example.com", 9),
+            is_valid("shop.example.com", 11),
+            is_valid("other.example.com", 0)
+        ],
         [true, false, false]
     );
 }
@@ -214,9 +269,13 @@ fn a_copy_follows_its_source_and_loses_a_dropped_key() {
     lab.apply(
         json!({"kind": "Secret", "metadata": {"name": "source"}, "data": {"one": "/w==", "two": "Mg=="}}),
     );
-    lab.wait("Secret", "copy", |copy| copy["data"] == json!({"one": "/w==", "two": "Mg==", "own": "eA=="}));
+    lab.wait("Secret", "copy", |copy| {
+        copy["data"] == json!({"one": "/w==", "two": "Mg==", "own": "eA=="})
+    });
     lab.patch("Secret", "source", json!({"data": {"two": null}}));
-    lab.wait("Secret", "copy", |copy| copy["data"] == json!({"one": "/w==", "own": "eA=="}));
+    lab.wait("Secret", "copy", |copy| {
+        copy["data"] == json!({"one": "/w==", "own": "eA=="})
+    });
 }
 
 #[test]
@@ -233,7 +292,10 @@ fn pitfall_16_a_refused_secret_is_never_echoed() {
            status: {fields: [{path: leak, value: '{{ toJSON .children }}'}]}",
     );
     for (fault, cause) in [
-        ("base64", "`broken` is not a string, or under `data` not base64"),
+        (
+            "base64",
+            "`broken` is not a string, or under `data` not base64",
+        ),
         ("type", "withheld"),
         ("invalid", "422 at data[.dockerconfigjson]"),
     ] {
@@ -241,9 +303,23 @@ fn pitfall_16_a_refused_secret_is_never_echoed() {
         lab.failing("Thing", fault, cause);
     }
     lab.put("Thing", "none", json!({"fault": "none"}));
-    lab.wait("Thing", "none", |thing| thing["status"]["leak"].text().contains("resourceVersion"));
-    let pages = ["/katalog/thing/health", "/katalog/thing/cr", "/katalog/thing/cr/echo/none"]
-        .map(|path| host.route(path).1);
-    let everything = format!("{}{:?}{:?}{pages:?}", host.log(), lab.list("Event"), lab.list("Thing"));
-    assert!(!everything.contains("hunter2") && !everything.contains("aHVudGVyMi"), "{everything}");
+    lab.wait("Thing", "none", |thing| {
+        thing["status"]["leak"].text().contains("resourceVersion")
+    });
+    let pages = [
+        "/katalog/thing/health",
+        "/katalog/thing/cr",
+        "/katalog/thing/cr/echo/none",
+    ]
+    .map(|path| host.route(path).1);
+    let everything = format!(
+        "{}{:?}{:?}{pages:?}",
+        host.log(),
+        lab.list("Event"),
+        lab.list("Thing")
+    );
+    assert!(
+        !everything.contains("hunter2") && !everything.contains("aHVudGVyMi"),
+        "{everything}"
+    );
 }

@@ -12,8 +12,14 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 use crate::harness::*;
 
-const CHILD_KINDS: [&str; 6] =
-    ["ConfigMap", "Deployment", "NetworkPolicy", "Secret", "Service", "StatefulSet"];
+const CHILD_KINDS: [&str; 6] = [
+    "ConfigMap",
+    "Deployment",
+    "NetworkPolicy",
+    "Secret",
+    "Service",
+    "StatefulSet",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Trouble {
@@ -42,11 +48,23 @@ impl Soak {
         let lab = Lab::on(Cluster::without_controllers(), "soak");
         let plugin = "operatorBox: {reconciler: {workers: 2, resync: 1h, queue: {retryBackoff: {max: 2s}}, \
             constructor: {plugin: ./probe.wasm, managedResources: [{kind: ConfigMap}], limits: {timeout: 60s}}}}";
-        lab.define("Thing", json!({})).define("Other", json!({})).cluster.start_controllers();
-        lab.katalog(&[("thing", include_str!("files/soak.yaml")), ("other", plugin)]);
+        lab.define("Thing", json!({}))
+            .define("Other", json!({}))
+            .cluster
+            .start_controllers();
+        lab.katalog(&[
+            ("thing", include_str!("files/soak.yaml")),
+            ("other", plugin),
+        ]);
         lab.write_bytes("probe.wasm", &probe(0, "good"));
         let random = StdRng::seed_from_u64(seed);
-        let mut soak = Self { hosts: Vec::new(), lab, random, passwords: HashMap::new(), version: 0 };
+        let mut soak = Self {
+            hosts: Vec::new(),
+            lab,
+            random,
+            passwords: HashMap::new(),
+            version: 0,
+        };
         soak.start_host();
         soak.start_host();
         soak
@@ -54,22 +72,38 @@ impl Soak {
 
     fn start_host(&mut self) {
         let proxy = Proxy::new(&self.lab);
-        let host = self.lab.start_behind(&proxy, "--leader-elect --lease-duration 6s --watch-timeout 3s");
+        let host = self.lab.start_behind(
+            &proxy,
+            "--leader-elect --lease-duration 6s --watch-timeout 3s",
+        );
         self.hosts.push((host, proxy));
     }
 
     fn leader(&self) -> usize {
         eventually("a host leads", || {
-            self.hosts.iter().position(|(host, _)| host.json("/katalog")["isKonductor"] == true)
+            self.hosts
+                .iter()
+                .position(|(host, _)| host.json("/katalog")["isKonductor"] == true)
         })
     }
 
     /// Creates, edits and deletes CRs, and now and then deletes or edits a child, credentials too.
     fn churn(&mut self, steps: usize) {
         for _ in 0..steps {
-            let kind = if self.random.random_ratio(2, 3) { "Thing" } else { "Other" };
-            let name = format!("{}-{}", kind.to_lowercase(), self.random.random_range(0..12));
-            let parts: Vec<_> = ["a", "b", "c"].into_iter().filter(|_| self.random.random()).collect();
+            let kind = if self.random.random_ratio(2, 3) {
+                "Thing"
+            } else {
+                "Other"
+            };
+            let name = format!(
+                "{}-{}",
+                kind.to_lowercase(),
+                self.random.random_range(0..12)
+            );
+            let parts: Vec<_> = ["a", "b", "c"]
+                .into_iter()
+                .filter(|_| self.random.random())
+                .collect();
             let spec = json!({
                 "value": self.random.random::<u16>(),
                 "parts": parts,
@@ -77,26 +111,45 @@ impl Soak {
             });
             // These may fail: the object may have gone, or its CRD.
             match self.random.random_range(0..11) {
-                0 | 1 => drop(self.lab.cluster.send("DELETE", &self.lab.url(kind, &name), None)),
+                0 | 1 => drop(
+                    self.lab
+                        .cluster
+                        .send("DELETE", &self.lab.url(kind, &name), None),
+                ),
                 2 => drop(self.lab.cluster.send(
                     "DELETE",
                     &self.lab.url("ConfigMap", &format!("{name}-a")),
                     None,
                 )),
                 3 => {
-                    let url = self.lab.url("ConfigMap", &format!("{name}-b?fieldManager=kubectl-edit"));
+                    let url = self
+                        .lab
+                        .url("ConfigMap", &format!("{name}-b?fieldManager=kubectl-edit"));
                     let edit = json!({"data": {"value": "by hand"}});
-                    self.lab.cluster.send("PATCH", &url, Some(("application/merge-patch+json", &edit)));
+                    self.lab.cluster.send(
+                        "PATCH",
+                        &url,
+                        Some(("application/merge-patch+json", &edit)),
+                    );
                 }
                 // Only while the connection Secret has the password too.
-                4 if self.lab.get("Secret", &format!("{name}-cache-app")).is_some() => {
+                4 if self
+                    .lab
+                    .get("Secret", &format!("{name}-cache-app"))
+                    .is_some() =>
+                {
                     let url = self.lab.url("Secret", &format!("{name}-cache-credentials"));
                     self.lab.cluster.send("DELETE", &url, None);
                 }
                 _ => {
-                    let (url, resource) = (self.lab.url(kind, &name), self.lab.resource(kind, &name, spec));
+                    let (url, resource) = (
+                        self.lab.url(kind, &name),
+                        self.lab.resource(kind, &name, spec),
+                    );
                     let body = Some(("application/apply-patch+yaml", &resource));
-                    self.lab.cluster.send("PATCH", &format!("{url}?fieldManager=someone"), body);
+                    self.lab
+                        .cluster
+                        .send("PATCH", &format!("{url}?fieldManager=someone"), body);
                 }
             }
             self.check_passwords();
@@ -105,10 +158,15 @@ impl Soak {
 
     fn check_passwords(&mut self) {
         for secret in self.lab.list("Secret") {
-            let life = secret["metadata"]["ownerReferences"][0]["uid"].as_str().unwrap_or(secret.name());
+            let life = secret["metadata"]["ownerReferences"][0]["uid"]
+                .as_str()
+                .unwrap_or(secret.name());
             let password = secret_value(&secret, "password");
             assert_eq!(
-                *self.passwords.entry(life.into()).or_insert(password.clone()),
+                *self
+                    .passwords
+                    .entry(life.into())
+                    .or_insert(password.clone()),
                 password,
                 "{}",
                 secret.name()
@@ -147,14 +205,22 @@ impl Soak {
                 }
             }
             Trouble::DeleteCrd => {
-                let kind = if self.random.random() { "Thing" } else { "Other" };
+                let kind = if self.random.random() {
+                    "Thing"
+                } else {
+                    "Other"
+                };
                 self.lab.undefine(kind);
                 self.lab.define(kind, json!({}));
             }
             Trouble::FailOver => {
-                self.hosts[leader]
-                    .1
-                    .rule(|_, path| if path.contains("/leases") { Fault::Hang } else { Fault::None });
+                self.hosts[leader].1.rule(|_, path| {
+                    if path.contains("/leases") {
+                        Fault::Hang
+                    } else {
+                        Fault::None
+                    }
+                });
                 until("the standby leads", || {
                     self.churn(1);
                     self.hosts[1 - leader].0.json("/katalog")["isKonductor"] == true
@@ -162,10 +228,14 @@ impl Soak {
             }
             Trouble::GoodPlugin => {
                 self.version = (self.version + 1) % 4;
-                self.lab.write_bytes("probe.wasm", &probe(self.version, "good"));
+                self.lab
+                    .write_bytes("probe.wasm", &probe(self.version, "good"));
             }
             Trouble::BadPlugin => {
-                self.lab.write_bytes("probe.wasm", &probe(9, "good")[..self.random.random_range(8..100_000)]);
+                self.lab.write_bytes(
+                    "probe.wasm",
+                    &probe(9, "good")[..self.random.random_range(8..100_000)],
+                );
                 // A cut between two sections leaves a component that compiles, and exports nothing.
                 self.hosts[leader].0.refusal("cannot load probe.wasm");
             }
@@ -173,34 +243,53 @@ impl Soak {
         self.churn(25);
         flow(self, Flow::Open);
         self.hosts.iter().for_each(|(_, proxy)| proxy.heal());
-        self.lab.write_bytes("probe.wasm", &probe(self.version, "good"));
+        self.lab
+            .write_bytes("probe.wasm", &probe(self.version, "good"));
     }
 
     /// How the cluster differs from a fresh render of its CRs.
     fn difference(&self) -> Option<String> {
         let resources = [self.lab.list("Thing"), self.lab.list("Other")].concat();
         let is_unsettled = |resource: &&Value| {
-            let reported = resource["status"]
-                .get("value")
-                .is_none_or(|value| value.text().parse().ok() == resource["spec"]["value"].as_u64());
+            let reported = resource["status"].get("value").is_none_or(|value| {
+                value.text().parse().ok() == resource["spec"]["value"].as_u64()
+            });
             resource.is_terminating() || !is_ready(resource) || !reported
         };
         if let Some(resource) = resources.iter().find(is_unsettled) {
-            return Some(format!("{} is not settled: {}", resource.id(), resource["status"]));
+            return Some(format!(
+                "{} is not settled: {}",
+                resource.id(),
+                resource["status"]
+            ));
         }
         let anywhere = |kind| {
-            self.lab.cluster.send("GET", &self.lab.url(kind, "").replace("namespaces/soak/", ""), None).1
+            self.lab
+                .cluster
+                .send(
+                    "GET",
+                    &self.lab.url(kind, "").replace("namespaces/soak/", ""),
+                    None,
+                )
+                .1
         };
         let mut live = HashMap::new();
         for kind in CHILD_KINDS {
             let all = anywhere(kind);
-            for child in
-                all["items"].items().iter().filter(|child| child.label("konsort.dev/katalog").is_some())
+            for child in all["items"]
+                .items()
+                .iter()
+                .filter(|child| child.label("konsort.dev/katalog").is_some())
             {
                 live.insert((kind.to_owned(), child.name().to_owned()), child.clone());
             }
         }
-        self.lab.write_bytes("live.json", json!({"kind": "List", "items": resources}).to_string().as_bytes());
+        self.lab.write_bytes(
+            "live.json",
+            json!({"kind": "List", "items": resources})
+                .to_string()
+                .as_bytes(),
+        );
         let plans = if resources.is_empty() {
             String::new()
         } else {
@@ -210,23 +299,35 @@ impl Soak {
         for plan in serde_json::Deserializer::from_str(&plans).into_iter::<Value>() {
             for mut object in plan.unwrap()["objects"].items().to_vec() {
                 let key = (object["kind"].text().to_owned(), object.name().to_owned());
-                object.map_at(&[]).retain(|field, _| ["spec", "data"].contains(&field.as_str()));
+                object
+                    .map_at(&[])
+                    .retain(|field, _| ["spec", "data"].contains(&field.as_str()));
                 if !live.get(&key).is_some_and(|child| includes(child, &object)) {
                     return Some(format!("{key:?} should be {object}"));
                 }
                 planned.insert(key);
             }
         }
-        let is_retained = |child: &Value| child.annotation("konsort.dev/lifetime") == Some("retained");
-        let orphan = live.iter().find(|(key, child)| !planned.contains(key) && !is_retained(child));
-        orphan.map(|(key, child)| format!("{key:?} is an orphan of {}", child["metadata"]["ownerReferences"]))
+        let is_retained =
+            |child: &Value| child.annotation("konsort.dev/lifetime") == Some("retained");
+        let orphan = live
+            .iter()
+            .find(|(key, child)| !planned.contains(key) && !is_retained(child));
+        orphan.map(|(key, child)| {
+            format!(
+                "{key:?} is an orphan of {}",
+                child["metadata"]["ownerReferences"]
+            )
+        })
     }
 
     fn settle(&mut self) {
         let mut last = None;
         until("the cluster is as planned", || {
             let now = self.difference();
-            now.iter().filter(|_| now != last).for_each(|difference| eprintln!("  {difference}"));
+            now.iter()
+                .filter(|_| now != last)
+                .for_each(|difference| eprintln!("  {difference}"));
             last = now;
             last.is_none()
         });
@@ -234,7 +335,11 @@ impl Soak {
     }
 
     fn memory(&self) -> u64 {
-        self.hosts.iter().map(|(host, _)| host.memory("RssAnon")).max().unwrap()
+        self.hosts
+            .iter()
+            .map(|(host, _)| host.memory("RssAnon"))
+            .max()
+            .unwrap()
     }
 }
 
@@ -289,7 +394,10 @@ fn nothing_is_lost_under_faults() {
     troubles.retain(|&trouble| {
         trouble != KillLeader && (!length.is_zero() || [DropWatches, GoodPlugin].contains(&trouble))
     });
-    let (early, late) = (go_on(&mut troubles, length * 3 / 4), go_on(&mut troubles, length));
+    let (early, late) = (
+        go_on(&mut troubles, length * 3 / 4),
+        go_on(&mut troubles, length),
+    );
     eprintln!("the larger host had {early} KiB of memory, and then {late} KiB");
     assert!(late < early + early / 4 + 2048);
 }

@@ -21,33 +21,44 @@ fn children_ready_follows_the_children() {
         json!({"status": "False", "message": "Deployment readiness/web has 0 of 2 replicas ready"}),
     );
     lab.mark_ready("Deployment", "web");
-    lab.wait("Thing", "a", |thing| thing.condition("ChildrenReady").unwrap()["status"] == "True");
+    lab.wait("Thing", "a", |thing| {
+        thing.condition("ChildrenReady").unwrap()["status"] == "True"
+    });
     assert_eq!(lab.list("Event"), [] as [Value; 0]);
 }
 
 #[test]
 fn pitfall_01_status_without_a_subresource_comes_to_rest() {
     let lab = Lab::new("no-subresource");
-    lab.define("Thing", json!({"version": {"subresources": null}})).thing(PHASE);
+    lab.define("Thing", json!({"version": {"subresources": null}}))
+        .thing(PHASE);
     let host = lab.host("");
     lab.put("Thing", "a", json!({}));
-    assert_includes(&lab.ready("Thing", "a"), json!({"status": {"phase": "Up", "observedGeneration": null}}));
+    assert_includes(
+        &lab.ready("Thing", "a"),
+        json!({"status": {"phase": "Up", "observedGeneration": null}}),
+    );
     lab.assert_quiet(&host);
 }
 
 #[test]
 fn status_is_cut_to_the_schema_and_takes_its_types() {
     let lab = Lab::new("status-schema");
-    let status =
-        json!({"type": "object", "properties": {"phase": {"type": "string"}, "count": {"type": "integer"}}});
+    let status = json!({"type": "object", "properties": {"phase": {"type": "string"}, "count": {"type": "integer"}}});
     let schema = json!({
         "x-kubernetes-preserve-unknown-fields": null,
         "properties": {"spec": {"type": "object"}, "status": status},
     });
-    lab.define("Thing", json!({"version": {"schema": {"openAPIV3Schema": schema}}})).thing(PHASE);
+    lab.define(
+        "Thing",
+        json!({"version": {"schema": {"openAPIV3Schema": schema}}}),
+    )
+    .thing(PHASE);
     let host = lab.host("");
     lab.put("Thing", "a", json!({}));
-    lab.wait("Thing", "a", |thing| thing["status"] == json!({"phase": "Up", "count": 0}));
+    lab.wait("Thing", "a", |thing| {
+        thing["status"] == json!({"phase": "Up", "count": 0})
+    });
     lab.assert_quiet(&host);
 }
 
@@ -71,10 +82,19 @@ fn pitfall_05_a_stale_cache_repeats_no_step_and_never_moves_status_back() {
     host.resyncs(2);
     proxy.flow(Flow::Open);
     host.resyncs(3);
-    let writes: Vec<_> = lab.writes().into_iter().map(|write| (write.resource, write.code)).collect();
+    let writes: Vec<_> = lab
+        .writes()
+        .into_iter()
+        .map(|write| (write.resource, write.code))
+        .collect();
     assert_eq!(
         writes,
-        [("jobs", 201), ("things", 200), ("things/status", 200), ("things/status", 200)]
-            .map(|(name, code)| (name.into(), code))
+        [
+            ("jobs", 201),
+            ("things", 200),
+            ("things/status", 200),
+            ("things/status", 200)
+        ]
+        .map(|(name, code)| (name.into(), code))
     );
 }

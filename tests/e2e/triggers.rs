@@ -11,20 +11,28 @@ fn requeue_watch_and_cross_wake_a_cr_without_a_resync() {
         ("watcher", &format!("operatorBox: {{{still}, watch: [{{kind: ConfigMap, namespace: $NAME, on: [update], keyFrom: {{label: for}}}}]}}")),
         ("reader", &format!("operatorBox: {{{still}, cross: [{{crd: timer}}], status: {{fields: [{{path: seen, value: '{{{{ .cross.timer.found }}}} {{{{ .cross.timer.spec.every }}}}'}}]}}}}")),
     ]);
-    lab.apply(json!({"kind": "ConfigMap", "metadata": {"name": "settings", "labels": {"for": "a"}}}));
+    lab.apply(
+        json!({"kind": "ConfigMap", "metadata": {"name": "settings", "labels": {"for": "a"}}}),
+    );
     let host = lab.host("");
     lab.put("Reader", "a", json!({}));
     lab.wait_for("Reader", "a", json!({"status": {"seen": "false"}}));
     lab.put("Timer", "a", json!({"every": "50ms"}));
     lab.wait_for("Reader", "a", json!({"status": {"seen": "true 50ms"}}));
-    until("the timer has run again and again", || host.reconciles("timer") > 10);
+    until("the timer has run again and again", || {
+        host.reconciles("timer") > 10
+    });
 
     lab.put("Watcher", "a", json!({}));
     lab.ready("Watcher", "a");
     let mut round = 0;
     until("edits of the ConfigMap have woken the watcher", || {
         round += 1;
-        lab.patch("ConfigMap", "settings", json!({"data": {"round": round.to_string()}}));
+        lab.patch(
+            "ConfigMap",
+            "settings",
+            json!({"data": {"round": round.to_string()}}),
+        );
         host.reconciles("watcher") > 5
     });
 }
@@ -38,9 +46,11 @@ fn selectors_guards_and_gates_leave_a_cr_alone() {
           onReconcile: {configMaps: [{name: 'guards-{{ .metadata.name }}', toNamespaces: [$NAME, kube-public]}]}",
     );
     let host = lab.host("");
-    for (name, shard, paused) in
-        [("elsewhere", "two", false), ("paused", "one", true), ("wanted", "one", false)]
-    {
+    for (name, shard, paused) in [
+        ("elsewhere", "two", false),
+        ("paused", "one", true),
+        ("wanted", "one", false),
+    ] {
         let mut thing = lab.resource("Thing", name, json!({"paused": paused}));
         thing.set_label("shard", shard);
         lab.apply(thing);
@@ -51,7 +61,10 @@ fn selectors_guards_and_gates_leave_a_cr_alone() {
     lab.ready("Thing", "wanted");
     assert_eq!(host.json("/katalog/thing")["resourceCount"], 2);
     assert_eq!(
-        lab.writes().iter().map(|write| write.name.as_str()).collect::<Vec<_>>(),
+        lab.writes()
+            .iter()
+            .map(|write| write.name.as_str())
+            .collect::<Vec<_>>(),
         ["guards-wanted", "wanted"]
     );
     assert!(lab.get("ConfigMap", "kube-public/guards-wanted").is_none());

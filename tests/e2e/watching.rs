@@ -21,7 +21,8 @@ fn behind_proxy(name: &str) -> (Lab, Proxy) {
 #[test]
 fn pitfall_18_a_failed_first_list_is_retried_and_nothing_starts_before_it() {
     let (lab, proxy) = behind_proxy("deaf");
-    lab.define("Other", json!({})).katalog(&[("thing", MAP), ("other", "dependsOn: [thing]")]);
+    lab.define("Other", json!({}))
+        .katalog(&[("thing", MAP), ("other", "dependsOn: [thing]")]);
     let refused = Arc::new(Mutex::new(0));
     let count = refused.clone();
     proxy.rule(move |_, path| match path.contains("/v1/things") {
@@ -35,7 +36,10 @@ fn pitfall_18_a_failed_first_list_is_retried_and_nothing_starts_before_it() {
     let host = lab.start_behind(&proxy, "");
     until("the list has been retried", || *refused.lock() >= 3);
     assert_eq!(host.route("/ready").0, 503);
-    assert_includes(&host.json("/katalog/thing/health"), json!({"state": "pending"}));
+    assert_includes(
+        &host.json("/katalog/thing/health"),
+        json!({"state": "pending"}),
+    );
     assert_includes(
         &host.json("/katalog/other/health"),
         json!({"state": "pending", "reason": "waiting for thing to be started"}),
@@ -54,15 +58,23 @@ fn pitfall_18_a_failed_first_list_is_retried_and_nothing_starts_before_it() {
 #[test]
 fn crds_are_polled_for_only_while_they_may_not_be_watched() {
     let (lab, proxy) = behind_proxy("polled");
-    proxy.rule(
-        |_, path| if path.contains("customresourcedefinitions") { Fault::Status(403) } else { Fault::None },
-    );
+    proxy.rule(|_, path| {
+        if path.contains("customresourcedefinitions") {
+            Fault::Status(403)
+        } else {
+            Fault::None
+        }
+    });
     let host = lab.start_behind(&proxy, "");
     lab.put("Thing", "a", json!({}));
     lab.ready("Thing", "a");
     proxy.heal();
     // A CRD that cannot finish going is still served, so only its watch shows what is happening.
-    lab.patch("Thing", "a", json!({"metadata": {"finalizers": ["example.com/slow"]}}));
+    lab.patch(
+        "Thing",
+        "a",
+        json!({"metadata": {"finalizers": ["example.com/slow"]}}),
+    );
     lab.delete("CustomResourceDefinition", "things.polled.test");
     host.wait_state("thing", "degraded");
     lab.patch("Thing", "a", json!({"metadata": {"finalizers": null}}));
@@ -96,7 +108,13 @@ fn pitfall_20_a_silent_watch_is_replaced_and_health_shows_its_age() {
     lab.put("Thing", "a", json!({"value": 1}));
     lab.ready("Thing", "a");
     let age = || {
-        host.json("/health")["watches"].items().iter().find(|watch| watch["kind"] == "Thing").unwrap()["ageSeconds"].as_f64().unwrap()
+        host.json("/health")["watches"]
+            .items()
+            .iter()
+            .find(|watch| watch["kind"] == "Thing")
+            .unwrap()["ageSeconds"]
+            .as_f64()
+            .unwrap()
     };
     until("the watch is older than its timeout", || {
         proxy.flow(Flow::Silenced);
@@ -122,11 +140,20 @@ fn pitfall_21_one_odd_cr_fails_alone() {
             .to_string()
             .replace("\"DEEP\"", &deep),
     );
-    run(lab.cluster.kubectl().args(["create", "-f"]).arg(lab.path("deep.json"))).ok();
+    run(lab
+        .cluster
+        .kubectl()
+        .args(["create", "-f"])
+        .arg(lab.path("deep.json")))
+    .ok();
     (0..10).for_each(|n| drop(lab.put("Thing", &format!("good-{n}"), json!({"replicas": n}))));
     (0..10).for_each(|n| drop(lab.ready("Thing", &format!("good-{n}"))));
     lab.failing("Thing", "wrong-type", "replicas: expected an integer");
-    lab.failing("Thing", "not-a-map", "cannot read the field `replicas` of a string");
+    lab.failing(
+        "Thing",
+        "not-a-map",
+        "cannot read the field `replicas` of a string",
+    );
     assert_has(
         &run(lab.cluster.kubectl().args([
             "-n",
@@ -146,7 +173,10 @@ fn pitfall_21_one_odd_cr_fails_alone() {
 fn pitfall_22_a_cr_of_the_same_name_starts_a_new_life() {
     let (lab, _host) = Lab::running(
         "rebirth",
-        &MAP.replace("onReconcile:", "onCreate: {serviceAccounts: [{}]}, onReconcile:"),
+        &MAP.replace(
+            "onReconcile:",
+            "onCreate: {serviceAccounts: [{}]}, onReconcile:",
+        ),
     );
     lab.put("Thing", "a", json!({"value": 1}));
     let first = lab.ready("Thing", "a");
@@ -160,7 +190,10 @@ fn pitfall_22_a_cr_of_the_same_name_starts_a_new_life() {
     again["metadata"]["annotations"] = first["metadata"]["annotations"].clone();
     let owned = json!({"metadata": {"ownerReferences": [{"uid": lab.apply(again).uid()}]}});
     lab.wait_for("ServiceAccount", "a-sa", owned.clone());
-    assert_eq!(lab.wait_for("ConfigMap", "a-config", owned)["data"]["value"], "2");
+    assert_eq!(
+        lab.wait_for("ConfigMap", "a-config", owned)["data"]["value"],
+        "2"
+    );
 }
 
 #[test]
@@ -169,9 +202,13 @@ fn pitfall_24_an_unrelated_api_that_is_down_is_never_asked() {
     let asked = Arc::new(Mutex::new(Vec::new()));
     let log = asked.clone();
     proxy.rule(move |_, path| {
-        let is_needed =
-            ["/api", "/apis/discovery.test", "/apis/apiextensions.k8s.io", "/apis/authorization.k8s.io"]
-                .map(|root| path == root || path.starts_with(&format!("{root}/")));
+        let is_needed = [
+            "/api",
+            "/apis/discovery.test",
+            "/apis/apiextensions.k8s.io",
+            "/apis/authorization.k8s.io",
+        ]
+        .map(|root| path == root || path.starts_with(&format!("{root}/")));
         if is_needed.contains(&true) {
             return Fault::None;
         }
@@ -188,7 +225,8 @@ fn pitfall_24_an_unrelated_api_that_is_down_is_never_asked() {
 fn pitfall_25_unrelated_secrets_cost_no_memory() {
     // A cluster of its own, so that no other test's host has to list these.
     let lab = Lab::on(Cluster::start(), "crowd");
-    lab.define("Thing", json!({})).thing("operatorBox: {onReconcile: {secrets: [{fromSecret: source}]}}");
+    lab.define("Thing", json!({}))
+        .thing("operatorBox: {onReconcile: {secrets: [{fromSecret: source}]}}");
     lab.apply(json!({"kind": "Secret", "metadata": {"name": "source"}, "data": {"a": "YQ=="}}));
     let peak = |name: &str| {
         let host = lab.host("");
@@ -202,34 +240,47 @@ fn pitfall_25_unrelated_secrets_cost_no_memory() {
         drop(lab.cluster.send(
             "POST",
             "/api/v1/namespaces/crowd/secrets",
-            Some(("application/json", &json!({"metadata": {"name": format!("other-{n}")}, "data": bulk}))),
+            Some((
+                "application/json",
+                &json!({"metadata": {"name": format!("other-{n}")}, "data": bulk}),
+            )),
         ))
     });
     lab.must("Secret", "other-2999");
     let after = peak("after");
-    assert!(after < before + (10 << 10), "94 MiB of Secrets took the peak from {before} KiB to {after} KiB");
+    assert!(
+        after < before + (10 << 10),
+        "94 MiB of Secrets took the peak from {before} KiB to {after} KiB"
+    );
 }
 
 #[test]
 fn pitfall_26_under_throttling_an_edit_goes_first_and_retry_after_is_obeyed() {
     let (lab, proxy) = behind_proxy("throttled");
-    lab.define("Other", json!({})).katalog(&[("thing", MAP), ("other", MAP)]);
+    lab.define("Other", json!({}))
+        .katalog(&[("thing", MAP), ("other", MAP)]);
     let mut host = lab.host("");
     (0..300).for_each(|n| drop(lab.put("Thing", &format!("t{n:03}"), json!({"value": 1}))));
     lab.all_ready("Thing", 300);
     host.stop();
 
     // After this edit each resync has a write to make, and writes are let through ten a second.
-    lab.katalog(&[("thing", &MAP.replace("{value:", "{extra: x, value:")), ("other", MAP)]);
-    let (mut admitted, mut refused) =
-        (Vec::<Instant>::new(), std::collections::HashMap::<String, Instant>::new());
+    lab.katalog(&[
+        ("thing", &MAP.replace("{value:", "{extra: x, value:")),
+        ("other", MAP),
+    ]);
+    let (mut admitted, mut refused) = (
+        Vec::<Instant>::new(),
+        std::collections::HashMap::<String, Instant>::new(),
+    );
     let waits = Arc::new(Mutex::new(Vec::new()));
     let log = waits.clone();
     proxy.rule(move |method, path| {
         if method != "PATCH" || !path.contains("/configmaps/t") {
             return Fault::None;
         }
-        log.lock().extend(refused.remove(path).map(|at| at.elapsed()));
+        log.lock()
+            .extend(refused.remove(path).map(|at| at.elapsed()));
         admitted.retain(|at| at.elapsed() < Duration::from_secs(1));
         if admitted.len() < 10 {
             admitted.push(Instant::now());
@@ -238,14 +289,21 @@ fn pitfall_26_under_throttling_an_edit_goes_first_and_retry_after_is_obeyed() {
         refused.insert(path.into(), Instant::now());
         Fault::Status(429)
     });
-    let host = lab.start_behind(&proxy, "--leader-elect --lease-duration 6s").ready();
+    let host = lab
+        .start_behind(&proxy, "--leader-elect --lease-duration 6s")
+        .ready();
     until("the resync is being throttled", || !waits.lock().is_empty());
     lab.put("Thing", "t299", json!({"value": 2}));
     lab.put("Other", "free", json!({}));
     lab.wait_for("ConfigMap", "t299-config", json!({"data": {"value": "2"}}));
     lab.ready("Other", "free");
     assert!(host.json("/katalog/thing")["queueDepth"].as_u64().unwrap() > 100);
-    assert!(waits.lock().iter().all(|&wait| wait >= Duration::from_secs(1)));
+    assert!(
+        waits
+            .lock()
+            .iter()
+            .all(|&wait| wait >= Duration::from_secs(1))
+    );
     let renewed = || lab.must("Lease", "konsort-throttled")["spec"]["renewTime"].clone();
     let last = renewed();
     until("the lease is renewed", || renewed() != last);

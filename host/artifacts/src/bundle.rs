@@ -12,7 +12,12 @@ pub fn bundle_key(path: &Path) -> String {
         _ if byte.is_ascii_alphanumeric() || b"-_".contains(&byte) => char::from(byte).to_string(),
         _ => format!("_{byte:02x}"),
     };
-    path.as_os_str().as_encoded_bytes().iter().enumerate().map(spell).collect()
+    path.as_os_str()
+        .as_encoded_bytes()
+        .iter()
+        .enumerate()
+        .map(spell)
+        .collect()
 }
 
 /// The file that a key stands for, if it lies directly in `folder`.
@@ -27,9 +32,13 @@ mod tests {
 
     #[test]
     fn keys_are_stable_and_valid() {
-        let keys = ["my_katalog.yaml", "../motifs/a b.yaml"].map(|path| bundle_key(Path::new(path)));
+        let keys =
+            ["my_katalog.yaml", "../motifs/a b.yaml"].map(|path| bundle_key(Path::new(path)));
         assert_eq!(keys, ["my_katalog.yaml", "_2e.__motifs__a_20b.yaml"]);
-        assert_eq!(file_in(Path::new("own"), "own__a.wasm"), Some("own/a.wasm".into()));
+        assert_eq!(
+            file_in(Path::new("own"), "own__a.wasm"),
+            Some("own/a.wasm".into())
+        );
         assert_eq!(file_in(Path::new(""), "own__a.wasm"), None);
     }
 }

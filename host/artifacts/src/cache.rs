@@ -16,7 +16,10 @@ impl Cache {
 
     /// The bytes with this digest. A damaged file counts as missing.
     pub fn blob(&self, wanted: &str) -> Option<Vec<u8>> {
-        self.0.read(wanted.replace(':', "-")).ok().filter(|bytes| digest(bytes) == wanted)
+        self.0
+            .read(wanted.replace(':', "-"))
+            .ok()
+            .filter(|bytes| digest(bytes) == wanted)
     }
 
     pub fn store_blob(&self, bytes: &[u8]) -> io::Result<()> {

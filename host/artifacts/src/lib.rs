@@ -38,7 +38,10 @@ const BUILTIN: &[(&str, &[u8])] = &[
 pub const SYSTEMS_KATALOG: &str = "<built-in>/systems.yaml";
 const BUILTIN_FILES: &[(&str, &[u8])] = &[
     (SYSTEMS_KATALOG, include_bytes!("../builtin/systems.yaml")),
-    ("<built-in>/system-crds.yaml", include_bytes!("../builtin/system-crds.yaml")),
+    (
+        "<built-in>/system-crds.yaml",
+        include_bytes!("../builtin/system-crds.yaml"),
+    ),
 ];
 
 /// Something cannot be found or read.
@@ -85,7 +88,11 @@ pub enum Error {
 }
 
 fn describe(error: &io::Error) -> String {
-    if error.kind() == io::ErrorKind::NotFound { "there is no such file".into() } else { error.to_string() }
+    if error.kind() == io::ErrorKind::NotFound {
+        "there is no such file".into()
+    } else {
+        error.to_string()
+    }
 }
 
 /// Where references lead.
@@ -137,7 +144,12 @@ pub struct Artifacts {
 impl Artifacts {
     /// Reads from the disk, or from `replay`.
     pub fn new(options: Options, replay: Option<Snapshot>) -> Self {
-        Self { options, replay, seen: Mutex::default(), pulled: Mutex::default() }
+        Self {
+            options,
+            replay,
+            seen: Mutex::default(),
+            pulled: Mutex::default(),
+        }
     }
 
     /// What was read, and how to tell whether it has changed since.
@@ -147,34 +159,61 @@ impl Artifacts {
 
     /// A file's bytes.
     pub fn read(&self, path: &Path) -> Result<Arc<[u8]>, Error> {
-        if let Some(&(_, bytes)) = BUILTIN_FILES.iter().find(|(name, _)| path == Path::new(name)) {
+        if let Some(&(_, bytes)) = BUILTIN_FILES
+            .iter()
+            .find(|(name, _)| path == Path::new(name))
+        {
             return Ok(bytes.into());
         }
         let mut seen = self.seen.lock();
         if let Some(known) = self.pulled.lock().get(path).or(seen.0.files.get(path)) {
             return Ok(known.clone());
         }
-        let on_disk =
-            self.options.bundle.as_ref().map_or_else(|| path.into(), |folder| folder.join(bundle_key(path)));
+        let on_disk = self
+            .options
+            .bundle
+            .as_ref()
+            .map_or_else(|| path.into(), |folder| folder.join(bundle_key(path)));
         seen.1.note(&on_disk);
         let read = || match &self.replay {
-            Some(snapshot) => snapshot.files.get(path).cloned().ok_or_else(|| io::ErrorKind::NotFound.into()),
+            Some(snapshot) => snapshot
+                .files
+                .get(path)
+                .cloned()
+                .ok_or_else(|| io::ErrorKind::NotFound.into()),
             None => {
                 let mut bytes = Vec::new();
-                File::open(&on_disk)?.take(MAX_SIZE).read_to_end(&mut bytes)?;
+                File::open(&on_disk)?
+                    .take(MAX_SIZE)
+                    .read_to_end(&mut bytes)?;
                 Ok(bytes.into())
             }
         };
-        let bytes = read().map_err(|source| Error::Read { path: path.into(), source })?;
+        let bytes = read().map_err(|source| Error::Read {
+            path: path.into(),
+            source,
+        })?;
         seen.0.files.insert(path.into(), bytes.clone());
         Ok(bytes)
     }
 
     /// The Motif or plugin that a Katalog refers to. A relative path starts at `base`.
     pub async fn find(&self, reference: &str, base: &Path) -> Result<Artifact, Error> {
-        let file = |path: PathBuf| Ok(Artifact { bytes: self.read(&path)?, path });
-        let unsupported = |what| Err(Error::Unsupported { what, reference: reference.into() });
-        let is_file = [".yaml", ".yml", ".json", ".wasm"].iter().any(|end| reference.ends_with(end));
+        let file = |path: PathBuf| {
+            Ok(Artifact {
+                bytes: self.read(&path)?,
+                path,
+            })
+        };
+        let unsupported = |what| {
+            Err(Error::Unsupported {
+                what,
+                reference: reference.into(),
+            })
+        };
+        let is_file = [".yaml", ".yml", ".json", ".wasm"]
+            .iter()
+            .any(|end| reference.ends_with(end));
         if let Some(path) = self.options.overrides.get(reference) {
             file(tidy(path))
         } else if reference.starts_with("oci://") {
@@ -185,54 +224,93 @@ impl Artifacts {
             unsupported("a `name@version` reference")
         } else if is_file || reference.contains(['/', '\\']) {
             let path = tidy(&base.join(reference.replace('\\', "/")));
-            file(if is_file { path } else { path.join("motif.yaml") })
+            file(if is_file {
+                path
+            } else {
+                path.join("motif.yaml")
+            })
         } else if let Some(path) = self.own_plugins().remove(reference) {
             file(path)
         } else if let Some(&(name, bytes)) = BUILTIN.iter().find(|(name, _)| *name == reference) {
-            Ok(Artifact { path: format!("{name}.wasm").into(), bytes: bytes.into() })
+            Ok(Artifact {
+                path: format!("{name}.wasm").into(),
+                bytes: bytes.into(),
+            })
         } else {
-            Err(Error::UnknownName { name: reference.into(), known: self.plugin_names().join(", ") })
+            Err(Error::UnknownName {
+                name: reference.into(),
+                known: self.plugin_names().join(", "),
+            })
         }
     }
 
     /// The names of all plugins, sorted.
     pub fn plugin_names(&self) -> Vec<String> {
-        let mut names: Vec<_> =
-            self.own_plugins().into_keys().chain(BUILTIN.iter().map(|&(name, _)| name.into())).collect();
+        let mut names: Vec<_> = self
+            .own_plugins()
+            .into_keys()
+            .chain(BUILTIN.iter().map(|&(name, _)| name.into()))
+            .collect();
         names.sort();
         names.dedup();
         names
     }
 
     fn own_plugins(&self) -> BTreeMap<String, PathBuf> {
-        let Some(folder) = self.options.plugins.as_deref().map(tidy) else { return BTreeMap::new() };
-        let on_disk = self.options.bundle.clone().unwrap_or_else(|| Path::new(".").join(&folder));
+        let Some(folder) = self.options.plugins.as_deref().map(tidy) else {
+            return BTreeMap::new();
+        };
+        let on_disk = self
+            .options
+            .bundle
+            .clone()
+            .unwrap_or_else(|| Path::new(".").join(&folder));
         self.seen.lock().1.note(&on_disk);
         let paths: Vec<_> = match &self.replay {
-            Some(snapshot) => {
-                snapshot.files.keys().filter(|path| path.parent() == Some(&folder)).cloned().collect()
-            }
+            Some(snapshot) => snapshot
+                .files
+                .keys()
+                .filter(|path| path.parent() == Some(&folder))
+                .cloned()
+                .collect(),
             None => {
-                let names = on_disk.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+                let names = on_disk
+                    .read_dir()
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|entry| entry.file_name());
                 match self.options.bundle {
-                    Some(_) => names.filter_map(|key| bundle::file_in(&folder, key.to_str()?)).collect(),
+                    Some(_) => names
+                        .filter_map(|key| bundle::file_in(&folder, key.to_str()?))
+                        .collect(),
                     None => names.map(|name| folder.join(name)).collect(),
                 }
             }
         };
-        let plugins = paths.into_iter().filter(|path| path.extension().is_some_and(|end| end == "wasm"));
-        plugins.filter_map(|path| Some((path.file_stem()?.to_str()?.into(), path))).collect()
+        let plugins = paths
+            .into_iter()
+            .filter(|path| path.extension().is_some_and(|end| end == "wasm"));
+        plugins
+            .filter_map(|path| Some((path.file_stem()?.to_str()?.into(), path)))
+            .collect()
     }
 
     /// What an `oci://` reference leads to.
     pub async fn pull(&self, reference: &str) -> Result<Artifact, Error> {
         let earlier = self.seen.lock().0.pins.get(reference).cloned();
         let pin = earlier.or_else(|| self.replay.as_ref()?.pins.get(reference).cloned());
-        let Pulled { bytes, pinned } =
-            Registry::new(&self.options.cache).pull(pin.as_deref().unwrap_or(reference)).await?;
+        let Pulled { bytes, pinned } = Registry::new(&self.options.cache)
+            .pull(pin.as_deref().unwrap_or(reference))
+            .await?;
         self.seen.lock().0.pins.insert(reference.into(), pinned);
-        let artifact = Artifact { path: reference.into(), bytes: bytes.into() };
-        self.pulled.lock().insert(artifact.path.clone(), artifact.bytes.clone());
+        let artifact = Artifact {
+            path: reference.into(),
+            bytes: bytes.into(),
+        };
+        self.pulled
+            .lock()
+            .insert(artifact.path.clone(), artifact.bytes.clone());
         Ok(artifact)
     }
 }

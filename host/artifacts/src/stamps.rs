@@ -17,7 +17,14 @@ type Stamp = Option<(u64, u64, Option<SystemTime>, i64)>;
 pub struct Stamps(BTreeMap<PathBuf, Stamp>);
 
 fn stamp(path: &Path) -> Stamp {
-    path.metadata().ok().map(|file| (file.ino(), file.len(), file.modified().ok(), file.ctime_nsec()))
+    path.metadata().ok().map(|file| {
+        (
+            file.ino(),
+            file.len(),
+            file.modified().ok(),
+            file.ctime_nsec(),
+        )
+    })
 }
 
 impl Stamps {
@@ -29,6 +36,11 @@ impl Stamps {
     /// The same files as they are now.
     #[must_use]
     pub fn now(&self) -> Self {
-        Self(self.0.keys().map(|path| (path.clone(), stamp(path))).collect())
+        Self(
+            self.0
+                .keys()
+                .map(|path| (path.clone(), stamp(path)))
+                .collect(),
+        )
     }
 }

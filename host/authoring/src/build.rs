@@ -21,8 +21,14 @@ const TOOLS: Toolset = Toolset {
 };
 
 /// Small code, since a plugin may travel in a ConfigMap.
-const PROFILE: [&str; 6] =
-    ["inherits='release'", "opt-level='s'", "lto=true", "codegen-units=1", "panic='abort'", "strip=true"];
+const PROFILE: [&str; 6] = [
+    "inherits='release'",
+    "opt-level='s'",
+    "lto=true",
+    "codegen-units=1",
+    "panic='abort'",
+    "strip=true",
+];
 
 /// Builds the crate in `folder`, and gives the component.
 pub fn build(folder: &Path) -> Result<Vec<u8>, Error> {
@@ -50,28 +56,45 @@ pub fn build(folder: &Path) -> Result<Vec<u8>, Error> {
         return Err(Error::Cargo);
     }
     let messages = String::from_utf8_lossy(&output.stdout);
-    let artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let files = artifacts.flat_map(|message| message["filenames"].as_array().cloned().unwrap_or_default());
+    let artifacts = messages
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let files =
+        artifacts.flat_map(|message| message["filenames"].as_array().cloned().unwrap_or_default());
     let module = files
         .filter_map(|file| file.as_str().map(PathBuf::from))
         .rfind(|file| file.extension().is_some_and(|end| end == "wasm"));
     let module = module.ok_or(Error::NoModule)?;
     let module = fs::read(&module).map_err(io_error("read", &module))?;
-    let encode = || ComponentEncoder::default().validate(true).module(&module)?.encode();
+    let encode = || {
+        ComponentEncoder::default()
+            .validate(true)
+            .module(&module)?
+            .encode()
+    };
     encode().map_err(|error| Error::Encode(format!("{error:#}")))
 }
 
 /// The user's cargo if it has the target or can add it, and else one that is installed for this.
 fn cargo(folder: &Path) -> Result<Command, Error> {
     let quiet = |program: &str, arguments: &[&str]| {
-        Command::new(program).args(arguments).current_dir(folder).stdin(Stdio::null()).output().ok()
+        Command::new(program)
+            .args(arguments)
+            .current_dir(folder)
+            .stdin(Stdio::null())
+            .output()
+            .ok()
     };
     let has_target = || {
         let output = quiet("rustc", &["--print", "target-libdir", "--target", TARGET]);
-        output.is_some_and(|output| Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir())
+        output.is_some_and(|output| {
+            Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir()
+        })
     };
     let rustup_adds_it = || {
-        on_path("rustup").is_some() && quiet("rustup", &["target", "add", TARGET]).is_some() && has_target()
+        on_path("rustup").is_some()
+            && quiet("rustup", &["target", "add", TARGET]).is_some()
+            && has_target()
     };
     if has_target() || (!TOOLS.is_installed() && rustup_adds_it()) {
         return Ok(Command::new("cargo"));
@@ -81,7 +104,12 @@ fn cargo(folder: &Path) -> Result<Command, Error> {
     let mut command = Command::new(programs.join("cargo"));
     command.env(
         "PATH",
-        env::join_paths([programs.clone()].into_iter().chain(env::split_paths(&path))).unwrap_or(path),
+        env::join_paths(
+            [programs.clone()]
+                .into_iter()
+                .chain(env::split_paths(&path)),
+        )
+        .unwrap_or(path),
     );
     command.env("RUSTC", programs.join("rustc"));
     Ok(command)
@@ -93,10 +121,19 @@ fn anonymous_paths() -> String {
         .map(PathBuf::from)
         .or_else(|| Some(env::home_dir()?.join(".cargo")))
         .unwrap_or_default();
-    let registries =
-        fs::read_dir(home.join("registry/src")).into_iter().flatten().flatten().map(|entry| entry.path());
-    let folders = [home.clone(), konsort_tools::cache_folder()].into_iter().chain(registries);
+    let registries = fs::read_dir(home.join("registry/src"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let folders = [home.clone(), konsort_tools::cache_folder()]
+        .into_iter()
+        .chain(registries);
     let own = env::var("RUSTFLAGS").unwrap_or_default();
     let remapped = folders.map(|folder| format!("--remap-path-prefix={}=deps", folder.display()));
-    own.split_whitespace().map(String::from).chain(remapped).collect::<Vec<_>>().join("\x1f")
+    own.split_whitespace()
+        .map(String::from)
+        .chain(remapped)
+        .collect::<Vec<_>>()
+        .join("\x1f")
 }

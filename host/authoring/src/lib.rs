@@ -28,7 +28,9 @@ pub enum Error {
     #[error("{} exists already; choose another folder", .0.display())]
     Exists(PathBuf),
     /// The folder's name cannot name a crate or a Katalog.
-    #[error("`{0}` cannot name a plugin: start the folder's name with a letter, and use a-z, 0-9 and `-`")]
+    #[error(
+        "`{0}` cannot name a plugin: start the folder's name with a letter, and use a-z, 0-9 and `-`"
+    )]
     Name(String),
     /// The folder has no crate.
     #[error("{} has no Cargo.toml", .0.display())]
@@ -37,7 +39,9 @@ pub enum Error {
     #[error("cargo failed; its output is above")]
     Cargo,
     /// The crate is not a library that a host could load.
-    #[error("the crate made no .wasm file: its Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`")]
+    #[error(
+        "the crate made no .wasm file: its Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`"
+    )]
     NoModule,
     /// The module does not speak the WIT.
     #[error("cannot make a component of it: {0}")]
@@ -45,5 +49,9 @@ pub enum Error {
 }
 
 fn io_error(action: &'static str, path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Error {
-    move |source| Error::Io { action, path: path.into(), source }
+    move |source| Error::Io {
+        action,
+        path: path.into(),
+        source,
+    }
 }

@@ -12,25 +12,49 @@ type Files = &'static [(&'static str, &'static str)];
 
 const SDK: Files = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
 const CRATE: Files = &[
-    ("Cargo.toml", include_str!("../starters/plugin/Cargo.toml.in")),
+    (
+        "Cargo.toml",
+        include_str!("../starters/plugin/Cargo.toml.in"),
+    ),
     (".gitignore", "/target\n*.wasm\n"),
-    ("sdk/Cargo.toml", include_str!("../starters/plugin/sdk.toml.in")),
-    ("sdk/contract/Cargo.toml", include_str!("../starters/plugin/contract.toml.in")),
+    (
+        "sdk/Cargo.toml",
+        include_str!("../starters/plugin/sdk.toml.in"),
+    ),
+    (
+        "sdk/contract/Cargo.toml",
+        include_str!("../starters/plugin/contract.toml.in"),
+    ),
     ("cr.yaml", include_str!("../starters/plugin/cr.yaml")),
 ];
 const MOTIF: Files = &[
     ("src/lib.rs", include_str!("../starters/plugin/motif.rs.in")),
-    ("katalog.yaml", include_str!("../starters/plugin/motif.yaml")),
+    (
+        "katalog.yaml",
+        include_str!("../starters/plugin/motif.yaml"),
+    ),
 ];
 const RECONCILER: Files = &[
-    ("src/lib.rs", include_str!("../starters/plugin/reconciler.rs.in")),
-    ("katalog.yaml", include_str!("../starters/plugin/reconciler.yaml")),
+    (
+        "src/lib.rs",
+        include_str!("../starters/plugin/reconciler.rs.in"),
+    ),
+    (
+        "katalog.yaml",
+        include_str!("../starters/plugin/reconciler.yaml"),
+    ),
 ];
 const OPERATOR: Files = &[
-    ("katalog.yaml", include_str!("../starters/operator/katalog.yaml")),
+    (
+        "katalog.yaml",
+        include_str!("../starters/operator/katalog.yaml"),
+    ),
     ("crd.yaml", include_str!("../starters/operator/crd.yaml")),
     ("cr.yaml", include_str!("../starters/operator/cr.yaml")),
-    ("simulate.yaml", include_str!("../starters/operator/simulate.yaml")),
+    (
+        "simulate.yaml",
+        include_str!("../starters/operator/simulate.yaml"),
+    ),
 ];
 
 /// A sort of plugin.
@@ -44,24 +68,46 @@ pub enum World {
 
 /// Writes a starter operator, and gives its files.
 pub fn new_operator(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    write(folder, OPERATOR.iter().map(|&(path, text)| (path, text.into())).collect())
+    write(
+        folder,
+        OPERATOR
+            .iter()
+            .map(|&(path, text)| (path, text.into()))
+            .collect(),
+    )
 }
 
 /// Writes a plugin's crate, with a Katalog that runs it. Gives its name, which is the folder's.
 pub fn new_plugin(folder: &Path, world: World) -> Result<String, Error> {
     let whole = std::path::absolute(folder).map_err(io_error("find", folder))?;
-    let name =
-        whole.file_name().unwrap_or_default().to_string_lossy().to_lowercase().replace(['_', ' '], "-");
+    let name = whole
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
+        .replace(['_', ' '], "-");
     if !name.starts_with(|c: char| c.is_ascii_lowercase())
         || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
     {
         return Err(Error::Name(name));
     }
-    let own = CRATE.iter().chain(if world == World::Motif { MOTIF } else { RECONCILER });
-    let own = own.map(|&(path, text)| {
-        (path, text.replace("PLUGIN_NAME", &name).replace("SDK_VERSION", env!("CARGO_PKG_VERSION")))
+    let own = CRATE.iter().chain(if world == World::Motif {
+        MOTIF
+    } else {
+        RECONCILER
     });
-    write(folder, own.chain(SDK.iter().map(|&(path, text)| (path, text.into()))).collect())?;
+    let own = own.map(|&(path, text)| {
+        (
+            path,
+            text.replace("PLUGIN_NAME", &name)
+                .replace("SDK_VERSION", env!("CARGO_PKG_VERSION")),
+        )
+    });
+    write(
+        folder,
+        own.chain(SDK.iter().map(|&(path, text)| (path, text.into())))
+            .collect(),
+    )?;
     Ok(name)
 }
 

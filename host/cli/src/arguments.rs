@@ -226,7 +226,13 @@ pub enum System {
         #[arg(short, long, value_name = "FILE", default_value = "system.yaml")]
         file: PathBuf,
         /// YAML manifests, or one JSON object for each System
-        #[arg(short, long, value_enum, default_value = "yaml", conflicts_with = "out")]
+        #[arg(
+            short,
+            long,
+            value_enum,
+            default_value = "yaml",
+            conflicts_with = "out"
+        )]
         output: Format,
         /// The root of the tree
         #[arg(long, value_name = "DIR", requires = "repo_url")]
@@ -348,7 +354,9 @@ fn reference_and_path(text: &str) -> Result<(String, PathBuf), String> {
 fn seconds<const LEAST: u64, const MOST: u64>(text: &str) -> Result<Duration, String> {
     let duration = parse_duration(text).map_err(|error| error.to_string())?;
     let is_valid = (LEAST..=MOST).contains(&duration.as_secs()) && duration.subsec_nanos() == 0;
-    is_valid.then_some(duration).ok_or_else(|| format!("expected whole seconds, from {LEAST}s to {MOST}s"))
+    is_valid
+        .then_some(duration)
+        .ok_or_else(|| format!("expected whole seconds, from {LEAST}s to {MOST}s"))
 }
 
 /// As in Go, `:8080` is every interface.
@@ -358,5 +366,6 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     } else {
         text.replace("localhost:", "127.0.0.1:")
     };
-    text.parse().map_err(|_| "expected an address and a port, such as 127.0.0.1:8080".into())
+    text.parse()
+        .map_err(|_| "expected an address and a port, such as 127.0.0.1:8080".into())
 }

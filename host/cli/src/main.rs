@@ -21,8 +21,12 @@ const ERROR: Style = AnsiColor::BrightRed.on_default().bold();
 
 fn main() -> ExitCode {
     let mut words = std::env::args_os().skip(1);
-    if words.next().is_some_and(|word| word == konsort_sandbox::COMPILE_COMMAND) {
-        let result = konsort_sandbox::compile_main(&words.next().unwrap_or_default().to_string_lossy());
+    if words
+        .next()
+        .is_some_and(|word| word == konsort_sandbox::COMPILE_COMMAND)
+    {
+        let result =
+            konsort_sandbox::compile_main(&words.next().unwrap_or_default().to_string_lossy());
         return result
             .map_err(|message| eprintln!("{message}"))
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
@@ -31,13 +35,19 @@ fn main() -> ExitCode {
     let arguments = Arguments::parse();
     logging::start(arguments.log_format, arguments.log_level);
     // As with kubectl diff, 1 means that there are differences.
-    let failure = ExitCode::from(if matches!(arguments.command, Command::Diff(_)) { 2 } else { 1 });
-    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let result = runtime.block_on(commands::run(arguments.command));
-        // A load that is still reading must not hold up the exit.
-        runtime.shutdown_background();
-        result
+    let failure = ExitCode::from(if matches!(arguments.command, Command::Diff(_)) {
+        2
+    } else {
+        1
     });
+    let result = tokio::runtime::Runtime::new()
+        .map_err(Into::into)
+        .and_then(|runtime| {
+            let result = runtime.block_on(commands::run(arguments.command));
+            // A load that is still reading must not hold up the exit.
+            runtime.shutdown_background();
+            result
+        });
     result.unwrap_or_else(|error| {
         let is_closed_pipe = error
             .downcast_ref::<std::io::Error>()

@@ -32,7 +32,9 @@ fn every_command_has_an_example_in_its_help() {
             .output()
             .unwrap();
         let help = String::from_utf8(output.stdout).unwrap();
-        let (_, examples) = help.split_once("Example").unwrap_or_else(|| panic!("{command}: {help}"));
+        let (_, examples) = help
+            .split_once("Example")
+            .unwrap_or_else(|| panic!("{command}: {help}"));
         assert!(examples.contains(&format!("konsort {command}")), "{help}");
     }
 }

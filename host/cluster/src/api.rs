@@ -42,7 +42,11 @@ pub enum Patch<'a> {
 impl<'a> Patch<'a> {
     /// A forced apply as Konsort.
     pub fn apply(object: &'a Value) -> Self {
-        Self::Apply { object, manager: FIELD_MANAGER, force: true }
+        Self::Apply {
+            object,
+            manager: FIELD_MANAGER,
+            force: true,
+        }
     }
 }
 
@@ -59,8 +63,10 @@ impl Api {
     /// Connects, and checks that the server answers. A read that is silent for `patience` fails.
     pub async fn connect(mut config: Config, patience: Duration) -> Result<Self, Error> {
         const FIRST_CONTACT: Duration = Duration::from_secs(15);
-        let action =
-            format!("reach the API server at {}", config.cluster_url.to_string().trim_end_matches('/'));
+        let action = format!(
+            "reach the API server at {}",
+            config.cluster_url.to_string().trim_end_matches('/')
+        );
         config.read_timeout = Some(patience);
         config.headers.push((
             http::header::USER_AGENT,
@@ -69,9 +75,10 @@ impl Api {
         let api = Self::new(config).map_err(|error| Error::new(action.clone(), &error, false))?;
         match tokio::time::timeout(FIRST_CONTACT, api.read("/api", || action.clone())).await {
             Ok(answer) => answer.map(|_| api),
-            Err(_) => {
-                Err(Error::Unreachable { action, cause: format!("no answer within {FIRST_CONTACT:?}") })
-            }
+            Err(_) => Err(Error::Unreachable {
+                action,
+                cause: format!("no answer within {FIRST_CONTACT:?}"),
+            }),
         }
     }
 
@@ -93,7 +100,11 @@ impl Api {
     /// A client whose writes the server checks, but does not store.
     #[must_use]
     pub fn dry_run(&self) -> Self {
-        Self { dry_run: true, permission: watch::Sender::new(Permission::Always), ..self.clone() }
+        Self {
+            dry_run: true,
+            permission: watch::Sender::new(Permission::Always),
+            ..self.clone()
+        }
     }
 
     async fn send(
@@ -109,7 +120,11 @@ impl Api {
         let request = request.body(body.map_or_else(Vec::new, |(_, json)| json.to_bytes()));
         // Not `Client::request`, which logs an answer that it cannot parse.
         // Boxed, or every future that might send a request would carry its size.
-        Box::pin(self.client.request_text(request.map_err(kube::Error::HttpError)?)).await
+        Box::pin(
+            self.client
+                .request_text(request.map_err(kube::Error::HttpError)?),
+        )
+        .await
     }
 
     /// The JSON at a path, or `None` for 404.
@@ -124,7 +139,9 @@ impl Api {
             .and_then(|text| parse(&text).map_err(kube::Error::SerdeError))
         {
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-            answer => answer.map(Some).map_err(|error| Error::new(action(), &error, false)),
+            answer => answer
+                .map(Some)
+                .map_err(|error| Error::new(action(), &error, false)),
         }
     }
 
@@ -138,7 +155,11 @@ impl Api {
         id: &ObjectId,
     ) -> Result<Raw, Error> {
         if self.dry_run {
-            url += if url.contains('?') { "&dryRun=All" } else { "?dryRun=All" };
+            url += if url.contains('?') {
+                "&dryRun=All"
+            } else {
+                "?dryRun=All"
+            };
         }
         let answer = tokio::select! {
             biased;
@@ -166,7 +187,8 @@ impl Api {
 
     /// One object, or `None` if the server confirms that it is absent.
     pub async fn get(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Value>, Error> {
-        self.read(&resource.object_url(id), || format!("get {id}")).await
+        self.read(&resource.object_url(id), || format!("get {id}"))
+            .await
     }
 
     /// The objects that have all of `labels`.
@@ -180,15 +202,21 @@ impl Api {
             .append_pair("labelSelector", &selector(labels))
             .finish();
         let url = format!("{}?{query}", resource.collection_url(namespace));
-        let mut list = self.read(&url, || format!("list {}", resource.plural)).await?.unwrap_or_default();
+        let mut list = self
+            .read(&url, || format!("list {}", resource.plural))
+            .await?
+            .unwrap_or_default();
         if !is_readable(&list) {
             return Err(Error::Unreachable {
                 action: format!("list {}", resource.plural),
                 cause: "one of them is nested too deeply to read".into(),
             });
         }
-        let mut items =
-            list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+        let mut items = list
+            .get_mut("items")
+            .and_then(Value::as_array_mut)
+            .map(std::mem::take)
+            .unwrap_or_default();
         items.iter_mut().for_each(|item| resource.name_kind(item));
         // The server's order is that of its storage keys, in which `a-b/` comes before `a/`.
         items.sort_by_cached_key(Manifest::id);
@@ -197,12 +225,29 @@ impl Api {
 
     /// Creates an object with a plain POST.
     pub async fn create(&self, resource: &Resource, object: &Value) -> Result<Value, Error> {
-        let url = format!("{}?fieldManager={FIELD_MANAGER}", resource.collection_url(object.namespace()));
-        Ok(self.write(Method::POST, url, ("application/json", object), "create", &object.id()).await?.whole())
+        let url = format!(
+            "{}?fieldManager={FIELD_MANAGER}",
+            resource.collection_url(object.namespace())
+        );
+        Ok(self
+            .write(
+                Method::POST,
+                url,
+                ("application/json", object),
+                "create",
+                &object.id(),
+            )
+            .await?
+            .whole())
     }
 
     /// Changes an object.
-    pub async fn patch(&self, resource: &Resource, id: &ObjectId, patch: Patch<'_>) -> Result<Value, Error> {
+    pub async fn patch(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        patch: Patch<'_>,
+    ) -> Result<Value, Error> {
         Ok(self.patch_raw(resource, id, patch).await?.whole())
     }
 
@@ -216,14 +261,20 @@ impl Api {
         let url = resource.object_url(id);
         let (url, body, verb) = match patch {
             // An apply refuses unknown fields in any case. Validation would parse it again, to look for repeated keys.
-            Patch::Apply { object, manager, force } => (
+            Patch::Apply {
+                object,
+                manager,
+                force,
+            } => (
                 format!("{url}?fieldManager={manager}&force={force}&fieldValidation=Ignore"),
                 ("application/apply-patch+yaml", object),
                 "apply",
             ),
-            Patch::Merge(changes) => {
-                (format!("{url}?fieldManager={FIELD_MANAGER}"), (MERGE, changes), "update")
-            }
+            Patch::Merge(changes) => (
+                format!("{url}?fieldManager={FIELD_MANAGER}"),
+                (MERGE, changes),
+                "update",
+            ),
             Patch::Status(changes) => (
                 format!("{url}/status?fieldManager={FIELD_MANAGER}"),
                 (MERGE, changes),
@@ -246,10 +297,18 @@ impl Api {
             "propagationPolicy": if foreground { "Foreground" } else { "Background" },
         });
         match self
-            .write(Method::DELETE, resource.object_url(id), ("application/json", &options), "delete", id)
+            .write(
+                Method::DELETE,
+                resource.object_url(id),
+                ("application/json", &options),
+                "delete",
+                id,
+            )
             .await
         {
-            Err(Error::Refused { code: 404 | 409, .. }) => Ok(None),
+            Err(Error::Refused {
+                code: 404 | 409, ..
+            }) => Ok(None),
             answer => Ok(Some(answer?).filter(Raw::is_terminating)),
         }
     }
@@ -257,5 +316,9 @@ impl Api {
 
 /// Labels or fields as the API writes a selector.
 pub(crate) fn selector(pairs: &Labels) -> String {
-    pairs.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+    pairs
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect::<Vec<_>>()
+        .join(",")
 }

@@ -29,7 +29,12 @@ pub(crate) struct Autoscalers {
 
 impl Autoscalers {
     pub fn new(watches: Arc<Watches>, children: Arc<Children>) -> Self {
-        Self { watches, children, targets: Arc::default(), watch: OnceLock::new() }
+        Self {
+            watches,
+            children,
+            targets: Arc::default(),
+            watch: OnceLock::new(),
+        }
     }
 
     /// Without the right to list HPAs, no workload is known to have one.
@@ -43,8 +48,12 @@ impl Autoscalers {
 
     fn start(&self) -> (Readiness, Task) {
         let readiness = Readiness::default();
-        let (progress, targets, children, mut store) =
-            (readiness.clone(), self.targets.clone(), self.children.clone(), Store::default());
+        let (progress, targets, children, mut store) = (
+            readiness.clone(),
+            self.targets.clone(),
+            self.children.clone(),
+            Store::default(),
+        );
         let watch = self.watches.start(
             Resource::builtin("HorizontalPodAutoscaler").kind,
             Filter::default(),
@@ -53,9 +62,10 @@ impl Autoscalers {
                 let deltas = store.observe(news, |hpa, _| {
                     let hpa = hpa.compact();
                     let target = &hpa["spec"]["scaleTargetRef"];
-                    let kind = target["apiVersion"]
-                        .as_str()
-                        .map_or_else(|| Kind::new("apps/v1", target["kind"].text()), |_| target.kind());
+                    let kind = target["apiVersion"].as_str().map_or_else(
+                        || Kind::new("apps/v1", target["kind"].text()),
+                        |_| target.kind(),
+                    );
                     kind.id(hpa.namespace(), target["name"].text())
                 });
                 for delta in deltas.into_iter().filter(|delta| delta.old != delta.new) {
@@ -65,10 +75,16 @@ impl Autoscalers {
                     {
                         counts.insert(old.clone(), count - 1);
                     }
-                    delta.new.iter().for_each(|new| *counts.entry(ObjectId::clone(new)).or_default() += 1);
+                    delta
+                        .new
+                        .iter()
+                        .for_each(|new| *counts.entry(ObjectId::clone(new)).or_default() += 1);
                     drop(counts);
-                    let workloads =
-                        delta.old.iter().chain(&delta.new).filter_map(|target| children.get(target));
+                    let workloads = delta
+                        .old
+                        .iter()
+                        .chain(&delta.new)
+                        .filter_map(|target| children.get(target));
                     workloads.for_each(|workload| children.wake_owner(&workload));
                 }
                 announce();

@@ -35,9 +35,15 @@ impl Definition {
     }
 
     fn of(crd: &Value, wanted: &Kind) -> Option<Self> {
-        crd.condition("Established").filter(|condition| condition["status"] == "True")?;
+        crd.condition("Established")
+            .filter(|condition| condition["status"] == "True")?;
         let spec = &crd["spec"];
-        let served = || spec["versions"].items().iter().filter(|version| version["served"] == true);
+        let served = || {
+            spec["versions"]
+                .items()
+                .iter()
+                .filter(|version| version["served"] == true)
+        };
         let version = served().find(|version| version["name"] == wanted.version());
         let version = version.or(served().max_by_key(|version| version["storage"] == true))?;
         let resource = Resource {
@@ -63,10 +69,15 @@ impl Cluster {
     pub fn follow_definition(&self, kind: &Kind, plural: &str) -> (watch::Receiver<Known>, Task) {
         let (sender, receiver) = watch::channel(None);
         let publish = move |definition: Option<Definition>| {
-            sender
-                .send_if_modified(|known: &mut Known| known.replace(definition.clone()) != Some(definition));
+            sender.send_if_modified(|known: &mut Known| {
+                known.replace(definition.clone()) != Some(definition)
+            });
         };
-        let (cluster, kind, name) = (self.clone(), kind.clone(), format!("{plural}.{}", kind.group()));
+        let (cluster, kind, name) = (
+            self.clone(),
+            kind.clone(),
+            format!("{plural}.{}", kind.group()),
+        );
         let task = tokio::spawn(async move {
             if kind.builtin().is_some() {
                 let resource = Resource::builtin(&kind.kind).into();
@@ -103,23 +114,31 @@ impl Cluster {
                 publish_polled(definition);
             }
         };
-        let filter = Filter { fields: [("metadata.name".into(), name)].into(), ..Filter::default() };
+        let filter = Filter {
+            fields: [("metadata.name".into(), name)].into(),
+            ..Filter::default()
+        };
         let (watched, mut listed) = (kind.clone(), None);
-        let _watch =
-            self.0.watches.start(Resource::builtin("CustomResourceDefinition").kind, filter, move |news| {
-                match news {
-                    News::Listing => listed = None,
-                    News::Listed(crd) => listed = Definition::of(&crd.compact(), &watched),
-                    News::Synced => {
-                        set_forbidden.send_replace(false);
-                        publish(listed.take());
-                    }
-                    News::Changed(crd) => publish(Definition::of(&crd.compact(), &watched)),
-                    News::Deleted(_) => publish(None),
-                    News::Unavailable(_) => drop(set_forbidden.send_replace(true)),
+        let _watch = self.0.watches.start(
+            Resource::builtin("CustomResourceDefinition").kind,
+            filter,
+            move |news| match news {
+                News::Listing => listed = None,
+                News::Listed(crd) => listed = Definition::of(&crd.compact(), &watched),
+                News::Synced => {
+                    set_forbidden.send_replace(false);
+                    publish(listed.take());
                 }
-            });
-        while forbidden.wait_for(|&is_forbidden| is_forbidden).await.is_ok() {
+                News::Changed(crd) => publish(Definition::of(&crd.compact(), &watched)),
+                News::Deleted(_) => publish(None),
+                News::Unavailable(_) => drop(set_forbidden.send_replace(true)),
+            },
+        );
+        while forbidden
+            .wait_for(|&is_forbidden| is_forbidden)
+            .await
+            .is_ok()
+        {
             tokio::select! {
                 () = self.poll_definition(kind, &publish_polled) => {}
                 _ = forbidden.wait_for(|&is_forbidden| !is_forbidden) => {}
@@ -155,15 +174,21 @@ impl Cluster {
 
     /// The schema from the OpenAPI document, which every account may read.
     async fn published_schema(&self, kind: &Kind) -> Option<Arc<Schema>> {
-        let document =
-            self.api().read(&format!("/openapi/v3{}", group_url(kind)), String::new).await.ok()??;
+        let document = self
+            .api()
+            .read(&format!("/openapi/v3{}", group_url(kind)), String::new)
+            .await
+            .ok()??;
         let is_ours = |schema: &&Value| {
             schema["x-kubernetes-group-version-kind"]
                 .items()
                 .iter()
                 .any(|of| of["kind"] == *kind.kind && of["group"] == kind.group())
         };
-        let schema = document["components"]["schemas"].as_object()?.values().find(is_ours)?;
+        let schema = document["components"]["schemas"]
+            .as_object()?
+            .values()
+            .find(is_ours)?;
         Some(Schema::of_version(&serde_json::json!({"schema": {"openAPIV3Schema": schema}})).into())
     }
 }

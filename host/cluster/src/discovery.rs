@@ -49,16 +49,28 @@ impl Resource {
         let scope = namespace
             .filter(|_| self.namespaced)
             .map(|namespace| format!("/namespaces/{}", segment(namespace)));
-        format!("{}{}/{}", group_url(&self.kind), scope.unwrap_or_default(), self.plural)
+        format!(
+            "{}{}/{}",
+            group_url(&self.kind),
+            scope.unwrap_or_default(),
+            self.plural
+        )
     }
 
     pub(crate) fn object_url(&self, id: &ObjectId) -> String {
-        format!("{}/{}", self.collection_url(id.namespace.as_deref()), segment(&id.name))
+        format!(
+            "{}/{}",
+            self.collection_url(id.namespace.as_deref()),
+            segment(&id.name)
+        )
     }
 
     /// The items of a list do not say what they are.
     pub(crate) fn name_kind(&self, object: &mut Value) {
-        for (key, value) in [("apiVersion", &self.kind.api_version), ("kind", &self.kind.kind)] {
+        for (key, value) in [
+            ("apiVersion", &self.kind.api_version),
+            ("kind", &self.kind.kind),
+        ] {
             if object[key] != *value {
                 object.map_at(&[]).insert(key.into(), value.as_str().into());
             }
@@ -73,7 +85,9 @@ fn segment(text: &str) -> String {
         match byte {
             b'.' if text.bytes().all(|byte| byte == b'.') => escaped += "%252E",
             b'/' => escaped += "%252F",
-            _ if byte.is_ascii_alphanumeric() || b"-._:".contains(&byte) => escaped.push(byte.into()),
+            _ if byte.is_ascii_alphanumeric() || b"-._:".contains(&byte) => {
+                escaped.push(byte.into())
+            }
             _ => escaped += &format!("%{byte:02X}"),
         }
     }
@@ -94,7 +108,10 @@ pub(crate) struct Discovery {
 
 impl Discovery {
     pub fn new(api: Api) -> Self {
-        Self { api, known: Mutex::default() }
+        Self {
+            api,
+            known: Mutex::default(),
+        }
     }
 
     pub async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, Error> {
@@ -119,18 +136,23 @@ impl Discovery {
 impl Api {
     /// Asks the server how it serves a kind.
     pub async fn discover(&self, kind: &Kind) -> Result<Resource, Error> {
-        let list = self.read(&group_url(kind), || format!("discover {kind}")).await?.unwrap_or_default();
+        let list = self
+            .read(&group_url(kind), || format!("discover {kind}"))
+            .await?
+            .unwrap_or_default();
         let all = list["resources"].items();
-        let found = all
-            .iter()
-            .find(|resource| resource["kind"] == *kind.kind && !resource["name"].text().contains('/'));
+        let found = all.iter().find(|resource| {
+            resource["kind"] == *kind.kind && !resource["name"].text().contains('/')
+        });
         let found = found.ok_or_else(|| Error::NotServed(kind.clone()))?;
         let plural = found["name"].text();
         Ok(Resource {
             kind: kind.clone(),
             plural: plural.into(),
             namespaced: found["namespaced"] == true,
-            has_status: all.iter().any(|resource| resource["name"] == format!("{plural}/status")),
+            has_status: all
+                .iter()
+                .any(|resource| resource["name"] == format!("{plural}/status")),
         })
     }
 }

@@ -26,7 +26,12 @@ struct Flight<'a> {
 
 impl Echoes {
     /// Announces a version of an object now, or when the write to it ends.
-    pub fn filter(&self, id: &ObjectId, version: Option<u64>, announce: impl FnOnce() + Send + 'static) {
+    pub fn filter(
+        &self,
+        id: &ObjectId,
+        version: Option<u64>,
+        announce: impl FnOnce() + Send + 'static,
+    ) {
         match self.0.lock().get_mut(id) {
             Some(held) => held.push((version, Box::new(announce))),
             None => announce(),
@@ -40,8 +45,14 @@ impl Echoes {
         write: impl Future<Output = Result<Raw, Error>>,
     ) -> Result<Raw, Error> {
         self.0.lock().entry(id.clone()).or_default();
-        let mut flight = Flight { echoes: self, id, answered: None };
-        write.await.inspect(|answer| flight.answered = answer.version())
+        let mut flight = Flight {
+            echoes: self,
+            id,
+            answered: None,
+        };
+        write
+            .await
+            .inspect(|answer| flight.answered = answer.version())
     }
 }
 
@@ -70,7 +81,10 @@ mod tests {
         versions: &[Option<u64>],
         end: impl Future<Output = Result<Raw, Error>>,
     ) -> Vec<Option<u64>> {
-        let (echoes, id) = (Echoes::default(), Kind::new("v1", "ConfigMap").id(None, "a"));
+        let (echoes, id) = (
+            Echoes::default(),
+            Kind::new("v1", "ConfigMap").id(None, "a"),
+        );
         let (sender, heard) = mpsc::channel();
         let write = async {
             for &version in versions {
@@ -95,7 +109,10 @@ mod tests {
 
     #[test]
     fn a_write_that_fails_or_is_cancelled_drops_nothing() {
-        assert_eq!(announced(&[Some(7)], async { Err(Error::NotLeader("write".into())) }), [Some(7)]);
+        assert_eq!(
+            announced(&[Some(7)], async { Err(Error::NotLeader("write".into())) }),
+            [Some(7)]
+        );
         assert_eq!(announced(&[Some(7)], std::future::pending()), [Some(7)]);
     }
 }

@@ -34,8 +34,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn new(action: String, error: &kube::Error, about_secret: bool) -> Self {
         let kube::Error::Api(status) = error else {
-            let innermost =
-                std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
+            let innermost = std::iter::successors(Some(error as &dyn std::error::Error), |error| {
+                error.source()
+            })
+            .last();
             return Self::Unreachable {
                 action,
                 cause: innermost.map(ToString::to_string).unwrap_or_default(),
@@ -43,7 +45,8 @@ impl Error {
         };
         // These come before the body is read. Any other answer may quote it, as may a webhook's denial.
         let is_safe = matches!(status.code, 401 | 404 | 429)
-            || status.message.contains("cannot ") && status.message.contains(" resource \"secrets\"")
+            || status.message.contains("cannot ")
+                && status.message.contains(" resource \"secrets\"")
             || status.message.contains("because it is being terminated");
         let message = if about_secret && !is_safe {
             let causes = status.details.iter().flat_map(|details| &details.causes);
@@ -51,7 +54,11 @@ impl Error {
                 .map(|cause| cause.field.as_str())
                 .filter(|field| !field.is_empty() && *field != "patch")
                 .collect();
-            let at = if fields.is_empty() { String::new() } else { format!(" at {}", fields.join(", ")) };
+            let at = if fields.is_empty() {
+                String::new()
+            } else {
+                format!(" at {}", fields.join(", "))
+            };
             format!(
                 "the API server answered {}{at} (its message is withheld, since it may quote the Secret)",
                 status.code
@@ -61,12 +68,20 @@ impl Error {
         } else {
             status.message.clone()
         };
-        Self::Refused { action, code: status.code, message }
+        Self::Refused {
+            action,
+            code: status.code,
+            message,
+        }
     }
 
     /// The HTTP status, if the server answered.
     pub fn code(&self) -> Option<u16> {
-        if let Self::Refused { code, .. } = self { Some(*code) } else { None }
+        if let Self::Refused { code, .. } = self {
+            Some(*code)
+        } else {
+            None
+        }
     }
 
     /// Whether waiting would not help a watch: the kind is missing, or may not be listed.
@@ -78,9 +93,14 @@ impl Error {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match &error {
-            Error::Refused { code: 400 | 413 | 422, .. } => Self::permanent(error),
+            Error::Refused {
+                code: 400 | 413 | 422,
+                ..
+            } => Self::permanent(error),
             // Server-side apply answers 500 to a field that the kind does not have.
-            Error::Refused { message, .. } if message.contains("failed to create typed patch object") => {
+            Error::Refused { message, .. }
+                if message.contains("failed to create typed patch object") =>
+            {
                 Self::permanent(error)
             }
             _ => Self::transient(error),
@@ -94,7 +114,13 @@ mod tests {
 
     #[test]
     fn an_answer_with_no_message_is_named_by_its_code() {
-        let answer = kube::Error::Api(kube::core::Status { code: 502, ..Default::default() }.into());
+        let answer = kube::Error::Api(
+            kube::core::Status {
+                code: 502,
+                ..Default::default()
+            }
+            .into(),
+        );
         assert_eq!(
             Error::new("list pods".into(), &answer, false).to_string(),
             "cannot list pods: the API server answered 502"

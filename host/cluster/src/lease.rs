@@ -36,8 +36,8 @@ impl Election {
     ) -> Result<Self, Error> {
         let mut config = kube::Config::clone(&api.config);
         config.default_retry = false;
-        let own =
-            Api::new(config).map_err(|error| Error::new("make the lease's client".into(), &error, false))?;
+        let own = Api::new(config)
+            .map_err(|error| Error::new("make the lease's client".into(), &error, false))?;
         api.permission.send_replace(Permission::Never);
         let leases = Resource::builtin("Lease");
         Ok(Self {
@@ -53,7 +53,8 @@ impl Election {
     /// Takes part until it is dropped, and tells `on_change` when this host starts or stops leading.
     pub async fn run(&self, on_change: impl Fn(bool)) -> std::convert::Infallible {
         let (period, grace) = (self.duration * 2 / 15, self.duration * 2 / 3);
-        let (mut leading, mut seen, mut last_error) = (false, (Value::Null, Instant::now()), String::new());
+        let (mut leading, mut seen, mut last_error) =
+            (false, (Value::Null, Instant::now()), String::new());
         loop {
             let round = async {
                 let sent = Instant::now();
@@ -86,7 +87,11 @@ impl Election {
                 tracing::info!(
                     identity = self.identity,
                     "{}",
-                    if leading { "acquired the lease" } else { "lost the lease" }
+                    if leading {
+                        "acquired the lease"
+                    } else {
+                        "lost the lease"
+                    }
                 );
                 on_change(leading);
             }
@@ -102,16 +107,17 @@ impl Election {
         let live = self.own.get(&self.leases, &self.id).await?;
         let spec = live.as_ref().map_or(&Value::Null, |lease| &lease["spec"]);
         // A Lease that was deleted may still have a leader that has not noticed.
-        let was_held =
-            !seen.0["holderIdentity"].text().is_empty() && seen.0["holderIdentity"] != *self.identity;
+        let was_held = !seen.0["holderIdentity"].text().is_empty()
+            && seen.0["holderIdentity"] != *self.identity;
         if live.is_some() && *spec != seen.0 {
             *seen = (spec.clone(), Instant::now());
         }
         let holder = spec["holderIdentity"].text();
         let is_ours = holder == self.identity;
         let is_free = holder.is_empty() && (live.is_some() || !was_held);
-        let their_duration =
-            seen.0["leaseDurationSeconds"].as_u64().map_or(self.duration, Duration::from_secs);
+        let their_duration = seen.0["leaseDurationSeconds"]
+            .as_u64()
+            .map_or(self.duration, Duration::from_secs);
         if !is_ours && !is_free && seen.1.elapsed() < their_duration {
             return Ok(false);
         }
@@ -129,13 +135,17 @@ impl Election {
         });
         if !is_ours {
             lease["spec"]["acquireTime"] = now.into();
-            lease["spec"]["leaseTransitions"] =
-                spec["leaseTransitions"].as_u64().map_or(0, |count| count + 1).into();
+            lease["spec"]["leaseTransitions"] = spec["leaseTransitions"]
+                .as_u64()
+                .map_or(0, |count| count + 1)
+                .into();
         }
         let written = match &live {
             Some(live) => {
                 lease["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
-                self.own.patch(&self.leases, &self.id, Patch::Merge(&lease)).await
+                self.own
+                    .patch(&self.leases, &self.id, Patch::Merge(&lease))
+                    .await
             }
             None => self.own.create(&self.leases, &lease).await,
         };
@@ -150,12 +160,16 @@ impl Election {
         self.fenced.permission.send_replace(Permission::Never);
         let release = async {
             let live = self.own.get(&self.leases, &self.id).await?;
-            if let Some(lease) = live.filter(|lease| lease["spec"]["holderIdentity"] == *self.identity) {
+            if let Some(lease) =
+                live.filter(|lease| lease["spec"]["holderIdentity"] == *self.identity)
+            {
                 let patch = json!({
                     "metadata": {"resourceVersion": lease["metadata"]["resourceVersion"]},
                     "spec": {"holderIdentity": null},
                 });
-                self.own.patch(&self.leases, &self.id, Patch::Merge(&patch)).await?;
+                self.own
+                    .patch(&self.leases, &self.id, Patch::Merge(&patch))
+                    .await?;
                 tracing::info!("released the lease");
             }
             Ok::<_, Error>(())

@@ -39,7 +39,8 @@ pub use status::{Condition, StatusUpdate};
 pub use watch::{Task, WatchHealth};
 
 use crate::{
-    autoscalers::Autoscalers, children::Children, discovery::Discovery, lookups::Lookups, watch::Watches,
+    autoscalers::Autoscalers, children::Children, discovery::Discovery, lookups::Lookups,
+    watch::Watches,
 };
 
 /// How a host sees its cluster.

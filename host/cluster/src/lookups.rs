@@ -48,7 +48,11 @@ struct State {
 
 impl State {
     fn slots(&mut self, query: &Query) -> &mut HashMap<Query, Slot> {
-        if query.name.is_some() { &mut self.gets } else { &mut self.lists }
+        if query.name.is_some() {
+            &mut self.gets
+        } else {
+            &mut self.lists
+        }
     }
 
     /// Drops the answers that this news may have changed, and gives their readers.
@@ -63,11 +67,13 @@ impl State {
                     labels: Labels::new(),
                 };
                 let is_listed = |query: &Query, slot: &Slot| {
-                    let matches = query.labels.iter().all(|(key, value)| object.label(key) == Some(value));
-                    let did_match = slot
-                        .answer
-                        .as_ref()
-                        .is_none_or(|answer| answer.iter().any(|known| known.uid() == object.uid()));
+                    let matches = query
+                        .labels
+                        .iter()
+                        .all(|(key, value)| object.label(key) == Some(value));
+                    let did_match = slot.answer.as_ref().is_none_or(|answer| {
+                        answer.iter().any(|known| known.uid() == object.uid())
+                    });
                     query.kind == *kind
                         && (query.namespace.is_none() || query.namespace == get.namespace)
                         && (matches || did_match)
@@ -105,32 +111,52 @@ pub(crate) struct Lookups {
 
 impl Lookups {
     pub fn new(watches: Arc<Watches>, waker: Waker) -> Arc<Self> {
-        Arc::new(Self { watches, waker, state: Mutex::default() })
+        Arc::new(Self {
+            watches,
+            waker,
+            state: Mutex::default(),
+        })
     }
 
     fn watch(self: &Arc<Self>, kind: &Kind) -> Readiness {
         let start = || {
             let readiness = Readiness::default();
-            let (lookups, progress, watched) = (Arc::downgrade(self), readiness.clone(), kind.clone());
+            let (lookups, progress, watched) =
+                (Arc::downgrade(self), readiness.clone(), kind.clone());
             let watch = self.watches.start(
                 kind.clone(),
-                Filter { metadata_only: true, ..Filter::default() },
+                Filter {
+                    metadata_only: true,
+                    ..Filter::default()
+                },
                 move |news| {
-                    let Some(lookups) = lookups.upgrade() else { return };
+                    let Some(lookups) = lookups.upgrade() else {
+                        return;
+                    };
                     let readers = lookups.state.lock().invalidate(&watched, &news);
                     progress.after(&news)();
-                    readers.iter().for_each(|reader| (lookups.waker)(reader, Wake::Read));
+                    readers
+                        .iter()
+                        .for_each(|reader| (lookups.waker)(reader, Wake::Read));
                 },
             );
             (readiness, watch)
         };
-        self.state.lock().watches.entry(kind.clone()).or_insert_with(start).0.clone()
+        self.state
+            .lock()
+            .watches
+            .entry(kind.clone())
+            .or_insert_with(start)
+            .0
+            .clone()
     }
 
     /// Keeps only these of a reader's queries.
     fn retain(&self, reader: &ObjectId, used: &HashSet<Query>) {
         let mut state = self.state.lock();
-        let Some(mut known) = state.by_reader.remove(reader) else { return };
+        let Some(mut known) = state.by_reader.remove(reader) else {
+            return;
+        };
         for query in known.extract_if(|query| !used.contains(query)) {
             let slots = state.slots(&query);
             if slots
@@ -157,7 +183,11 @@ pub struct Reads {
 impl Cluster {
     /// Starts the reads of one reconcile of `reader`. With none, they go straight to the server.
     pub fn reads(&self, reader: Option<ObjectId>) -> Reads {
-        Reads { lookups: self.0.lookups.clone(), reader, used: Mutex::default() }
+        Reads {
+            lookups: self.0.lookups.clone(),
+            reader,
+            used: Mutex::default(),
+        }
     }
 
     /// Drops what was kept for a CR that has gone.
@@ -174,42 +204,85 @@ impl Reads {
         namespace: Option<&str>,
         name: &str,
     ) -> Result<Option<Arc<Value>>, Error> {
-        Ok(self.read(self.query(kind, namespace, Some(name), Labels::new()).await).await?.pop())
+        Ok(self
+            .read(self.query(kind, namespace, Some(name), Labels::new()).await)
+            .await?
+            .pop())
     }
 
     /// The objects that have all of `labels`.
-    pub async fn list(&self, kind: &Kind, namespace: Option<&str>, labels: &Labels) -> Result<Answer, Error> {
-        self.read(self.query(kind, namespace, None, labels.clone()).await).await
+    pub async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        labels: &Labels,
+    ) -> Result<Answer, Error> {
+        self.read(self.query(kind, namespace, None, labels.clone()).await)
+            .await
     }
 
     /// An object, if it is known to exist without asking.
     pub(crate) async fn known(&self, kind: &Kind, id: &ObjectId) -> Option<Arc<Value>> {
-        let query = self.query(kind, id.namespace.as_deref(), Some(&id.name), Labels::new()).await;
-        self.lookups.state.lock().gets.get(&query)?.answer.as_ref()?.first().cloned()
+        let query = self
+            .query(kind, id.namespace.as_deref(), Some(&id.name), Labels::new())
+            .await;
+        self.lookups
+            .state
+            .lock()
+            .gets
+            .get(&query)?
+            .answer
+            .as_ref()?
+            .first()
+            .cloned()
     }
 
     /// Stops following what earlier reconciles read, and this one did not.
     pub fn finish(&self) {
-        self.reader.iter().for_each(|reader| self.lookups.retain(reader, &self.used.lock()));
+        self.reader
+            .iter()
+            .for_each(|reader| self.lookups.retain(reader, &self.used.lock()));
     }
 
-    async fn query(&self, kind: &Kind, namespace: Option<&str>, name: Option<&str>, labels: Labels) -> Query {
+    async fn query(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        name: Option<&str>,
+        labels: Labels,
+    ) -> Query {
         let watches = &self.lookups.watches;
-        let is_namespaced =
-            watches.discovery.resolve(kind).await.map_or(true, |resource| resource.namespaced);
-        let namespace = namespace.or(watches.settings.namespace.as_deref()).filter(|_| is_namespaced);
-        Query { kind: kind.clone(), namespace: namespace.map(Into::into), name: name.map(Into::into), labels }
+        let is_namespaced = watches
+            .discovery
+            .resolve(kind)
+            .await
+            .map_or(true, |resource| resource.namespaced);
+        let namespace = namespace
+            .or(watches.settings.namespace.as_deref())
+            .filter(|_| is_namespaced);
+        Query {
+            kind: kind.clone(),
+            namespace: namespace.map(Into::into),
+            name: name.map(Into::into),
+            labels,
+        }
     }
 
     async fn read(&self, query: Query) -> Result<Answer, Error> {
-        let Some(reader) = &self.reader else { return self.fetch(&query).await };
+        let Some(reader) = &self.reader else {
+            return self.fetch(&query).await;
+        };
         let scope = &self.lookups.watches.settings.namespace;
         let is_in_scope = scope.is_none() || query.namespace.is_none() || query.namespace == *scope;
         let is_watched = self.lookups.watch(&query.kind).wait().await.is_ok() && is_in_scope;
         self.used.lock().insert(query.clone());
         let changes = {
             let mut state = self.lookups.state.lock();
-            state.by_reader.entry(reader.clone()).or_default().insert(query.clone());
+            state
+                .by_reader
+                .entry(reader.clone())
+                .or_default()
+                .insert(query.clone());
             let slot = state.slots(&query).entry(query.clone()).or_default();
             slot.readers.insert(reader.clone());
             if let Some(answer) = slot.answer.as_ref().filter(|_| is_watched) {
@@ -239,10 +312,18 @@ impl Reads {
         };
         let objects = match &query.name {
             Some(name) if name.is_empty() => Vec::new(),
-            Some(name) => {
-                watches.api.get(&resource, &resource.id(namespace, name)).await?.into_iter().collect()
+            Some(name) => watches
+                .api
+                .get(&resource, &resource.id(namespace, name))
+                .await?
+                .into_iter()
+                .collect(),
+            None => {
+                watches
+                    .api
+                    .list(&resource, namespace, &query.labels)
+                    .await?
             }
-            None => watches.api.list(&resource, namespace, &query.labels).await?,
         };
         let pack = |mut object| {
             compact(&mut object);

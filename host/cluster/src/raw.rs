@@ -62,7 +62,15 @@ struct Scale {
 }
 
 impl From<Summary> for Value {
-    fn from(Summary { api_version, kind, metadata, spec, status }: Summary) -> Self {
+    fn from(
+        Summary {
+            api_version,
+            kind,
+            metadata,
+            spec,
+            status,
+        }: Summary,
+    ) -> Self {
         let spec = Self::from_iter([("replicas", spec.replicas)]);
         Self::from_iter([
             ("apiVersion", api_version),
@@ -81,13 +89,24 @@ impl Raw {
             let start = part.as_ptr().addr() - json.as_ptr().addr();
             start..start + part.len()
         });
-        let (name, resource_version) =
-            (store::name(metadata.namespace.as_deref(), &metadata.name), metadata.resource_version);
-        Ok(Self { json, name, resource_version, managers, resource: None })
+        let (name, resource_version) = (
+            store::name(metadata.namespace.as_deref(), &metadata.name),
+            metadata.resource_version,
+        );
+        Ok(Self {
+            json,
+            name,
+            resource_version,
+            managers,
+            resource: None,
+        })
     }
 
     pub fn of(self, resource: &Arc<Resource>) -> Self {
-        Self { resource: Some(resource.clone()), ..self }
+        Self {
+            resource: Some(resource.clone()),
+            ..self
+        }
     }
 
     /// Resource versions of one kind are integers that only grow.
@@ -97,7 +116,10 @@ impl Raw {
 
     /// `managedFields`, as JSON text.
     pub fn managers(&self) -> &str {
-        self.managers.clone().and_then(|range| self.json.get(range)).unwrap_or("[]")
+        self.managers
+            .clone()
+            .and_then(|range| self.json.get(range))
+            .unwrap_or("[]")
     }
 
     /// Whether it is being deleted. Most objects are not, and are not parsed to find that out.
@@ -120,24 +142,44 @@ impl Raw {
     /// The usual case: the text only loses `managedFields`, and the bulk of it never becomes a tree.
     fn pack_as_it_is(&self) -> Option<(Child, Value)> {
         let range = self.managers.as_ref()?;
-        let before = self.json.get(..range.start)?.strip_suffix(r#","managedFields":"#)?;
+        let before = self
+            .json
+            .get(..range.start)?
+            .strip_suffix(r#","managedFields":"#)?;
         let json = [before, self.json.get(range.end..)?.trim_end()].concat();
         // With so few brackets, no part of it can be nested too deeply to read.
-        if json.bytes().filter(|byte| matches!(byte, b'{' | b'[')).count() >= MAX_DEPTH {
+        if json
+            .bytes()
+            .filter(|byte| matches!(byte, b'{' | b'['))
+            .count()
+            >= MAX_DEPTH
+        {
             return None;
         }
         let summary = Value::from(serde_json::from_str::<Summary>(&json).ok()?);
-        summary.annotation(LAST_APPLIED).is_none().then(|| (Child::packed(summary.id(), &json), summary))
+        summary
+            .annotation(LAST_APPLIED)
+            .is_none()
+            .then(|| (Child::packed(summary.id(), &json), summary))
     }
 
     /// The object as caches hold it. See [`compact`].
     pub fn compact(&self) -> Value {
         let cut = self.managers.as_ref().and_then(|range| {
-            Some([self.json.get(..range.start)?, "null", self.json.get(range.end..)?].concat())
+            Some(
+                [
+                    self.json.get(..range.start)?,
+                    "null",
+                    self.json.get(range.end..)?,
+                ]
+                .concat(),
+            )
         });
         let mut object = parse(cut.as_deref().unwrap_or(&self.json)).unwrap_or_default();
         compact(&mut object);
-        self.resource.iter().for_each(|resource| resource.name_kind(&mut object));
+        self.resource
+            .iter()
+            .for_each(|resource| resource.name_kind(&mut object));
         object
     }
 }
@@ -183,11 +225,13 @@ mod tests {
 
     #[test]
     fn only_the_objects_own_managed_fields_are_cut() {
-        let text =
-            r#"{"data": {"managedFields": "é"}, "metadata": {"managedFields": [{"a": "]"}], "name": "n"}}"#;
+        let text = r#"{"data": {"managedFields": "é"}, "metadata": {"managedFields": [{"a": "]"}], "name": "n"}}"#;
         let raw = Raw::new(text.into()).unwrap();
         assert_eq!(raw.managers(), r#"[{"a": "]"}]"#);
-        assert_eq!(raw.compact(), json!({"data": {"managedFields": "é"}, "metadata": {"name": "n"}}));
+        assert_eq!(
+            raw.compact(),
+            json!({"data": {"managedFields": "é"}, "metadata": {"name": "n"}})
+        );
     }
 
     #[test]
@@ -202,8 +246,9 @@ mod tests {
             (named, "", r#""not a map""#, false),
             (named, "", &format!(r#"{{"a":{deep}}}"#), false),
         ] {
-            let text =
-                format!(r#"{{{head}"metadata":{{{metadata}"name":"n","managedFields":[]}},"spec":{spec}}}"#);
+            let text = format!(
+                r#"{{{head}"metadata":{{{metadata}"name":"n","managedFields":[]}},"spec":{spec}}}"#
+            );
             let raw = Raw::new(text).unwrap();
             let ((child, summary), whole) = (raw.pack(), raw.compact());
             assert_eq!(raw.pack_as_it_is().is_some(), is_usual, "{spec}");

@@ -59,7 +59,10 @@ pub(crate) struct Record {
 
 /// An object's controller reference.
 pub(crate) fn controller(object: &Value) -> Option<&Value> {
-    object["metadata"]["ownerReferences"].items().iter().find(|reference| reference["controller"] == true)
+    object["metadata"]["ownerReferences"]
+        .items()
+        .iter()
+        .find(|reference| reference["controller"] == true)
 }
 
 /// Whether a controller reference names this CR, or an earlier one of its name.
@@ -69,17 +72,23 @@ pub(crate) fn refers_to(reference: &Value, owner: &ObjectId) -> bool {
 
 /// The owner that an object's mark names, unless the mark was copied from another object.
 pub(crate) fn marked_owner(object: &Value) -> Option<&str> {
-    object.annotation(marks::OWNER).filter(|_| object.annotation(marks::ID) == Some(&object.id().mark()))
+    object
+        .annotation(marks::OWNER)
+        .filter(|_| object.annotation(marks::ID) == Some(&object.id().mark()))
 }
 
 impl Record {
     pub fn new(raw: &Raw, earlier: Option<&Self>) -> Self {
         let (child, object) = raw.pack();
         let applied = object.annotation(marks::APPLIED).map(Box::from);
-        let earlier = earlier.filter(|earlier| earlier.applied == applied).map(|earlier| &earlier.ownership);
+        let earlier = earlier
+            .filter(|earlier| earlier.applied == applied)
+            .map(|earlier| &earlier.ownership);
         let controller = controller(&object);
         let is_uncontested = |owner: &&str| {
-            controller.is_none_or(|by| ObjectId::from_mark(owner).is_some_and(|owner| refers_to(by, &owner)))
+            controller.is_none_or(|by| {
+                ObjectId::from_mark(owner).is_some_and(|owner| refers_to(by, &owner))
+            })
         };
         Self {
             child: Arc::new(child),

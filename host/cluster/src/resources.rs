@@ -55,7 +55,12 @@ impl Cluster {
     ) -> Resources {
         self.0.watches.discovery.forget(&resource.kind);
         let (cache, _watch) = self.cache(resource.kind.clone(), filter, |_| true, report);
-        Resources { resource, api: self.api().clone(), cache, _watch }
+        Resources {
+            resource,
+            api: self.api().clone(),
+            cache,
+            _watch,
+        }
     }
 
     /// Like [`watch`](Self::watch), for the objects that the filter's selectors leave out, and whose
@@ -67,13 +72,21 @@ impl Cluster {
         finalizer: String,
         report: impl Fn(Sighting) + Send + Sync + 'static,
     ) -> Resources {
-        let all = Filter { namespace: filter.namespace.clone(), ..Filter::default() };
+        let all = Filter {
+            namespace: filter.namespace.clone(),
+            ..Filter::default()
+        };
         let is_stray = move |object: &Raw| {
             let going = object.is_terminating().then(|| object.compact());
             going.is_some_and(|object| object.has_finalizer(&finalizer) && !filter.selects(&object))
         };
         let (cache, _watch) = self.cache(resource.kind.clone(), all, is_stray, report);
-        Resources { resource, api: self.api().clone(), cache, _watch }
+        Resources {
+            resource,
+            api: self.api().clone(),
+            cache,
+            _watch,
+        }
     }
 
     /// Tells `report` of the metadata of each object that changes. The kind need not be served yet.
@@ -83,7 +96,16 @@ impl Cluster {
         filter: Filter,
         report: impl Fn(Sighting) + Send + Sync + 'static,
     ) -> Task {
-        self.cache(kind, Filter { metadata_only: true, ..filter }, |_| true, report).1
+        self.cache(
+            kind,
+            Filter {
+                metadata_only: true,
+                ..filter
+            },
+            |_| true,
+            report,
+        )
+        .1
     }
 
     fn cache(
@@ -105,8 +127,10 @@ impl Cluster {
             let was_first_list = is_first_list;
             is_first_list &= !matches!(news, News::Synced | News::Unavailable(Error::NotServed(_)));
             let (is_deletion, mut seen) = (matches!(news, News::Deleted(_)), None);
-            let deltas =
-                filled.store.lock().observe(news, |object, _| Child::new(seen.insert(object.compact())));
+            let deltas = filled
+                .store
+                .lock()
+                .observe(news, |object, _| Child::new(seen.insert(object.compact())));
             for Delta { old, new, version } in deltas {
                 let sighting: fn(&Value) -> Sighting = match (&old, &new) {
                     (_, None) if is_deletion => |object| Sighting::Deleted(object),
@@ -115,9 +139,13 @@ impl Cluster {
                     (None, _) if was_first_list => |object| Sighting::Found(object),
                     (None, _) => |object| Sighting::Created(object),
                 };
-                let (report, Some(packed)) = (report.clone(), new.or(old)) else { continue };
+                let (report, Some(packed)) = (report.clone(), new.or(old)) else {
+                    continue;
+                };
                 let object = seen.take().unwrap_or_else(|| packed.unpack());
-                filled.echoes.filter(&packed.id, version, move || report(sighting(&object)));
+                filled
+                    .echoes
+                    .filter(&packed.id, version, move || report(sighting(&object)));
             }
             announce();
         });
@@ -148,7 +176,11 @@ impl Cluster {
             "lastTimestamp": now,
             "count": 1,
         });
-        if let Err(error) = self.api().create(&Resource::builtin("Event"), &object).await {
+        if let Err(error) = self
+            .api()
+            .create(&Resource::builtin("Event"), &object)
+            .await
+        {
             tracing::debug!(%error, "an Event was lost");
         }
     }
@@ -167,7 +199,12 @@ impl Resources {
 
     /// One CR.
     pub fn get(&self, namespace: Option<&str>, name: &str) -> Option<Value> {
-        let packed = self.cache.store.lock().get(&store::name(namespace, name)).cloned();
+        let packed = self
+            .cache
+            .store
+            .lock()
+            .get(&store::name(namespace, name))
+            .cloned();
         packed.map(|packed| packed.unpack())
     }
 
@@ -184,7 +221,10 @@ impl Resources {
         let write = async {
             let answer = self.api.patch_raw(&self.resource, id, patch).await?;
             object = answer.compact();
-            self.cache.store.lock().wrote(&answer, |_, _| Child::new(&object));
+            self.cache
+                .store
+                .lock()
+                .wrote(&answer, |_, _| Child::new(&object));
             Ok(answer)
         };
         self.cache.echoes.during(id, write).await?;

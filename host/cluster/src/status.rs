@@ -11,7 +11,10 @@ pub(crate) fn clip(message: &str) -> String {
     if message.len() <= MAX_MESSAGE {
         message.into()
     } else {
-        format!("{}…", &message[..message.floor_char_boundary(MAX_MESSAGE - 3)])
+        format!(
+            "{}…",
+            &message[..message.floor_char_boundary(MAX_MESSAGE - 3)]
+        )
     }
 }
 
@@ -60,8 +63,12 @@ impl StatusUpdate {
         }
 
         let mut conditions = resource["status"]["conditions"].items().to_vec();
-        for mut condition in
-            planned.items().iter().filter(|condition| condition["type"].is_string()).cloned().chain(own)
+        for mut condition in planned
+            .items()
+            .iter()
+            .filter(|condition| condition["type"].is_string())
+            .cloned()
+            .chain(own)
         {
             let before = resource
                 .condition(condition["type"].text())
@@ -70,7 +77,10 @@ impl StatusUpdate {
                 .and_then(|before| before.get("lastTransitionTime").cloned())
                 .unwrap_or_else(|| format!("{now:.0}").into());
             condition["message"] = clip(condition["message"].text()).into();
-            match conditions.iter_mut().find(|known| known["type"] == condition["type"]) {
+            match conditions
+                .iter_mut()
+                .find(|known| known["type"] == condition["type"])
+            {
                 Some(known) => *known = condition,
                 None => conditions.push(condition),
             }
@@ -98,8 +108,13 @@ fn difference(before: &Value, after: &Value) -> Option<Value> {
     let (Value::Object(old), Value::Object(new)) = (before, after) else {
         return (!is_same(before, after)).then(|| after.clone());
     };
-    let dropped = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let changed = new.iter().filter_map(|(key, value)| Some((key.clone(), difference(&before[key], value)?)));
+    let dropped = old
+        .keys()
+        .filter(|key| !new.contains_key(*key))
+        .map(|key| (key.clone(), Value::Null));
+    let changed = new
+        .iter()
+        .filter_map(|(key, value)| Some((key.clone(), difference(&before[key], value)?)));
     Some(dropped.chain(changed).collect::<Map<_, _>>())
         .filter(|changes| !changes.is_empty())
         .map(Value::Object)
@@ -108,11 +123,16 @@ fn difference(before: &Value, after: &Value) -> Option<Value> {
 /// Equality as the server sees it: it stores `2.0` as `2`, and drops a null field.
 fn is_same(a: &Value, b: &Value) -> bool {
     match (a, b) {
-        (Value::Number(x), Value::Number(y)) if x.is_f64() || y.is_f64() => x.as_f64() == y.as_f64(),
+        (Value::Number(x), Value::Number(y)) if x.is_f64() || y.is_f64() => {
+            x.as_f64() == y.as_f64()
+        }
         (Value::Array(x), Value::Array(y)) => {
             x.len() == y.len() && x.iter().zip(y).all(|(x, y)| is_same(x, y))
         }
-        (Value::Object(x), Value::Object(y)) => x.keys().chain(y.keys()).all(|key| is_same(&a[key], &b[key])),
+        (Value::Object(x), Value::Object(y)) => x
+            .keys()
+            .chain(y.keys())
+            .all(|key| is_same(&a[key], &b[key])),
         _ => a == b,
     }
 }
@@ -122,7 +142,12 @@ mod tests {
     use super::*;
 
     fn update(fields: Value, holds: bool) -> StatusUpdate {
-        let ready = Condition { kind: "Ready", holds, reason: "Because", message: String::new() };
+        let ready = Condition {
+            kind: "Ready",
+            holds,
+            reason: "Because",
+            message: String::new(),
+        };
         StatusUpdate {
             fields: fields.as_object().unwrap().clone(),
             conditions: vec![ready],
@@ -138,19 +163,29 @@ mod tests {
             "status": {"note": "kept", "ratio": 2, "conditions": [theirs]},
         });
         let update = update(json!({"phase": "Up", "ratio": 2.0}), true);
-        let patch = update.patch(&resource, &Schema::default(), Timestamp::UNIX_EPOCH).unwrap();
+        let patch = update
+            .patch(&resource, &Schema::default(), Timestamp::UNIX_EPOCH)
+            .unwrap();
         merge_patch(&mut resource, &patch);
         assert_eq!(resource["status"]["note"], "kept");
         assert_eq!(resource["status"]["conditions"][0], theirs);
         assert_eq!(resource["status"]["observedGeneration"], 3);
-        assert_eq!(update.patch(&resource, &Schema::default(), Timestamp::MAX), None);
+        assert_eq!(
+            update.patch(&resource, &Schema::default(), Timestamp::MAX),
+            None
+        );
     }
 
     #[test]
     fn a_transition_is_dated_when_it_happens() {
-        let status = update(json!({}), true).status(&json!({}), &Schema::default(), Timestamp::UNIX_EPOCH);
+        let status =
+            update(json!({}), true).status(&json!({}), &Schema::default(), Timestamp::UNIX_EPOCH);
         let later = Timestamp::from_second(60).unwrap();
-        let status = update(json!({}), false).status(&json!({"status": status}), &Schema::default(), later);
-        assert_eq!(status["conditions"][0]["lastTransitionTime"], "1970-01-01T00:01:00Z");
+        let status =
+            update(json!({}), false).status(&json!({"status": status}), &Schema::default(), later);
+        assert_eq!(
+            status["conditions"][0]["lastTransitionTime"],
+            "1970-01-01T00:01:00Z"
+        );
     }
 }

@@ -21,7 +21,11 @@ pub(crate) struct Delta<T> {
 
 impl<T> Delta<T> {
     fn removal(old: Arc<T>) -> Self {
-        Self { old: Some(old), new: None, version: None }
+        Self {
+            old: Some(old),
+            new: None,
+            version: None,
+        }
     }
 }
 
@@ -42,7 +46,11 @@ pub(crate) struct Store<T> {
 
 impl<T> Default for Store<T> {
     fn default() -> Self {
-        Self { slots: HashMap::new(), watermark: 0, list: 0 }
+        Self {
+            slots: HashMap::new(),
+            watermark: 0,
+            list: 0,
+        }
     }
 }
 
@@ -53,7 +61,11 @@ impl<T> Store<T> {
 
     /// The item for this very version of an object.
     pub fn made_of(&self, object: &Raw) -> Option<&Arc<T>> {
-        self.slots.get(&object.name).filter(|slot| Some(slot.version) == object.version())?.item.as_ref()
+        self.slots
+            .get(&object.name)
+            .filter(|slot| Some(slot.version) == object.version())?
+            .item
+            .as_ref()
     }
 
     pub fn items(&self) -> impl Iterator<Item = &Arc<T>> {
@@ -62,18 +74,30 @@ impl<T> Store<T> {
 
     fn put(&mut self, object: &Raw, make: impl FnOnce(&Raw, Option<&T>) -> T) -> Option<Delta<T>> {
         let version = object.version();
-        let slot = self.slots.entry(object.name.clone()).or_insert(Slot { item: None, version: 0, list: 0 });
+        let slot = self.slots.entry(object.name.clone()).or_insert(Slot {
+            item: None,
+            version: 0,
+            list: 0,
+        });
         slot.list = self.list;
         if version.is_some_and(|version| version <= slot.version) {
             return None;
         }
         let new = Arc::new(make(object, slot.item.as_deref()));
         slot.version = version.unwrap_or_default();
-        Some(Delta { old: slot.item.replace(new.clone()), new: Some(new), version })
+        Some(Delta {
+            old: slot.item.replace(new.clone()),
+            new: Some(new),
+            version,
+        })
     }
 
     /// Takes the answer to one of our writes, unless the watch is past it: the object may have gone since.
-    pub fn wrote(&mut self, object: &Raw, make: impl FnOnce(&Raw, Option<&T>) -> T) -> Option<Delta<T>> {
+    pub fn wrote(
+        &mut self,
+        object: &Raw,
+        make: impl FnOnce(&Raw, Option<&T>) -> T,
+    ) -> Option<Delta<T>> {
         object
             .version()
             .is_none_or(|version| version > self.watermark)
@@ -83,11 +107,19 @@ impl<T> Store<T> {
 
     /// Takes one of our deletions. The version stays, so that older news does not bring the object back.
     pub fn deleted(&mut self, name: &str, is_same: impl FnOnce(&T) -> bool) -> Option<Delta<T>> {
-        self.slots.get_mut(name)?.item.take_if(|item| is_same(item)).map(Delta::removal)
+        self.slots
+            .get_mut(name)?
+            .item
+            .take_if(|item| is_same(item))
+            .map(Delta::removal)
     }
 
     /// Takes what a watch says. Its echo of our own write changes nothing.
-    pub fn observe(&mut self, news: News, make: impl FnOnce(&Raw, Option<&T>) -> T) -> Vec<Delta<T>> {
+    pub fn observe(
+        &mut self,
+        news: News,
+        make: impl FnOnce(&Raw, Option<&T>) -> T,
+    ) -> Vec<Delta<T>> {
         match news {
             News::Listing => {
                 (self.list, self.watermark) = (self.list.wrapping_add(1), 0);
@@ -121,7 +153,8 @@ impl<T> Store<T> {
     /// Drops what the latest list did not have.
     fn sweep(&mut self) -> Vec<Delta<T>> {
         let gone = self.slots.extract_if(|_, slot| slot.list != self.list);
-        gone.filter_map(|(_, slot)| slot.item.map(Delta::removal)).collect()
+        gone.filter_map(|(_, slot)| slot.item.map(Delta::removal))
+            .collect()
     }
 }
 
@@ -132,7 +165,8 @@ mod tests {
     use super::*;
 
     fn object(name: &str, at: u64) -> Raw {
-        Raw::new(json!({"metadata": {"name": name, "resourceVersion": at.to_string()}}).to_string()).unwrap()
+        Raw::new(json!({"metadata": {"name": name, "resourceVersion": at.to_string()}}).to_string())
+            .unwrap()
     }
 
     fn keep(object: &Raw, _: Option<&u64>) -> u64 {
@@ -143,9 +177,21 @@ mod tests {
     fn a_late_watch_neither_undoes_nor_echoes_our_write() {
         let mut store = Store::default();
         store.wrote(&object("a", 7), keep);
-        assert!(store.observe(News::Changed(object("a", 5)), keep).is_empty());
-        assert!(store.observe(News::Deleted(object("a", 6)), keep).is_empty());
-        assert!(store.observe(News::Changed(object("a", 7)), keep).is_empty());
+        assert!(
+            store
+                .observe(News::Changed(object("a", 5)), keep)
+                .is_empty()
+        );
+        assert!(
+            store
+                .observe(News::Deleted(object("a", 6)), keep)
+                .is_empty()
+        );
+        assert!(
+            store
+                .observe(News::Changed(object("a", 7)), keep)
+                .is_empty()
+        );
         assert_eq!(store.get("/a").map(|at| **at), Some(7));
     }
 
@@ -165,7 +211,13 @@ mod tests {
         store.observe(News::Listing, keep);
         store.wrote(&object("fresh", 9), keep);
         let deltas = store.observe(News::Synced, keep);
-        assert_eq!(deltas.iter().map(|delta| delta.old.as_deref().copied()).collect::<Vec<_>>(), [Some(1)]);
+        assert_eq!(
+            deltas
+                .iter()
+                .map(|delta| delta.old.as_deref().copied())
+                .collect::<Vec<_>>(),
+            [Some(1)]
+        );
         assert!(store.get("/fresh").is_some());
     }
 }

@@ -19,7 +19,9 @@ use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
-use crate::{Api, Error, Filter, Resource, Settings, api::selector, discovery::Discovery, raw::Raw};
+use crate::{
+    Api, Error, Filter, Resource, Settings, api::selector, discovery::Discovery, raw::Raw,
+};
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(5);
@@ -67,15 +69,29 @@ pub(crate) struct Watches {
 
 impl Watches {
     pub fn new(discovery: Discovery, api: Api, settings: Settings) -> Self {
-        Self { discovery, api, settings, pulses: Mutex::default() }
+        Self {
+            discovery,
+            api,
+            settings,
+            pulses: Mutex::default(),
+        }
     }
 
     pub fn health(&self) -> Vec<WatchHealth> {
         let health = |pulse: Arc<Pulse>| {
             let (contact, error) = pulse.state.lock().clone();
-            WatchHealth { kind: pulse.kind.clone(), age: contact.elapsed(), error }
+            WatchHealth {
+                kind: pulse.kind.clone(),
+                age: contact.elapsed(),
+                error,
+            }
         };
-        self.pulses.lock().iter().filter_map(Weak::upgrade).map(health).collect()
+        self.pulses
+            .lock()
+            .iter()
+            .filter_map(Weak::upgrade)
+            .map(health)
+            .collect()
     }
 
     pub fn start(
@@ -84,7 +100,10 @@ impl Watches {
         mut filter: Filter,
         mut report: impl FnMut(News) + Send + 'static,
     ) -> Task {
-        let pulse = Arc::new(Pulse { kind, state: Mutex::new((Instant::now(), None)) });
+        let pulse = Arc::new(Pulse {
+            kind,
+            state: Mutex::new((Instant::now(), None)),
+        });
         let mut pulses = self.pulses.lock();
         pulses.retain(|pulse| pulse.strong_count() > 0);
         pulses.push(Arc::downgrade(&pulse));
@@ -95,10 +114,14 @@ impl Watches {
             loop {
                 let error = match watches.discovery.resolve(&pulse.kind).await {
                     Ok(resource) if filter.metadata_only => {
-                        watches.follow::<true>(&resource, &filter, &pulse, &mut delay, &mut report).await
+                        watches
+                            .follow::<true>(&resource, &filter, &pulse, &mut delay, &mut report)
+                            .await
                     }
                     Ok(resource) => {
-                        watches.follow::<false>(&resource, &filter, &pulse, &mut delay, &mut report).await
+                        watches
+                            .follow::<false>(&resource, &filter, &pulse, &mut delay, &mut report)
+                            .await
                     }
                     Err(error) => error,
                 };
@@ -129,10 +152,11 @@ impl Watches {
             plural: resource.plural.clone(),
         };
         let client = self.client_for(pulse.clone());
-        let api: kube::Api<Wire<METADATA>> = match filter.namespace.as_ref().filter(|_| resource.namespaced) {
-            Some(namespace) => kube::Api::namespaced_with(client, namespace, &dynamic),
-            None => kube::Api::all_with(client, &dynamic),
-        };
+        let api: kube::Api<Wire<METADATA>> =
+            match filter.namespace.as_ref().filter(|_| resource.namespaced) {
+                Some(namespace) => kube::Api::namespaced_with(client, namespace, &dynamic),
+                None => kube::Api::all_with(client, &dynamic),
+            };
         let config = watcher::Config {
             label_selector: (!filter.labels.is_empty()).then(|| selector(&filter.labels)),
             field_selector: (!filter.fields.is_empty()).then(|| selector(&filter.fields)),
@@ -167,7 +191,10 @@ impl Watches {
             match Error::new(format!("watch {}", resource.plural), &cause, false) {
                 Error::Refused { code: 404, .. } => break,
                 // Too old a version: this starts over with a new list.
-                error @ Error::Refused { code: 403 | 410 | 504, .. } => return error,
+                error @ Error::Refused {
+                    code: 403 | 410 | 504,
+                    ..
+                } => return error,
                 error => pulse.fail(&error),
             }
             back_off(delay).await;
@@ -225,7 +252,10 @@ impl<'de, const METADATA: bool> Deserialize<'de> for Wire<METADATA> {
         let json: Box<str> = Box::<RawValue>::deserialize(deserializer)?.into();
         let raw = Raw::new(json.into()).map_err(D::Error::custom)?;
         Ok(Self {
-            meta: ObjectMeta { resource_version: raw.resource_version.clone(), ..ObjectMeta::default() },
+            meta: ObjectMeta {
+                resource_version: raw.resource_version.clone(),
+                ..ObjectMeta::default()
+            },
             raw,
         })
     }
@@ -292,16 +322,29 @@ impl Readiness {
     }
 
     pub fn is_not_served(&self) -> bool {
-        matches!(*self.0.borrow(), Availability::Unavailable(Error::NotServed(_)))
+        matches!(
+            *self.0.borrow(),
+            Availability::Unavailable(Error::NotServed(_))
+        )
     }
 
     pub async fn synced(&self) {
-        let _ = self.0.subscribe().wait_for(|state| matches!(state, Availability::Synced)).await;
+        let _ = self
+            .0
+            .subscribe()
+            .wait_for(|state| matches!(state, Availability::Synced))
+            .await;
     }
 
     /// Waits for the first full list, or for the news that there will be none.
     pub async fn wait(&self) -> Result<(), Error> {
-        match self.0.subscribe().wait_for(|state| !matches!(state, Availability::Syncing)).await.as_deref() {
+        match self
+            .0
+            .subscribe()
+            .wait_for(|state| !matches!(state, Availability::Syncing))
+            .await
+            .as_deref()
+        {
             Ok(Availability::Unavailable(error)) => Err(error.clone()),
             _ => Ok(()),
         }

@@ -25,7 +25,8 @@ impl Package<'_> {
     pub fn bundle(&self, image: &str) -> Vec<Value> {
         let (katalog, target) = (&self.revision.name, self.target);
         let name = marks::operator_name(katalog);
-        let labels = json!({"app.kubernetes.io/name": "konsort", "app.kubernetes.io/instance": name});
+        let labels =
+            json!({"app.kubernetes.io/name": "konsort", "app.kubernetes.io/instance": name});
         let object = |api_version: &str, kind: &str, body: Value| {
             let metadata = json!({"name": name, "namespace": target.namespace, "labels": labels});
             let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata});
@@ -33,15 +34,26 @@ impl Package<'_> {
             object
         };
         let configuration = |hook: Hook| {
-            let (kind, name) = (hook.resource().kind, configuration_name(katalog, target.confinement()));
+            let (kind, name) = (
+                hook.resource().kind,
+                configuration_name(katalog, target.confinement()),
+            );
             json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}})
         };
         let selector = json!({"matchLabels": labels});
         let template = json!({"metadata": {"labels": labels}, "spec": self.pod(image, &selector)});
         let ports = json!([{"name": "probes", "port": 8081}, {"name": "webhooks", "port": 9443}]);
         let own = [
-            object("v1", "ConfigMap", json!({"data": self.texts, "binaryData": self.binaries})),
-            object("v1", "Service", json!({"spec": {"selector": labels, "ports": ports}})),
+            object(
+                "v1",
+                "ConfigMap",
+                json!({"data": self.texts, "binaryData": self.binaries}),
+            ),
+            object(
+                "v1",
+                "Service",
+                json!({"spec": {"selector": labels, "ports": ports}}),
+            ),
             object(
                 "policy/v1",
                 "PodDisruptionBudget",
@@ -53,15 +65,30 @@ impl Package<'_> {
                 json!({"spec": {"replicas": 2, "selector": selector, "template": template}}),
             ),
         ];
-        let access = rbac(katalog, &Rights::of(self.revision, target.setting(true)), target);
-        self.definitions().chain(access).chain(Hook::ALL.map(configuration)).chain(own).collect()
+        let access = rbac(
+            katalog,
+            &Rights::of(self.revision, target.setting(true)),
+            target,
+        );
+        self.definitions()
+            .chain(access)
+            .chain(Hook::ALL.map(configuration))
+            .chain(own)
+            .collect()
     }
 
     fn pod(&self, image: &str, selector: &Value) -> Value {
-        let confinement = self.target.confinement().map(|namespace| format!("--namespace={namespace}"));
-        let flags =
-            FLAGS.map(String::from).into_iter().chain(confinement).chain(self.sources.iter().cloned());
-        let probe = |path: &str| json!({"httpGet": {"path": path, "port": "probes"}, "timeoutSeconds": 5});
+        let confinement = self
+            .target
+            .confinement()
+            .map(|namespace| format!("--namespace={namespace}"));
+        let flags = FLAGS
+            .map(String::from)
+            .into_iter()
+            .chain(confinement)
+            .chain(self.sources.iter().cloned());
+        let probe =
+            |path: &str| json!({"httpGet": {"path": path, "port": "probes"}, "timeoutSeconds": 5});
         json!({
             "serviceAccountName": ACCOUNT,
             "enableServiceLinks": false,

@@ -45,16 +45,24 @@ impl Tree {
         let (mut files, mut folders) = (BTreeMap::new(), BTreeMap::<String, Vec<String>>::new());
         for mut object in objects {
             let label = |key| object.label(key).unwrap_or_default().to_owned();
-            let (env, name) = (label("konsort.dev/environment"), label("app.kubernetes.io/name"));
+            let (env, name) = (
+                label("konsort.dev/environment"),
+                label("app.kubernetes.io/name"),
+            );
             let environment = format!("applications/{system}/environments/{env}");
             let folder = match object["kind"].text() {
                 "Namespace" => {
-                    object.set_annotation("argocd.argoproj.io/sync-options", "Prune=false,Delete=false");
+                    object.set_annotation(
+                        "argocd.argoproj.io/sync-options",
+                        "Prune=false,Delete=false",
+                    );
                     environment
                 }
                 "ResourceInstance" => {
-                    let (folder, addon) =
-                        (format!("applications/{system}/addons/{env}/{name}"), format!("addon-{name}-{env}"));
+                    let (folder, addon) = (
+                        format!("applications/{system}/addons/{env}/{name}"),
+                        format!("addon-{name}-{env}"),
+                    );
                     files.insert(
                         format!("argocd/{addon}.yaml").into(),
                         application(&addon, &object, repository, &folder),
@@ -62,12 +70,22 @@ impl Tree {
                     folder
                 }
                 _ => {
-                    let overlay = format!("components/{}/overlays/{env}", label("konsort.dev/component"));
-                    folders.entry(environment).or_default().push(format!("../../{overlay}"));
+                    let overlay = format!(
+                        "components/{}/overlays/{env}",
+                        label("konsort.dev/component")
+                    );
+                    folders
+                        .entry(environment)
+                        .or_default()
+                        .push(format!("../../{overlay}"));
                     format!("applications/{system}/{overlay}")
                 }
             };
-            let file = format!("{}-{}.yaml", object["kind"].text().to_lowercase(), object.name());
+            let file = format!(
+                "{}-{}.yaml",
+                object["kind"].text().to_lowercase(),
+                object.name()
+            );
             files.insert(Path::new(&folder).join(&file), object);
             folders.entry(folder).or_default().push(file);
         }
@@ -81,34 +99,52 @@ impl Tree {
             });
             files.insert(Path::new(&folder).join("kustomization.yaml"), index);
         }
-        Self { system: system.into(), files }
+        Self {
+            system: system.into(),
+            files,
+        }
     }
 
     /// Writes the files, and removes those of this System that it no longer has. No other file is touched.
     pub fn write(&self, out: &Path) -> Result<Vec<PathBuf>, Error> {
         let header = format!("{HEADER}{}.", self.system);
-        let first_line =
-            |path: &Path| Some(String::from_utf8_lossy(&fs::read(path).ok()?).lines().next()?.to_owned());
+        let first_line = |path: &Path| {
+            Some(
+                String::from_utf8_lossy(&fs::read(path).ok()?)
+                    .lines()
+                    .next()?
+                    .to_owned(),
+            )
+        };
         let paths: Vec<_> = self.files.keys().map(|path| out.join(path)).collect();
         for path in &paths {
             match first_line(path) {
-                Some(line) if !line.starts_with(HEADER) => return Err(Error::Foreign(path.clone())),
+                Some(line) if !line.starts_with(HEADER) => {
+                    return Err(Error::Foreign(path.clone()));
+                }
                 Some(line) if line != header => return Err(Error::Taken(path.clone())),
                 _ => {}
             }
         }
-        let failed = |path: &Path, source: io::Error| Error::Write { path: path.into(), source };
+        let failed = |path: &Path, source: io::Error| Error::Write {
+            path: path.into(),
+            source,
+        };
         for (path, object) in paths.iter().zip(self.files.values()) {
             let folder = fs::create_dir_all(path.parent().unwrap_or(out));
-            let written = folder.and_then(|()| fs::write(path, format!("{header}\n{}", to_yaml(object))));
+            let written =
+                folder.and_then(|()| fs::write(path, format!("{header}\n{}", to_yaml(object))));
             written.map_err(|error| failed(path, error))?;
         }
         for old in ROOTS.iter().flat_map(|root| files_in(&out.join(root))) {
             if !paths.contains(&old) && first_line(&old).as_ref() == Some(&header) {
                 fs::remove_file(&old).map_err(|error| failed(&old, error))?;
                 // This ends at the first folder that is not empty.
-                let _ =
-                    old.ancestors().skip(1).take_while(|&folder| folder != out).try_for_each(fs::remove_dir);
+                let _ = old
+                    .ancestors()
+                    .skip(1)
+                    .take_while(|&folder| folder != out)
+                    .try_for_each(fs::remove_dir);
             }
         }
         Ok(paths)
@@ -121,5 +157,10 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
         Ok(kind) if kind.is_file() => vec![entry.path()],
         _ => Vec::new(),
     };
-    fs::read_dir(folder).into_iter().flatten().flatten().flat_map(below).collect()
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .flat_map(below)
+        .collect()
 }

@@ -25,18 +25,29 @@ pub struct Package<'a> {
 
 /// Whether every YAML and JSON writer on the way will leave it as it is.
 fn is_plain(text: &str) -> bool {
-    !text.contains(|c: char| c.is_control() && c != '\n' || matches!(c, '\u{feff}' | '\u{2028}' | '\u{2029}'))
+    !text.contains(|c: char| {
+        c.is_control() && c != '\n' || matches!(c, '\u{feff}' | '\u{2028}' | '\u{2029}')
+    })
 }
 
 impl<'a> Package<'a> {
     /// Packs all that was read for `revision`, which `sources` loaded.
-    pub fn new(revision: &'a Revision, sources: Vec<String>, target: Target<'a>) -> Result<Self, Error> {
+    pub fn new(
+        revision: &'a Revision,
+        sources: Vec<String>,
+        target: Target<'a>,
+    ) -> Result<Self, Error> {
         let files = &revision.snapshot.as_ref().ok_or(Error::TooLarge)?.files;
         if files.values().map(|bytes| bytes.len()).sum::<usize>() > MAX_FILES {
             return Err(Error::TooLarge);
         }
-        let mut package =
-            Self { revision, target, sources, texts: BTreeMap::new(), binaries: BTreeMap::new() };
+        let mut package = Self {
+            revision,
+            target,
+            sources,
+            texts: BTreeMap::new(),
+            binaries: BTreeMap::new(),
+        };
         let mut keys = BTreeSet::new();
         for (path, bytes) in files {
             let key = bundle_key(path);
@@ -53,7 +64,8 @@ impl<'a> Package<'a> {
 
     /// What the person who installs it must see to.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::from_iter(Rights::of(self.revision, self.target.setting(false)).warnings);
+        let mut warnings =
+            Vec::from_iter(Rights::of(self.revision, self.target.setting(false)).warnings);
         for entry in self.revision.programs.iter().map(|program| &program.entry) {
             if entry.crd.is_none() && entry.kind.builtin().is_none() {
                 warnings.push(format!(
@@ -76,12 +88,21 @@ impl<'a> Package<'a> {
 
     /// Only those from a `crdFile`: one that allows any field must never replace someone's real one.
     pub(crate) fn definitions(&self) -> impl Iterator<Item = Value> {
-        self.revision.programs.iter().filter_map(|program| program.entry.crd.clone())
+        self.revision
+            .programs
+            .iter()
+            .filter_map(|program| program.entry.crd.clone())
     }
 
     /// Values for the Helm chart, which adds the rights for its own Lease and webhooks.
     pub fn values(&self) -> Value {
-        let rights = Rights::of(self.revision, Setting { elects: false, ..self.target.setting(false) });
+        let rights = Rights::of(
+            self.revision,
+            Setting {
+                elects: false,
+                ..self.target.setting(false)
+            },
+        );
         let (wide, near) = self.target.rules(&rights);
         let kept = |mut crd: Value| {
             // Deleting a CRD deletes every CR. As text, since Helm would turn a large integer into a float.

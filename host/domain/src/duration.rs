@@ -66,10 +66,19 @@ mod tests {
 
     #[test]
     fn go_units_and_long_units_parse() {
-        let cases =
-            [("500ms", 500), ("1h30m", 5_400_000), ("1.5d", 129_600_000), ("1mo", 2_592_000_000), ("0", 0)];
+        let cases = [
+            ("500ms", 500),
+            ("1h30m", 5_400_000),
+            ("1.5d", 129_600_000),
+            ("1mo", 2_592_000_000),
+            ("0", 0),
+        ];
         for (text, millis) in cases {
-            assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)), "{text}");
+            assert_eq!(
+                parse_duration(text),
+                Ok(Duration::from_millis(millis)),
+                "{text}"
+            );
         }
         for bad in ["", "30", "never", "-1s", "1e3s", "s", "9999999999y"] {
             assert!(parse_duration(bad).is_err(), "{bad}");
@@ -78,7 +87,8 @@ mod tests {
 
     #[test]
     fn durations_print_as_in_go() {
-        let printed = [0, 250, 61_000, 3_605_000].map(|ms| format_duration(Duration::from_millis(ms)));
+        let printed =
+            [0, 250, 61_000, 3_605_000].map(|ms| format_duration(Duration::from_millis(ms)));
         assert_eq!(printed, ["0s", "250ms", "1m1s", "1h0m5s"]);
     }
 }

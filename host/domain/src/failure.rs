@@ -28,7 +28,10 @@ pub struct Failure {
 impl Failure {
     /// A failure of the given class.
     pub fn new(class: FailureClass, message: impl Display) -> Self {
-        Self { class, message: message.to_string() }
+        Self {
+            class,
+            message: message.to_string(),
+        }
     }
 
     /// A failure that is worth retrying.

@@ -44,15 +44,22 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { memory: 64 << 20, timeout: Duration::from_secs(2) }
+        Self {
+            memory: 64 << 20,
+            timeout: Duration::from_secs(2),
+        }
     }
 }
 
 /// Whether `name` matches `pattern`, in which `*` stands for any run of characters.
 pub fn matches_pattern(pattern: &str, name: &str) -> bool {
     let mut pieces = pattern.split('*');
-    let Some(mut rest) = pieces.next().and_then(|first| name.strip_prefix(first)) else { return false };
-    let Some(last) = pieces.next_back() else { return rest.is_empty() };
+    let Some(mut rest) = pieces.next().and_then(|first| name.strip_prefix(first)) else {
+        return false;
+    };
+    let Some(last) = pieces.next_back() else {
+        return rest.is_empty();
+    };
     for piece in pieces {
         match rest.split_once(piece) {
             Some((_, tail)) => rest = tail,
@@ -68,12 +75,21 @@ mod tests {
 
     #[test]
     fn a_star_stands_for_any_run() {
-        for (pattern, name) in
-            [("shop", "shop"), ("team-*", "team-a"), ("*", ""), ("a*b*c", "a-b-b-c"), ("*-dev", "x-dev")]
-        {
+        for (pattern, name) in [
+            ("shop", "shop"),
+            ("team-*", "team-a"),
+            ("*", ""),
+            ("a*b*c", "a-b-b-c"),
+            ("*-dev", "x-dev"),
+        ] {
             assert!(matches_pattern(pattern, name), "{pattern} {name}");
         }
-        for (pattern, name) in [("shop", "shops"), ("team-*", "my-team-a"), ("a*a", "a"), ("a*b*c", "acb")] {
+        for (pattern, name) in [
+            ("shop", "shops"),
+            ("team-*", "my-team-a"),
+            ("a*a", "a"),
+            ("a*b*c", "acb"),
+        ] {
             assert!(!matches_pattern(pattern, name), "{pattern} {name}");
         }
     }

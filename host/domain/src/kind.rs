@@ -17,17 +17,24 @@ pub struct Kind {
 impl Kind {
     /// A kind from its manifest's first two fields.
     pub fn new(api_version: impl Into<String>, kind: impl Into<String>) -> Self {
-        Self { api_version: api_version.into(), kind: kind.into() }
+        Self {
+            api_version: api_version.into(),
+            kind: kind.into(),
+        }
     }
 
     /// The API group: empty for the core group.
     pub fn group(&self) -> &str {
-        self.api_version.rsplit_once('/').map_or("", |(group, _)| group)
+        self.api_version
+            .rsplit_once('/')
+            .map_or("", |(group, _)| group)
     }
 
     /// The version without its group.
     pub fn version(&self) -> &str {
-        self.api_version.rsplit_once('/').map_or(&self.api_version, |(_, version)| version)
+        self.api_version
+            .rsplit_once('/')
+            .map_or(&self.api_version, |(_, version)| version)
     }
 
     /// Whether both are one kind, at whatever versions.
@@ -37,7 +44,9 @@ impl Kind {
 
     /// What is known of this kind without asking a cluster.
     pub fn builtin(&self) -> Option<&'static BuiltinKind> {
-        BUILTIN.iter().find(|known| known.kind == self.kind && known.api_version == self.api_version)
+        BUILTIN
+            .iter()
+            .find(|known| known.kind == self.kind && known.api_version == self.api_version)
     }
 
     /// The resource name, guessed by English rules for a kind that is not built in.
@@ -48,7 +57,12 @@ impl Kind {
         let name = self.kind.to_lowercase();
         match name.strip_suffix('y') {
             Some(stem) if !stem.ends_with(['a', 'e', 'i', 'o', 'u']) => format!("{stem}ies"),
-            _ if ["s", "x", "z", "ch", "sh"].iter().any(|end| name.ends_with(end)) => format!("{name}es"),
+            _ if ["s", "x", "z", "ch", "sh"]
+                .iter()
+                .any(|end| name.ends_with(end)) =>
+            {
+                format!("{name}es")
+            }
             _ => format!("{name}s"),
         }
     }
@@ -96,14 +110,26 @@ impl ObjectId {
 
     /// The stored form, `group/Kind/namespace/name`.
     pub fn mark(&self) -> String {
-        [&self.group, &self.kind, self.namespace.as_deref().unwrap_or_default(), &self.name].join("/")
+        [
+            &self.group,
+            &self.kind,
+            self.namespace.as_deref().unwrap_or_default(),
+            &self.name,
+        ]
+        .join("/")
     }
 
     /// Reads the stored form.
     pub fn from_mark(mark: &str) -> Option<Self> {
         let mut parts = mark.splitn(4, '/').map(String::from);
-        let (group, kind, namespace, name) = (parts.next()?, parts.next()?, parts.next()?, parts.next()?);
-        Some(Self { group, kind, namespace: (!namespace.is_empty()).then_some(namespace), name })
+        let (group, kind, namespace, name) =
+            (parts.next()?, parts.next()?, parts.next()?, parts.next()?);
+        Some(Self {
+            group,
+            kind,
+            namespace: (!namespace.is_empty()).then_some(namespace),
+            name,
+        })
     }
 }
 
@@ -135,9 +161,9 @@ impl BuiltinKind {
 
     /// Finds one by its kind or resource name, in any case.
     pub fn named(name: &str) -> Option<&'static Self> {
-        BUILTIN
-            .iter()
-            .find(|known| known.kind.eq_ignore_ascii_case(name) || known.plural.eq_ignore_ascii_case(name))
+        BUILTIN.iter().find(|known| {
+            known.kind.eq_ignore_ascii_case(name) || known.plural.eq_ignore_ascii_case(name)
+        })
     }
 
     /// The kind itself.
@@ -146,12 +172,30 @@ impl BuiltinKind {
     }
 }
 
-const fn namespaced(api_version: &'static str, kind: &'static str, plural: &'static str) -> BuiltinKind {
-    BuiltinKind { api_version, kind, plural, namespaced: true }
+const fn namespaced(
+    api_version: &'static str,
+    kind: &'static str,
+    plural: &'static str,
+) -> BuiltinKind {
+    BuiltinKind {
+        api_version,
+        kind,
+        plural,
+        namespaced: true,
+    }
 }
 
-const fn cluster(api_version: &'static str, kind: &'static str, plural: &'static str) -> BuiltinKind {
-    BuiltinKind { api_version, kind, plural, namespaced: false }
+const fn cluster(
+    api_version: &'static str,
+    kind: &'static str,
+    plural: &'static str,
+) -> BuiltinKind {
+    BuiltinKind {
+        api_version,
+        kind,
+        plural,
+        namespaced: false,
+    }
 }
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
@@ -170,12 +214,20 @@ const BUILTIN: &[BuiltinKind] = &[
     namespaced("v1", "Secret", "secrets"),
     namespaced("v1", "Service", "services"),
     namespaced("v1", "ServiceAccount", "serviceaccounts"),
-    cluster("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"),
+    cluster(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        "customresourcedefinitions",
+    ),
     namespaced("apps/v1", "DaemonSet", "daemonsets"),
     namespaced("apps/v1", "Deployment", "deployments"),
     namespaced("apps/v1", "ReplicaSet", "replicasets"),
     namespaced("apps/v1", "StatefulSet", "statefulsets"),
-    namespaced("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers"),
+    namespaced(
+        "autoscaling/v2",
+        "HorizontalPodAutoscaler",
+        "horizontalpodautoscalers",
+    ),
     namespaced("batch/v1", "CronJob", "cronjobs"),
     namespaced("batch/v1", "Job", "jobs"),
     namespaced("coordination.k8s.io/v1", "Lease", "leases"),

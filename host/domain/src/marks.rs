@@ -68,15 +68,23 @@ pub const SCALED: &str = "konsort.dev/scaled";
 /// Annotation on a CR: its UID and the `onCreate` objects made for it, as JSON.
 pub const CREATED: &str = "konsort.dev/created";
 /// Annotations on a CR that choose its serve target; the first that is set wins.
-pub const TARGET_SELECTORS: [&str; 2] =
-    ["orkestra.orkspace.io/serve-alias", "orkestra.orkspace.io/serve-target"];
+pub const TARGET_SELECTORS: [&str; 2] = [
+    "orkestra.orkspace.io/serve-alias",
+    "orkestra.orkspace.io/serve-target",
+];
 /// Finalizers that Orkestra leaves on a CR, which Konsort releases.
-pub const ORKESTRA_FINALIZERS: [&str; 2] = ["orkestra.orkspace.io/finalizer", "orkestra.orkspace.io/cleanup"];
+pub const ORKESTRA_FINALIZERS: [&str; 2] = [
+    "orkestra.orkspace.io/finalizer",
+    "orkestra.orkspace.io/cleanup",
+];
 
 /// The finalizer on a CR whose cleanup owner references cannot do. Each Katalog has its own, so that
 /// one operator never lets go of a CR for another.
 pub fn finalizer(katalog: &str) -> String {
-    format!("konsort.dev/{}", konsort_contract::label_value(&format!("cleanup-{katalog}")))
+    format!(
+        "konsort.dev/{}",
+        konsort_contract::label_value(&format!("cleanup-{katalog}"))
+    )
 }
 
 /// The name of a Katalog's Lease, and the stem of its records' and roles' names.
@@ -86,9 +94,14 @@ pub fn operator_name(katalog: &str) -> String {
 
 /// The marks of the `onCreate` objects made for this CR. Those copied from another CR do not count.
 pub fn created(resource: &Value) -> BTreeSet<String> {
-    let record: Value =
-        resource.annotation(CREATED).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
-    let objects = record["objects"].items().iter().filter(|_| record["uid"] == resource.uid());
+    let record: Value = resource
+        .annotation(CREATED)
+        .and_then(|json| serde_json::from_str(json).ok())
+        .unwrap_or_default();
+    let objects = record["objects"]
+        .items()
+        .iter()
+        .filter(|_| record["uid"] == resource.uid());
     objects.map(|mark| mark.text().into()).collect()
 }
 

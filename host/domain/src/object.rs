@@ -50,9 +50,18 @@ impl Manifest for Value {
     }
 
     fn id(&self) -> ObjectId {
-        let group = self["apiVersion"].text().rsplit_once('/').map_or("", |(group, _)| group).into();
+        let group = self["apiVersion"]
+            .text()
+            .rsplit_once('/')
+            .map_or("", |(group, _)| group)
+            .into();
         let (namespace, name) = (self.namespace().map(Into::into), self.name().into());
-        ObjectId { group, kind: self["kind"].text().into(), namespace, name }
+        ObjectId {
+            group,
+            kind: self["kind"].text().into(),
+            namespace,
+            name,
+        }
     }
 
     fn name(&self) -> &str {
@@ -60,7 +69,9 @@ impl Manifest for Value {
     }
 
     fn namespace(&self) -> Option<&str> {
-        self["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
+        self["metadata"]["namespace"]
+            .as_str()
+            .filter(|namespace| !namespace.is_empty())
     }
 
     fn uid(&self) -> &str {
@@ -80,11 +91,17 @@ impl Manifest for Value {
     }
 
     fn has_finalizer(&self, name: &str) -> bool {
-        self["metadata"]["finalizers"].items().iter().any(|finalizer| finalizer == name)
+        self["metadata"]["finalizers"]
+            .items()
+            .iter()
+            .any(|finalizer| finalizer == name)
     }
 
     fn condition(&self, kind: &str) -> Option<&Value> {
-        self["status"]["conditions"].items().iter().find(|condition| condition["type"] == kind)
+        self["status"]["conditions"]
+            .items()
+            .iter()
+            .find(|condition| condition["type"] == kind)
     }
 
     fn text(&self) -> &str {
@@ -102,7 +119,9 @@ impl Manifest for Value {
     fn map_at(&mut self, path: &[&str]) -> &mut Map<String, Value> {
         match (self, path) {
             (Value::Object(map), []) => map,
-            (Value::Object(map), [key, rest @ ..]) => map.entry(*key).or_insert(Value::Null).map_at(rest),
+            (Value::Object(map), [key, rest @ ..]) => {
+                map.entry(*key).or_insert(Value::Null).map_at(rest)
+            }
             (other, _) => {
                 *other = Value::Object(Map::new());
                 other.map_at(path)
@@ -111,19 +130,20 @@ impl Manifest for Value {
     }
 
     fn set_label(&mut self, key: &str, value: impl Into<Value>) {
-        self.map_at(&["metadata", "labels"]).insert(key.into(), value.into());
+        self.map_at(&["metadata", "labels"])
+            .insert(key.into(), value.into());
     }
 
     fn set_annotation(&mut self, key: &str, value: impl Into<Value>) {
-        self.map_at(&["metadata", "annotations"]).insert(key.into(), value.into());
+        self.map_at(&["metadata", "annotations"])
+            .insert(key.into(), value.into());
     }
 
     fn pod_path(&self) -> Option<&'static [&'static str]> {
         match (self["apiVersion"].text(), self["kind"].text()) {
             ("v1", "Pod") => Some(&[]),
-            ("apps/v1", "Deployment" | "StatefulSet" | "ReplicaSet" | "DaemonSet") | ("batch/v1", "Job") => {
-                Some(&["spec", "template"])
-            }
+            ("apps/v1", "Deployment" | "StatefulSet" | "ReplicaSet" | "DaemonSet")
+            | ("batch/v1", "Job") => Some(&["spec", "template"]),
             ("batch/v1", "CronJob") => Some(&["spec", "jobTemplate", "spec", "template"]),
             _ => None,
         }
@@ -159,7 +179,9 @@ pub fn redact(object: &mut Value) {
     if object["kind"] != "Secret" || object["apiVersion"] != "v1" {
         return;
     }
-    object.map_at(&[]).retain(|key, _| key != "data" && key != "stringData");
+    object
+        .map_at(&[])
+        .retain(|key, _| key != "data" && key != "stringData");
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
         annotations.remove(marks::APPLIED);
         annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
@@ -182,7 +204,10 @@ mod tests {
     #[test]
     fn a_merge_patch_merges_maps_and_replaces_lists() {
         let mut target = json!({"a": {"b": 1, "c": 2}, "list": [1, 2]});
-        merge_patch(&mut target, &json!({"a": {"b": null, "d": {"e": null}}, "list": [3]}));
+        merge_patch(
+            &mut target,
+            &json!({"a": {"b": null, "d": {"e": null}}, "list": [3]}),
+        );
         assert_eq!(target, json!({"a": {"c": 2, "d": {}}, "list": [3]}));
     }
 }

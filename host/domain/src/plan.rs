@@ -47,7 +47,10 @@ impl Plan {
 
     /// Runs again after `delay` at the latest.
     pub fn requeue_within(&mut self, delay: Duration) {
-        self.requeue_after = Some(self.requeue_after.map_or(delay, |earlier| earlier.min(delay)));
+        self.requeue_after = Some(
+            self.requeue_after
+                .map_or(delay, |earlier| earlier.min(delay)),
+        );
     }
 
     /// The CR as it will be once [`patch`](Self::patch) is stored.
@@ -63,7 +66,9 @@ fn overlay(base: &mut Map<String, Value>, top: Map<String, Value>) {
     for (key, value) in top {
         match (base.get_mut(&key), value) {
             (Some(Value::Object(below)), Value::Object(above)) => overlay(below, above),
-            (Some(Value::Array(below)), Value::Array(above)) if key == "conditions" => below.extend(above),
+            (Some(Value::Array(below)), Value::Array(above)) if key == "conditions" => {
+                below.extend(above)
+            }
             (_, value) => {
                 base.insert(key, value);
             }
@@ -160,11 +165,18 @@ pub struct Event {
 impl Event {
     /// A `Normal` event.
     pub fn normal(reason: &str, message: impl Into<String>) -> Self {
-        Self { warning: false, reason: reason.into(), message: message.into() }
+        Self {
+            warning: false,
+            reason: reason.into(),
+            message: message.into(),
+        }
     }
 
     /// A `Warning` event.
     pub fn warning(reason: &str, message: impl Into<String>) -> Self {
-        Self { warning: true, ..Self::normal(reason, message) }
+        Self {
+            warning: true,
+            ..Self::normal(reason, message)
+        }
     }
 }

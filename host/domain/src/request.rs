@@ -61,7 +61,10 @@ pub struct Progress {
 impl Progress {
     /// The progress of a CR with these children, oldest first.
     pub fn new(children: Vec<Arc<Child>>) -> Arc<Self> {
-        Arc::new(Self { children, was_read: AtomicBool::new(false) })
+        Arc::new(Self {
+            children,
+            was_read: AtomicBool::new(false),
+        })
     }
 
     /// The children, for a caller that knows better whether the plan rests on them.
@@ -102,12 +105,18 @@ pub struct Child {
 impl Child {
     /// Packs an object.
     pub fn new(object: &Value) -> Self {
-        Self::packed(object.id(), &String::from_utf8(object.to_bytes()).unwrap_or_default())
+        Self::packed(
+            object.id(),
+            &String::from_utf8(object.to_bytes()).unwrap_or_default(),
+        )
     }
 
     /// An object that is JSON text already.
     pub fn packed(id: ObjectId, json: &str) -> Self {
-        Self { id, json: json.into() }
+        Self {
+            id,
+            json: json.into(),
+        }
     }
 
     /// The whole object, with a Secret's values.
@@ -124,7 +133,11 @@ impl Child {
 
     /// [`redacted`](Self::redacted), as JSON text.
     pub fn redacted_json(&self) -> String {
-        if self.id.is_secret() { self.redacted().to_string() } else { self.json.to_string() }
+        if self.id.is_secret() {
+            self.redacted().to_string()
+        } else {
+            self.json.to_string()
+        }
     }
 }
 

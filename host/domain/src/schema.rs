@@ -29,10 +29,11 @@ impl Schema {
     }
 
     fn find(&self, path: &[&str]) -> Field<'_> {
-        path.iter().fold(Field::Known(&self.0), |found, key| match found {
-            Field::Known(schema) => field(schema, key),
-            other => other,
-        })
+        path.iter()
+            .fold(Field::Known(&self.0), |found, key| match found {
+                Field::Known(schema) => field(schema, key),
+                other => other,
+            })
     }
 
     /// Whether the API server would drop a value at `path`.
@@ -43,7 +44,9 @@ impl Schema {
     /// The declared `type` at `path`.
     pub fn type_at(&self, path: &[&str]) -> Option<&str> {
         match self.find(path) {
-            Field::Known(schema) if schema["x-kubernetes-int-or-string"] == true => Some("int-or-string"),
+            Field::Known(schema) if schema["x-kubernetes-int-or-string"] == true => {
+                Some("int-or-string")
+            }
             Field::Known(schema) => schema["type"].as_str(),
             _ => None,
         }
@@ -51,8 +54,15 @@ impl Schema {
 
     /// The names of the properties declared at `path`.
     pub fn keys_at(&self, path: &[&str]) -> Vec<&str> {
-        let Field::Known(schema) = self.find(path) else { return Vec::new() };
-        schema["properties"].as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect()
+        let Field::Known(schema) = self.find(path) else {
+            return Vec::new();
+        };
+        schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| key.as_str())
+            .collect()
     }
 
     /// Makes a CR, or a part of one, what the API server would store: drops the fields that the schema
@@ -68,7 +78,9 @@ impl Schema {
 
 fn conform(schema: &Value, value: &mut Value, is_resource: bool) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| conform(&schema["items"], item, false)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| conform(&schema["items"], item, false)),
         Value::Object(map) => {
             for (key, property) in schema["properties"].as_object().into_iter().flatten() {
                 if let Some(default) = property.get("default") {
@@ -77,7 +89,9 @@ fn conform(schema: &Value, value: &mut Value, is_resource: bool) {
             }
             let is_resource = is_resource || schema["x-kubernetes-embedded-resource"] == true;
             map.retain(|key, value| match field(schema, key) {
-                _ if is_resource && matches!(key.as_str(), "apiVersion" | "kind" | "metadata") => true,
+                _ if is_resource && matches!(key.as_str(), "apiVersion" | "kind" | "metadata") => {
+                    true
+                }
                 Field::Known(schema) => {
                     conform(schema, value, false);
                     true
@@ -103,9 +117,13 @@ mod tests {
             "steps": {"items": {"properties": {"name": {}}}},
             "free": {PRESERVE: true},
         }}}}));
-        let mut status = json!({"extra": 1, "steps": [{"name": "a", "x": 1}], "free": {"any": {"thing": 1}}});
+        let mut status =
+            json!({"extra": 1, "steps": [{"name": "a", "x": 1}], "free": {"any": {"thing": 1}}});
         schema.conform(&["status"], &mut status);
-        assert_eq!(status, json!({"phase": "New", "steps": [{"name": "a"}], "free": {"any": {"thing": 1}}}));
+        assert_eq!(
+            status,
+            json!({"phase": "New", "steps": [{"name": "a"}], "free": {"any": {"thing": 1}}})
+        );
         assert!(schema.lacks(&["status", "extra"]) && !schema.lacks(&["status", "free", "a", "b"]));
         assert!(!Schema::default().lacks(&["spec", "anything"]));
     }

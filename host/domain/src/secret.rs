@@ -25,7 +25,9 @@ pub struct SecretValue {
 impl SecretValue {
     /// Whether it has a random piece.
     pub fn is_random(&self) -> bool {
-        self.parts.iter().any(|part| matches!(part, Part::Random { .. }))
+        self.parts
+            .iter()
+            .any(|part| matches!(part, Part::Random { .. }))
     }
 }
 
@@ -55,7 +57,9 @@ pub fn secret_data(secret: &Value) -> SecretData {
     let pairs = |field: &str| secret[field].as_object().into_iter().flatten();
     let encoded = pairs("data")
         .filter_map(|(key, value)| Some((key.clone(), BASE64_STANDARD.decode(value.text()).ok()?)));
-    encoded.chain(pairs("stringData").map(|(key, value)| (key.clone(), value.text().into()))).collect()
+    encoded
+        .chain(pairs("stringData").map(|(key, value)| (key.clone(), value.text().into())))
+        .collect()
 }
 
 impl Planned {
@@ -72,7 +76,12 @@ impl Planned {
         let literal = secret_data(&self.object);
         let (mut made, mut size) = (SecretData::new(), 0);
         let mut values: Vec<_> = self.secret_values.iter().collect();
-        values.sort_by_key(|value| value.parts.iter().any(|part| matches!(part, Part::Key { .. })));
+        values.sort_by_key(|value| {
+            value
+                .parts
+                .iter()
+                .any(|part| matches!(part, Part::Key { .. }))
+        });
         for recipe @ SecretValue { key, parts } in values {
             if let Some(kept) = live.get(key).filter(|_| recipe.is_random()) {
                 made.insert(key.clone(), kept.clone());
@@ -96,7 +105,9 @@ impl Planned {
                     }
                 });
                 if size + value.len() > MAX_SIZE {
-                    return Err(Failure::permanent(format!("with `{key}`, its values are over 1 MiB")));
+                    return Err(Failure::permanent(format!(
+                        "with `{key}`, its values are over 1 MiB"
+                    )));
                 }
             }
             size += value.len();
@@ -107,10 +118,14 @@ impl Planned {
 
     /// The keys of this Secret that are another's value and nothing else, each with that `<secret>/<key>`.
     pub fn copies(&self) -> impl Iterator<Item = (&str, String)> {
-        self.secret_values.iter().filter_map(|value| match value.parts.as_slice() {
-            [Part::Key { secret, key }] => Some((value.key.as_str(), format!("{secret}/{key}"))),
-            _ => None,
-        })
+        self.secret_values
+            .iter()
+            .filter_map(|value| match value.parts.as_slice() {
+                [Part::Key { secret, key }] => {
+                    Some((value.key.as_str(), format!("{secret}/{key}")))
+                }
+                _ => None,
+            })
     }
 
     /// Whether this Secret is made from another one's values, and so must be written after it.
@@ -126,14 +141,27 @@ mod tests {
 
     #[test]
     fn references_cannot_multiply_a_secret_past_its_limit() {
-        let secret =
-            serde_json::json!({"metadata": {"name": "s"}, "stringData": {"big": "x".repeat(400_000)}});
+        let secret = serde_json::json!({"metadata": {"name": "s"}, "stringData": {"big": "x".repeat(400_000)}});
         let copies = |count: usize| {
-            let parts = vec![Part::Key { secret: "s".into(), key: "big".into() }];
-            let secret_values =
-                (0..count).map(|n| SecretValue { key: n.to_string(), parts: parts.clone() }).collect();
-            let planned = Planned { secret_values, ..Planned::new(secret.clone(), crate::Policy::Apply) };
-            planned.assemble(&SecretData::new(), |_, _| String::new(), |_| SecretData::new())
+            let parts = vec![Part::Key {
+                secret: "s".into(),
+                key: "big".into(),
+            }];
+            let secret_values = (0..count)
+                .map(|n| SecretValue {
+                    key: n.to_string(),
+                    parts: parts.clone(),
+                })
+                .collect();
+            let planned = Planned {
+                secret_values,
+                ..Planned::new(secret.clone(), crate::Policy::Apply)
+            };
+            planned.assemble(
+                &SecretData::new(),
+                |_, _| String::new(),
+                |_| SecretData::new(),
+            )
         };
         assert!(copies(2).is_ok() && copies(3).is_err());
     }

@@ -35,10 +35,16 @@ pub struct Violations {
 }
 
 /// For a webhook: the CR as the mutation rules leave it, and why any of them failed.
-pub async fn mutated(logic: &Logic, request: &Request) -> Result<(Arc<Value>, Vec<String>), Failure> {
+pub async fn mutated(
+    logic: &Logic,
+    request: &Request,
+) -> Result<(Arc<Value>, Vec<String>), Failure> {
     let (mut contexts, mut plan) = (Contexts::gather(logic, request).await?, Plan::default());
     let request = mutate(logic, request, &mut contexts, &mut plan, Stage::Webhook).await?;
-    Ok((request.resource, plan.events.into_iter().map(|event| event.message).collect()))
+    Ok((
+        request.resource,
+        plan.events.into_iter().map(|event| event.message).collect(),
+    ))
 }
 
 /// For a webhook: the validation rules that a CR breaks.
@@ -48,7 +54,9 @@ pub async fn violations(logic: &Logic, request: &Request) -> Result<Violations, 
     let metadata = Arc::make_mut(&mut newest.resource).map_at(&["metadata"]);
     metadata.insert("creationTimestamp".into(), "9999-12-31T00:00:00Z".into());
     let mut contexts = Contexts::gather(logic, &newest).await?;
-    contexts.base = contexts.base.with("metadata", request.resource["metadata"].clone());
+    contexts.base = contexts
+        .base
+        .with("metadata", request.resource["metadata"].clone());
     check(logic, &contexts, Stage::Webhook)
 }
 
@@ -63,8 +71,10 @@ pub(crate) async fn admit(
         validate(logic, contexts, plan)?;
     }
     let request = mutate(logic, request, contexts, plan, Stage::Reconcile).await?;
-    let labels =
-        logic.labels.fill(&contexts.base).map_err(|error| Failure::permanent(error).during("labels"))?;
+    let labels = logic
+        .labels
+        .fill(&contexts.base)
+        .map_err(|error| Failure::permanent(error).during("labels"))?;
     let mut patch = Value::from(std::mem::take(&mut plan.patch));
     for (key, value) in labels.as_object().into_iter().flatten() {
         if request.resource.label(key) != value.as_str() {
@@ -87,7 +97,11 @@ async fn mutate(
 ) -> Result<Request, Failure> {
     let (mut request, mut patch) = (request.clone(), json!({}));
     for part in &logic.parts {
-        for rule in part.mutation.iter().filter(|rule| stage.runs(rule.on_reconcile)) {
+        for rule in part
+            .mutation
+            .iter()
+            .filter(|rule| stage.runs(rule.on_reconcile))
+        {
             match mutation(rule, &request, &contexts.of(part)?) {
                 Ok(Some((path, value))) => {
                     let path: Vec<_> = path.iter().map(String::as_str).collect();
@@ -96,7 +110,9 @@ async fn mutate(
                     *contexts = Contexts::gather(logic, &request).await?;
                 }
                 Ok(None) => {}
-                Err(failure) => plan.events.push(Event::warning("MutationFailed", failure.message)),
+                Err(failure) => plan
+                    .events
+                    .push(Event::warning("MutationFailed", failure.message)),
             }
         }
     }
@@ -123,24 +139,47 @@ fn mutation(
     let field = field.trim_start_matches('.');
     let failed = |cause: String| Failure::permanent(format!("cannot set {field}: {cause}"));
     // A label's key may have dots of its own.
-    let path: Vec<_> = field.splitn(if field.starts_with("metadata.") { 3 } else { 32 }, '.').collect();
+    let path: Vec<_> = field
+        .splitn(
+            if field.starts_with("metadata.") {
+                3
+            } else {
+                32
+            },
+            '.',
+        )
+        .collect();
     let cast = match path[..] {
         ["metadata", "labels" | "annotations", _] => Cast::Text,
         ["metadata" | "status" | "apiVersion" | "kind", ..] | [_] => {
-            return Err(failed("a rule may set the spec, labels and annotations".into()));
+            return Err(failed(
+                "a rule may set the spec, labels and annotations".into(),
+            ));
         }
-        _ if request.schema.lacks(&path) => return Err(failed("the CRD's schema has no such field".into())),
+        _ if request.schema.lacks(&path) => {
+            return Err(failed("the CRD's schema has no such field".into()));
+        }
         _ if (1..path.len()).any(|end| request.resource.at(&path[..end]).is_array()) => {
             return Err(failed("it is inside a list".into()));
         }
-        _ => request.schema.type_at(&path).map(Cast::named).or(rule.cast).unwrap_or(Cast::Exact),
+        _ => request
+            .schema
+            .type_at(&path)
+            .map(Cast::named)
+            .or(rule.cast)
+            .unwrap_or(Cast::Exact),
     };
     let current = request.resource.at(&path);
     if !rule.overrides && !current.is_null() && current != "" {
         return Ok(None);
     }
-    let value =
-        cast.apply(rule.value.fill(context).map_err(|error| failed(error.to_string()))?).map_err(failed)?;
+    let value = cast
+        .apply(
+            rule.value
+                .fill(context)
+                .map_err(|error| failed(error.to_string()))?,
+        )
+        .map_err(failed)?;
     let is_change = !value.is_null()
         && value != *current
         && (value.as_f64().is_none() || value.as_f64() != current.as_f64());
@@ -149,11 +188,23 @@ fn mutation(
 
 fn check(logic: &Logic, contexts: &Contexts, stage: Stage) -> Result<Violations, Failure> {
     let mut found = Violations::default();
-    for part in logic.parts.iter().filter(|part| !part.validation.is_empty()) {
+    for part in logic
+        .parts
+        .iter()
+        .filter(|part| !part.validation.is_empty())
+    {
         let context = contexts.of(part)?;
-        for rule in part.validation.iter().filter(|rule| stage.runs(rule.on_reconcile)) {
+        for rule in part
+            .validation
+            .iter()
+            .filter(|rule| stage.runs(rule.on_reconcile))
+        {
             if holds(&rule.when, &context)? && !is_met(&rule.requirement, &context)? {
-                let messages = if rule.warns { &mut found.warnings } else { &mut found.denials };
+                let messages = if rule.warns {
+                    &mut found.warnings
+                } else {
+                    &mut found.denials
+                };
                 messages.push(message(rule, &context)?);
             }
         }
@@ -166,9 +217,17 @@ fn validate(logic: &Logic, contexts: &Contexts, plan: &mut Plan) -> Result<(), F
     if !denials.is_empty() {
         return Err(Failure::new(FailureClass::Denied, denials.join("; ")));
     }
-    if logic.parts.iter().flat_map(|part| &part.validation).any(|rule| rule.on_reconcile) {
-        let (status, reason) =
-            if warnings.is_empty() { ("False", "NoWarnings") } else { ("True", "WarnRuleViolation") };
+    if logic
+        .parts
+        .iter()
+        .flat_map(|part| &part.validation)
+        .any(|rule| rule.on_reconcile)
+    {
+        let (status, reason) = if warnings.is_empty() {
+            ("False", "NoWarnings")
+        } else {
+            ("True", "WarnRuleViolation")
+        };
         let conditions = json!([
             {"type": "ValidationFailed", "status": "False", "reason": "ValidationPassed"},
             {"type": "ValidationWarning", "status": status, "reason": reason, "message": warnings.join("; ")},
@@ -180,15 +239,30 @@ fn validate(logic: &Logic, contexts: &Contexts, plan: &mut Plan) -> Result<(), F
 
 /// The rule's own message, or else one that spells out what it requires.
 fn message(rule: &ValidationRule, context: &Context) -> Result<String, Failure> {
-    let own =
-        rule.message.text(context).map_err(|error| Failure::permanent(error).during("a rule's message"))?;
-    let Some(Test::Field(subject, checks)) = rule.requirement.tests.first().filter(|_| own.is_empty()) else {
+    let own = rule
+        .message
+        .text(context)
+        .map_err(|error| Failure::permanent(error).during("a rule's message"))?;
+    let Some(Test::Field(subject, checks)) =
+        rule.requirement.tests.first().filter(|_| own.is_empty())
+    else {
         return Ok(own);
     };
-    let subject = if let Subject::Path(path) = subject { path } else { "a value" };
+    let subject = if let Subject::Path(path) = subject {
+        path
+    } else {
+        "a value"
+    };
     let spelt = checks.iter().map(|(operator, operand)| {
-        format!("{} {}", operator.name(), to_text(&operand.fill(context).unwrap_or_default()))
+        format!(
+            "{} {}",
+            operator.name(),
+            to_text(&operand.fill(context).unwrap_or_default())
+        )
     });
     let not = if rule.requirement.negate { " not" } else { "" };
-    Ok(format!("{subject} must{not} satisfy: {}", spelt.collect::<Vec<_>>().join(", ").trim_end()))
+    Ok(format!(
+        "{subject} must{not} satisfy: {}",
+        spelt.collect::<Vec<_>>().join(", ").trim_end()
+    ))
 }

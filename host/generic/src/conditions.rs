@@ -41,23 +41,33 @@ fn passes(test: &Test, context: &Context) -> Result<bool, Failure> {
     Ok(match test {
         Test::Field(subject, checks) => field_passes(subject, checks, context)?,
         Test::Time(after, before) => {
-            let minute = u16::try_from(context.now().as_second().rem_euclid(86_400) / 60).unwrap_or_default();
+            let minute = u16::try_from(context.now().as_second().rem_euclid(86_400) / 60)
+                .unwrap_or_default();
             if after <= before {
                 (*after..=*before).contains(&minute)
             } else {
                 minute >= *after || minute <= *before
             }
         }
-        Test::Days(days) => days[usize::from(now().weekday().to_monday_zero_offset().unsigned_abs())],
+        Test::Days(days) => {
+            days[usize::from(now().weekday().to_monday_zero_offset().unsigned_abs())]
+        }
         Test::Cron(cron, window) => {
             let second = Timestamp::from_second(context.now().as_second()).unwrap_or_default();
-            let fired = cron.find_previous_occurrence(&second.to_zoned_datetime(TimeZone::UTC), true);
-            fired.is_ok_and(|fired| second.duration_since(fired.timestamp()).unsigned_abs() < *window)
+            let fired =
+                cron.find_previous_occurrence(&second.to_zoned_datetime(TimeZone::UTC), true);
+            fired.is_ok_and(|fired| {
+                second.duration_since(fired.timestamp()).unsigned_abs() < *window
+            })
         }
     })
 }
 
-fn field_passes(subject: &Subject, checks: &[(Operator, Tree)], context: &Context) -> Result<bool, Failure> {
+fn field_passes(
+    subject: &Subject,
+    checks: &[(Operator, Tree)],
+    context: &Context,
+) -> Result<bool, Failure> {
     let value = match subject {
         Subject::Path(path) => Cow::Borrowed(context.lookup(path)),
         Subject::Value(tree) => Cow::Owned(tree.fill(context).map_err(Failure::permanent)?),
@@ -65,7 +75,11 @@ fn field_passes(subject: &Subject, checks: &[(Operator, Tree)], context: &Contex
     for (operator, operand) in checks {
         let passes = match (operator, subject) {
             (Operator::Unique, Subject::Path(path)) => context.lookup(UNIQUE_ROOT)[path] == true,
-            _ => compare(*operator, &value, &operand.fill(context).map_err(Failure::permanent)?)?,
+            _ => compare(
+                *operator,
+                &value,
+                &operand.fill(context).map_err(Failure::permanent)?,
+            )?,
         };
         if !passes {
             return Ok(false);
@@ -82,7 +96,13 @@ fn compare(operator: Operator, value: &Value, operand: &Value) -> Result<bool, F
             _ => wanted.split(',').map(|item| item.trim().into()).collect(),
         }
     };
-    let number = || if text.is_empty() { Some(0.0) } else { text.trim().parse::<f64>().ok() };
+    let number = || {
+        if text.is_empty() {
+            Some(0.0)
+        } else {
+            text.trim().parse::<f64>().ok()
+        }
+    };
     let order = || number()?.partial_cmp(&wanted.trim().parse().ok()?);
     let within = || match &items()[..] {
         [low, high] => Some((low.parse::<f64>().ok()?..=high.parse().ok()?).contains(&number()?)),

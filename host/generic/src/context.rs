@@ -22,12 +22,17 @@ impl Contexts {
             request.now,
             request.mode == Mode::Offline,
         );
-        if ["status", "children", "metrics", "health"].into_iter().any(|root| logic.reads(root)) {
+        if ["status", "children", "metrics", "health"]
+            .into_iter()
+            .any(|root| logic.reads(root))
+        {
             request.progress.note_read();
         }
         if logic.reads("metrics") || logic.reads("health") {
             let vitals = request.reader.vitals(&logic.entry);
-            base = base.with("metrics", vitals["metrics"].clone()).with("health", vitals["health"].clone());
+            base = base
+                .with("metrics", vitals["metrics"].clone())
+                .with("health", vitals["health"].clone());
         }
         if logic.reads("children") {
             base = base.with("children", children::view(logic, request, None).await?);
@@ -55,7 +60,10 @@ impl Contexts {
         draft: &Draft<'_>,
     ) -> Result<(), Failure> {
         if logic.reads("children") {
-            self.base = self.base.with("children", children::view(logic, request, Some(draft)).await?);
+            self.base = self.base.with(
+                "children",
+                children::view(logic, request, Some(draft)).await?,
+            );
         }
         Ok(())
     }
@@ -71,10 +79,13 @@ impl Contexts {
     }
 
     fn bound(&self, bindings: &[Arc<Binding>]) -> Result<Context, Failure> {
-        bindings.iter().try_fold(self.base.clone(), |context, binding| {
-            let failure = |error| Failure::permanent(format_args!("{}: with.{error}", binding.import));
-            Ok(context.with("inputs", binding.with.fill(&context).map_err(failure)?))
-        })
+        bindings
+            .iter()
+            .try_fold(self.base.clone(), |context, binding| {
+                let failure =
+                    |error| Failure::permanent(format_args!("{}: with.{error}", binding.import));
+                Ok(context.with("inputs", binding.with.fill(&context).map_err(failure)?))
+            })
     }
 }
 
@@ -85,12 +96,30 @@ async fn read_cross(cross: &Cross, request: &Request, context: &Context) -> Resu
         .filter(|namespace| !namespace.is_empty())
         .or(request.resource.namespace());
     let pairs = selector["matchLabels"].as_object().into_iter().flatten();
-    let labels: Labels = pairs.map(|(key, value)| (key.clone(), value.text().into())).collect();
-    let has_labels = |other: &Arc<Value>| labels.iter().all(|(key, value)| other.label(key) == Some(value));
-    let other = match selector["name"].as_str().or(labels.is_empty().then(|| request.resource.name())) {
+    let labels: Labels = pairs
+        .map(|(key, value)| (key.clone(), value.text().into()))
+        .collect();
+    let has_labels = |other: &Arc<Value>| {
+        labels
+            .iter()
+            .all(|(key, value)| other.label(key) == Some(value))
+    };
+    let other = match selector["name"]
+        .as_str()
+        .or(labels.is_empty().then(|| request.resource.name()))
+    {
         Some("") => None,
-        Some(name) => request.reader.get(&cross.kind, namespace, name).await?.filter(has_labels),
-        None => request.reader.list(&cross.kind, namespace, &labels).await?.into_iter().next(),
+        Some(name) => request
+            .reader
+            .get(&cross.kind, namespace, name)
+            .await?
+            .filter(has_labels),
+        None => request
+            .reader
+            .list(&cross.kind, namespace, &labels)
+            .await?
+            .into_iter()
+            .next(),
     };
     let object = other.as_deref().unwrap_or(&Value::Null);
     let map = |key: &str| object.get(key).cloned().unwrap_or_else(|| json!({}));
@@ -105,16 +134,29 @@ async fn read_cross(cross: &Cross, request: &Request, context: &Context) -> Resu
 
 /// For each path, whether no older CR has the same value. The first to have a value keeps it.
 async fn uniqueness(logic: &Logic, request: &Request, own: &Context) -> Result<Value, Failure> {
-    let seniority =
-        |resource: &Value| (resource["metadata"]["creationTimestamp"].text().to_owned(), resource.id());
-    let mut peers = request.reader.list(&request.resource.kind(), None, &Labels::new()).await?;
+    let seniority = |resource: &Value| {
+        (
+            resource["metadata"]["creationTimestamp"].text().to_owned(),
+            resource.id(),
+        )
+    };
+    let mut peers = request
+        .reader
+        .list(&request.resource.kind(), None, &Labels::new())
+        .await?;
     let own_seniority = seniority(&request.resource);
     peers.retain(|peer| seniority(peer) < own_seniority && peer.id() != own_seniority.1);
-    let peers: Vec<_> =
-        peers.into_iter().map(|peer| Context::new(peer, logic.notes.clone(), request.now, true)).collect();
+    let peers: Vec<_> = peers
+        .into_iter()
+        .map(|peer| Context::new(peer, logic.notes.clone(), request.now, true))
+        .collect();
     let is_unique = |path: &str| {
         let value = to_text(own.lookup(path));
         value.is_empty() || peers.iter().all(|peer| to_text(peer.lookup(path)) != value)
     };
-    Ok(logic.unique_paths.iter().map(|path| (path.clone(), is_unique(path))).collect())
+    Ok(logic
+        .unique_paths
+        .iter()
+        .map(|path| (path.clone(), is_unique(path)))
+        .collect())
 }

@@ -12,8 +12,14 @@ use crate::{
     entries::{is_wanted, repetitions},
 };
 
-pub(crate) async fn plan(logic: &Logic, request: &Request, context: &Context) -> Result<Plan, Failure> {
-    let Some(deletion) = &logic.deletion else { return Ok(Plan::default()) };
+pub(crate) async fn plan(
+    logic: &Logic,
+    request: &Request,
+    context: &Context,
+) -> Result<Plan, Failure> {
+    let Some(deletion) = &logic.deletion else {
+        return Ok(Plan::default());
+    };
     let mut events = Vec::new();
     for (name, resources) in &deletion.groups {
         let (mut plan, awaited) = group(logic, request, resources, context, &mut events).await?;
@@ -22,8 +28,13 @@ pub(crate) async fn plan(logic: &Logic, request: &Request, context: &Context) ->
             .text()
             .parse::<Timestamp>()
             .unwrap_or(request.now);
-        let remaining =
-            deletion.timeout.saturating_sub(request.now.duration_since(since).try_into().unwrap_or_default());
+        let remaining = deletion.timeout.saturating_sub(
+            request
+                .now
+                .duration_since(since)
+                .try_into()
+                .unwrap_or_default(),
+        );
         plan.awaiting = Some(if remaining.is_zero() {
             format!(
                 "{name} has passed its timeout of {}, and still waits for {awaited}",
@@ -35,7 +46,10 @@ pub(crate) async fn plan(logic: &Logic, request: &Request, context: &Context) ->
         });
         return Ok(plan);
     }
-    Ok(Plan { events, ..Plan::default() })
+    Ok(Plan {
+        events,
+        ..Plan::default()
+    })
 }
 
 /// A group's next step, and the object that it waits for.
@@ -50,7 +64,9 @@ async fn group(
     let mut doomed = Vec::new();
     for resource in resources {
         if resource.block == Block::Job {
-            draft.add_entry(logic.parts.len(), resource, context).await?;
+            draft
+                .add_entry(logic.parts.len(), resource, context)
+                .await?;
             continue;
         }
         for context in repetitions(resource, context)? {
@@ -71,21 +87,32 @@ async fn group(
 
     let mut running = None;
     for job in &mut plan.objects {
-        let live = request.child(&job.id()).map(|child| child.unpack()).unwrap_or_default();
-        let is = |condition| live.condition(condition).is_some_and(|found| found["status"] == "True");
+        let live = request
+            .child(&job.id())
+            .map(|child| child.unpack())
+            .unwrap_or_default();
+        let is = |condition| {
+            live.condition(condition)
+                .is_some_and(|found| found["status"] == "True")
+        };
         if live.is_null() {
             // A stranger's Job of this name must show as a conflict, since it would never be seen to end.
             job.policy = Policy::Apply;
         }
         if is("Failed") {
-            events
-                .push(Event::warning("CleanupFailed", format!("{} failed; the deletion goes on", job.id())));
+            events.push(Event::warning(
+                "CleanupFailed",
+                format!("{} failed; the deletion goes on", job.id()),
+            ));
         } else if !is("Complete") && live["status"]["succeeded"].as_u64().unwrap_or(0) == 0 {
             running = running.or(Some(job.id()));
         }
     }
     if running.is_none() {
-        plan.remove = doomed.into_iter().filter(|id| request.child(id).is_some()).collect();
+        plan.remove = doomed
+            .into_iter()
+            .filter(|id| request.child(id).is_some())
+            .collect();
     }
     let awaited = running.or(plan.remove.first().cloned());
     Ok((plan, awaited))

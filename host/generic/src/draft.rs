@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use konsort_contract::label_value;
-use konsort_domain::{Failure, MAX_OBJECTS, Manifest, ObjectId, Plan, Planned, Policy, Request, marks};
+use konsort_domain::{
+    Failure, MAX_OBJECTS, Manifest, ObjectId, Plan, Planned, Policy, Request, marks,
+};
 use konsort_katalog::model::{Logic, Resource};
 use konsort_template::Context;
 use serde_json::Value;
@@ -44,7 +46,13 @@ pub(crate) struct Origin<'a> {
 
 impl<'a> Item<'a> {
     pub fn new(planned: Planned, part: usize, origin: Option<Origin<'a>>) -> Self {
-        Self { id: planned.id(), planned, part, is_listed: true, origin }
+        Self {
+            id: planned.id(),
+            planned,
+            part,
+            is_listed: true,
+            origin,
+        }
     }
 
     /// The pod's `spec`, if this is a workload.
@@ -71,20 +79,34 @@ impl<'a> Draft<'a> {
 
     /// The namespace of a child that names none.
     pub fn namespace(&self) -> &'a str {
-        self.request.resource.namespace().unwrap_or(&self.logic.fallback_namespace)
+        self.request
+            .resource
+            .namespace()
+            .unwrap_or(&self.logic.fallback_namespace)
     }
 
     /// Where something was written, for a message.
     pub fn place(&self, part: usize, resource: Option<&Resource>) -> String {
-        let labels =
-            [self.logic.parts.get(part).map(|part| &part.label), resource.map(|resource| &resource.label)];
-        labels.into_iter().flatten().filter(|label| !label.is_empty()).cloned().collect::<Vec<_>>().join(": ")
+        let labels = [
+            self.logic.parts.get(part).map(|part| &part.label),
+            resource.map(|resource| &resource.label),
+        ];
+        labels
+            .into_iter()
+            .flatten()
+            .filter(|label| !label.is_empty())
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(": ")
     }
 
     /// Adds an object. The `operatorBox` replaces an import's, and `onReconcile` replaces `onCreate`'s.
     pub fn push(&mut self, item: Item<'a>) -> Result<(), Failure> {
-        let namespace =
-            if item.id.is("", "Namespace") { Some(&item.id.name) } else { item.id.namespace.as_ref() };
+        let namespace = if item.id.is("", "Namespace") {
+            Some(&item.id.name)
+        } else {
+            item.id.namespace.as_ref()
+        };
         if namespace.is_some_and(|namespace| self.logic.namespaces.bars(namespace)) {
             return Ok(());
         }
@@ -106,8 +128,10 @@ impl<'a> Draft<'a> {
             false => item.part + 1 == self.logic.parts.len(),
         };
         if item.is_listed && earlier.is_listed && !replaces {
-            let (first, second) =
-                (self.place(earlier.part, resource(earlier)), self.place(item.part, resource(&item)));
+            let (first, second) = (
+                self.place(earlier.part, resource(earlier)),
+                self.place(item.part, resource(&item)),
+            );
             let by = if first == second {
                 format!("twice by {first}")
             } else {
@@ -125,7 +149,10 @@ impl<'a> Draft<'a> {
     pub async fn complete(&mut self) -> Result<(), Failure> {
         self.infer_selectors();
         for item in &mut self.items {
-            let Some(origin) = item.origin.as_ref().filter(|origin| item.is_listed && !origin.resource.once)
+            let Some(origin) = item
+                .origin
+                .as_ref()
+                .filter(|origin| item.is_listed && !origin.resource.once)
             else {
                 continue;
             };
@@ -162,13 +189,20 @@ impl<'a> Draft<'a> {
 
     /// The objects whose conditions hold, in order.
     pub fn listed(&self) -> impl Iterator<Item = (&ObjectId, &Planned)> {
-        self.items.iter().filter(|item| item.is_listed).map(|item| (&item.id, &item.planned))
+        self.items
+            .iter()
+            .filter(|item| item.is_listed)
+            .map(|item| (&item.id, &item.planned))
     }
 
     pub fn into_plan(self) -> Plan {
         let owner = label_value(self.request.resource.name());
         let objects = self.items.into_iter().map(|Item { mut planned, .. }| {
-            if let Some(path) = planned.object.pod_path().filter(|_| planned.policy != Policy::Keep) {
+            if let Some(path) = planned
+                .object
+                .pod_path()
+                .filter(|_| planned.policy != Policy::Keep)
+            {
                 planned
                     .object
                     .map_at(&[path, &["metadata", "labels"]].concat())
@@ -176,6 +210,9 @@ impl<'a> Draft<'a> {
             }
             planned
         });
-        Plan { objects: objects.collect(), ..self.plan }
+        Plan {
+            objects: objects.collect(),
+            ..self.plan
+        }
     }
 }

@@ -14,20 +14,40 @@ use crate::{
     scaler,
 };
 
-const IDENTITY_KEYS: [&str; 7] =
-    ["name", "namespace", "toNamespaces", "tls", "apiVersion", "kind", "metadata"];
-const SOURCE_KEYS: [&str; 5] =
-    ["fromSecret", "fromConfigMap", "fromNetworkPolicy", "fromResourceQuota", "fromLimitRange"];
+const IDENTITY_KEYS: [&str; 7] = [
+    "name",
+    "namespace",
+    "toNamespaces",
+    "tls",
+    "apiVersion",
+    "kind",
+    "metadata",
+];
+const SOURCE_KEYS: [&str; 5] = [
+    "fromSecret",
+    "fromConfigMap",
+    "fromNetworkPolicy",
+    "fromResourceQuota",
+    "fromLimitRange",
+];
 
 /// One context for each element of `forEach`, or else just the one given.
 pub(crate) fn repetitions(resource: &Resource, context: &Context) -> Result<Vec<Context>, Failure> {
-    let Some(ForEach { field, alias }) = &resource.for_each else { return Ok(vec![context.clone()]) };
+    let Some(ForEach { field, alias }) = &resource.for_each else {
+        return Ok(vec![context.clone()]);
+    };
     let elements: Vec<(Value, Option<&Value>)> = match context.lookup(field) {
         Value::Null => Vec::new(),
-        Value::Array(items) => items.iter().take(MAX_FOR_EACH + 1).map(|item| (item.clone(), None)).collect(),
-        Value::Object(map) => {
-            map.iter().take(MAX_FOR_EACH + 1).map(|(key, value)| (key.as_str().into(), Some(value))).collect()
-        }
+        Value::Array(items) => items
+            .iter()
+            .take(MAX_FOR_EACH + 1)
+            .map(|item| (item.clone(), None))
+            .collect(),
+        Value::Object(map) => map
+            .iter()
+            .take(MAX_FOR_EACH + 1)
+            .map(|(key, value)| (key.as_str().into(), Some(value)))
+            .collect(),
         other => {
             return Err(Failure::permanent(format!(
                 "forEach: {field} is a {}, not a list or map",
@@ -42,15 +62,21 @@ pub(crate) fn repetitions(resource: &Resource, context: &Context) -> Result<Vec<
     }
     let bind = |(index, (item, value)): (usize, (Value, Option<&Value>))| {
         let item = Arc::new(item);
-        let context =
-            context.with("item", item.clone()).with("index", json!(index)).with("value", json!(value));
-        alias.iter().fold(context, |context, alias| context.with(alias, item.clone()))
+        let context = context
+            .with("item", item.clone())
+            .with("index", json!(index))
+            .with("value", json!(value));
+        alias
+            .iter()
+            .fold(context, |context, alias| context.with(alias, item.clone()))
     };
     Ok(elements.into_iter().enumerate().map(bind).collect())
 }
 
 pub(crate) fn is_wanted(resource: &Resource, context: &Context) -> Result<bool, Failure> {
-    resource.when.iter().try_fold(true, |so_far, conditions| Ok(so_far && holds(conditions, context)?))
+    resource.when.iter().try_fold(true, |so_far, conditions| {
+        Ok(so_far && holds(conditions, context)?)
+    })
 }
 
 impl<'a> Draft<'a> {
@@ -64,17 +90,26 @@ impl<'a> Draft<'a> {
             for context in repetitions(resource, context)? {
                 if is_wanted(resource, &context)? {
                     self.add_objects(part, resource, context).await?;
-                } else if resource.block == Block::Job || (resource.in_on_create && !resource.reconciled) {
+                } else if resource.block == Block::Job
+                    || (resource.in_on_create && !resource.reconciled)
+                {
                     self.spare(part, resource, &context)?;
                 }
             }
             Ok(())
         };
-        result.await.map_err(|failure: Failure| failure.during(self.place(part, Some(resource))))
+        result
+            .await
+            .map_err(|failure: Failure| failure.during(self.place(part, Some(resource))))
     }
 
     /// Keeps what an entry made earlier, although its conditions no longer hold.
-    fn spare(&mut self, part: usize, resource: &Resource, context: &Context) -> Result<(), Failure> {
+    fn spare(
+        &mut self,
+        part: usize,
+        resource: &Resource,
+        context: &Context,
+    ) -> Result<(), Failure> {
         // With its conditions false, the fields that its name needs may well be missing.
         for stub in self.identities(resource, context).unwrap_or_default() {
             if self.request.child(&stub.id()).is_some() {
@@ -88,7 +123,11 @@ impl<'a> Draft<'a> {
     }
 
     /// The kind, name and namespace of each object that an entry makes, without filling the rest.
-    pub fn identities(&self, resource: &Resource, context: &Context) -> Result<Vec<Value>, Failure> {
+    pub fn identities(
+        &self,
+        resource: &Resource,
+        context: &Context,
+    ) -> Result<Vec<Value>, Failure> {
         let fields = resource
             .fields
             .fill_keys(context, |key| IDENTITY_KEYS.contains(&key))
@@ -115,11 +154,18 @@ impl<'a> Draft<'a> {
             None => format!("{}{suffix}", self.request.resource.name()),
         };
         let stub = |namespace: Option<&str>| build::stub(&kind, namespace, &name);
-        if !kind.builtin().map_or(metadata["namespaced"] != false, |builtin| builtin.namespaced) {
+        if !kind
+            .builtin()
+            .map_or(metadata["namespaced"] != false, |builtin| {
+                builtin.namespaced
+            })
+        {
             return Ok(vec![stub(None)]);
         }
         let Some(listed) = fields["toNamespaces"].as_array() else {
-            return Ok(vec![stub(build::filled(&metadata["namespace"]).or(Some(self.namespace())))]);
+            return Ok(vec![stub(
+                build::filled(&metadata["namespace"]).or(Some(self.namespace())),
+            )]);
         };
         let mut seen = std::collections::BTreeSet::new();
         Ok(listed
@@ -136,14 +182,25 @@ impl<'a> Draft<'a> {
         resource: &'a Resource,
         context: Context,
     ) -> Result<(), Failure> {
-        let wanted: fn(&str) -> bool = if resource.once { |key| key != "data" } else { |_| true };
-        let fields = resource.fields.fill_keys(&context, wanted).map_err(Failure::permanent)?;
+        let wanted: fn(&str) -> bool = if resource.once {
+            |key| key != "data"
+        } else {
+            |_| true
+        };
+        let fields = resource
+            .fields
+            .fill_keys(&context, wanted)
+            .map_err(Failure::permanent)?;
         let stubs = self.stubs(resource.block, &fields)?;
         let first = stubs.first().map(Manifest::id);
         self.plan.pause += resource.sleep;
         for (copy, stub) in stubs.into_iter().enumerate() {
             // The Secrets that are made once are built last, and only if they are absent.
-            let mut object = if resource.once { stub } else { self.build(resource, &fields, stub).await? };
+            let mut object = if resource.once {
+                stub
+            } else {
+                self.build(resource, &fields, stub).await?
+            };
             if let Some(scaler) = &resource.scaler {
                 scaler::scale(scaler, &mut object, self.request, &context, &mut self.plan)?;
             }
@@ -153,7 +210,10 @@ impl<'a> Draft<'a> {
                 Block::Job => Policy::CreateIfAbsent,
                 _ => Policy::Apply,
             };
-            let is_volume = matches!(resource.block, Block::PersistentVolume | Block::PersistentVolumeClaim);
+            let is_volume = matches!(
+                resource.block,
+                Block::PersistentVolume | Block::PersistentVolumeClaim
+            );
             let planned = Planned {
                 retain: resource.retain.unwrap_or(is_volume),
                 pinned: resource.once && resource.in_on_create && !resource.reconciled,
@@ -167,7 +227,8 @@ impl<'a> Draft<'a> {
                 copy_of: first.clone().filter(|_| copy > 0),
             };
             if resource.block == Block::Ingress && fields["tls"]["create"] == true {
-                self.add_ingress_certificate(part, &planned.object, &origin).await?;
+                self.add_ingress_certificate(part, &planned.object, &origin)
+                    .await?;
             }
             self.push(Item::new(planned, part, Some(origin)))?;
         }
@@ -194,7 +255,10 @@ impl<'a> Draft<'a> {
 
     /// The object that an entry copies, if it names one.
     async fn source(&self, kind: &Kind, fields: &Value) -> Result<Option<Arc<Value>>, Failure> {
-        let Some((key, name)) = SOURCE_KEYS.iter().find_map(|&key| Some((key, fields[key].as_str()?))) else {
+        let Some((key, name)) = SOURCE_KEYS
+            .iter()
+            .find_map(|&key| Some((key, fields[key].as_str()?)))
+        else {
             return Ok(None);
         };
         if name.is_empty() {
@@ -203,8 +267,11 @@ impl<'a> Draft<'a> {
         let namespace = Some(build::filled(&fields["fromNamespace"]).unwrap_or(self.namespace()));
         let found = self.request.reader.get(kind, namespace, name).await?;
         // The reader requeues the CR when the source appears.
-        found
-            .map(Some)
-            .ok_or_else(|| Failure::permanent(format!("{key}: {} does not exist", kind.id(namespace, name))))
+        found.map(Some).ok_or_else(|| {
+            Failure::permanent(format!(
+                "{key}: {} does not exist",
+                kind.id(namespace, name)
+            ))
+        })
     }
 }

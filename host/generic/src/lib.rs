@@ -43,7 +43,10 @@ pub struct Generic {
 impl Generic {
     /// A reconciler for this logic.
     pub fn new(logic: Arc<Logic>) -> Self {
-        let finalizes = logic.plugin.as_ref().is_some_and(|plugin| plugin.reconciler.description().finalizes);
+        let finalizes = logic
+            .plugin
+            .as_ref()
+            .is_some_and(|plugin| plugin.reconciler.description().finalizes);
         let description = Description {
             name: logic.entry.clone(),
             kinds: declared_kinds(&logic).into_iter().collect(),
@@ -57,7 +60,9 @@ impl Generic {
         for gate in &self.logic.gates {
             let reason = match holds(&gate.when, context) {
                 Ok(false) => "a preReconcile condition does not hold".into(),
-                Err(failure) if !gate.fails_open => format!("a preReconcile condition failed: {failure}"),
+                Err(failure) if !gate.fails_open => {
+                    format!("a preReconcile condition failed: {failure}")
+                }
                 _ => continue,
             };
             return Err(Failure::new(FailureClass::Gated, reason));
@@ -66,9 +71,12 @@ impl Generic {
     }
 
     fn requeue(&self, context: &Context, plan: &mut Plan) -> Result<(), Failure> {
-        let Some(requeue) = &self.logic.requeue else { return Ok(()) };
+        let Some(requeue) = &self.logic.requeue else {
+            return Ok(());
+        };
         if holds(&requeue.when, context)?
-            && let Ok(delay) = parse_duration(&requeue.after.text(context).map_err(Failure::permanent)?)
+            && let Ok(delay) =
+                parse_duration(&requeue.after.text(context).map_err(Failure::permanent)?)
             && !delay.is_zero()
         {
             plan.requeue_within(delay);
@@ -79,9 +87,15 @@ impl Generic {
 
 /// The request for a plugin: the same, with its `args`.
 fn with_args(request: &Request, plugin: &PluginUse, context: &Context) -> Result<Request, Failure> {
-    let mut args = plugin.args.fill(context).map_err(|error| Failure::permanent(error).during("args"))?;
+    let mut args = plugin
+        .args
+        .fill(context)
+        .map_err(|error| Failure::permanent(error).during("args"))?;
     typed::drop_unset(&mut args);
-    Ok(Request { args, ..request.clone() })
+    Ok(Request {
+        args,
+        ..request.clone()
+    })
 }
 
 #[async_trait]
@@ -92,10 +106,15 @@ impl Reconciler for Generic {
 
     async fn reconcile(&self, request: &Request) -> Result<Plan, Failure> {
         let logic = &*self.logic;
-        if let Some(namespace) =
-            request.resource.namespace().filter(|namespace| logic.namespaces.bars(namespace))
+        if let Some(namespace) = request
+            .resource
+            .namespace()
+            .filter(|namespace| logic.namespaces.bars(namespace))
         {
-            return Err(Failure::new(FailureClass::Gated, format!("the namespace {namespace} is barred")));
+            return Err(Failure::new(
+                FailureClass::Gated,
+                format!("the namespace {namespace} is barred"),
+            ));
         }
         let mut contexts = Contexts::gather(logic, request).await?;
         self.check_gates(&contexts.base)?;
@@ -109,34 +128,58 @@ impl Reconciler for Generic {
                 draft.add_entry(index, resource, &context).await?;
             }
             if let Some(plugin) = &part.plugin {
-                draft.add_motif(index, plugin, &context, &contexts.around(part)?).await?;
+                draft
+                    .add_motif(index, plugin, &context, &contexts.around(part)?)
+                    .await?;
             }
         }
         draft.complete().await?;
 
         let mut from_plugin = Plan::default();
         if let Some(plugin) = &logic.plugin {
-            from_plugin = plugin.reconciler.reconcile(&with_args(request, plugin, &contexts.base)?).await?;
+            from_plugin = plugin
+                .reconciler
+                .reconcile(&with_args(request, plugin, &contexts.base)?)
+                .await?;
             draft.add_plugin(&mut from_plugin, plugin.runs_first);
         }
         contexts.show_plan(logic, request, &draft).await?;
         let status = status::fields(logic, request, &contexts, &mut plan.events);
         plan.extend(draft.into_plan());
-        let from_templates = Plan { status, ..Plan::default() };
-        let runs_first = logic.plugin.as_ref().is_some_and(|plugin| plugin.runs_first);
-        let in_order = if runs_first { [from_plugin, from_templates] } else { [from_templates, from_plugin] };
+        let from_templates = Plan {
+            status,
+            ..Plan::default()
+        };
+        let runs_first = logic
+            .plugin
+            .as_ref()
+            .is_some_and(|plugin| plugin.runs_first);
+        let in_order = if runs_first {
+            [from_plugin, from_templates]
+        } else {
+            [from_templates, from_plugin]
+        };
         in_order.into_iter().for_each(|next| plan.extend(next));
-        self.requeue(&contexts.base, &mut plan).map_err(|failure| failure.during("requeue"))?;
+        self.requeue(&contexts.base, &mut plan)
+            .map_err(|failure| failure.during("requeue"))?;
         Ok(plan)
     }
 
     async fn finalize(&self, request: &Request) -> Result<Plan, Failure> {
         let context = Contexts::gather(&self.logic, request).await?.base;
         let mut plan = deletion::plan(&self.logic, request, &context).await?;
-        if let Some(plugin) =
-            self.logic.plugin.as_ref().filter(|plugin| plugin.reconciler.description().finalizes)
+        if let Some(plugin) = self
+            .logic
+            .plugin
+            .as_ref()
+            .filter(|plugin| plugin.reconciler.description().finalizes)
         {
-            plan.extend(plugin.reconciler.finalize(&with_args(request, plugin, &context)?).await?);
+            plan.extend(
+                plugin
+                    .reconciler
+                    .finalize(&with_args(request, plugin, &context)?)
+                    .await?,
+            );
         }
         Ok(plan)
     }
@@ -147,7 +190,8 @@ fn declared_kinds(logic: &Logic) -> BTreeSet<Kind> {
     let mut kinds = BTreeSet::new();
     for resource in logic.resources() {
         kinds.extend(resource.kind());
-        if resource.block == Block::Ingress && !resource.fields.get("tls").get("create").is_absent() {
+        if resource.block == Block::Ingress && !resource.fields.get("tls").get("create").is_absent()
+        {
             kinds.insert(Kind::new("v1", "Secret"));
         }
     }
@@ -157,7 +201,11 @@ fn declared_kinds(logic: &Logic) -> BTreeSet<Kind> {
             kinds.insert(typed::external_secret_kind());
         }
     }
-    kinds
-        .extend(logic.plugin.iter().flat_map(|plugin| plugin.reconciler.description().kinds.iter().cloned()));
+    kinds.extend(
+        logic
+            .plugin
+            .iter()
+            .flat_map(|plugin| plugin.reconciler.description().kinds.iter().cloned()),
+    );
     kinds
 }

@@ -15,7 +15,10 @@ pub(crate) fn scale(
     context: &Context,
     plan: &mut Plan,
 ) -> Result<(), Failure> {
-    let declared = workload["spec"]["replicas"].as_u64().and_then(|count| count.try_into().ok()).unwrap_or(1);
+    let declared = workload["spec"]["replicas"]
+        .as_u64()
+        .and_then(|count| count.try_into().ok())
+        .unwrap_or(1);
     let bounded = |count: usize| count.max(scaler.min.unwrap_or(declared)).min(scaler.max);
     let recorded = request.child(&workload.id()).and_then(|child| {
         let live = child.unpack();
@@ -34,14 +37,19 @@ pub(crate) fn scale(
             ScaleStep::Up(count) => replicas.saturating_add(count),
             ScaleStep::Down(count) => replicas.saturating_sub(count),
         });
-        match scaler.cooldown.saturating_sub(request.now.duration_since(since).unsigned_abs()) {
+        match scaler
+            .cooldown
+            .saturating_sub(request.now.duration_since(since).unsigned_abs())
+        {
             _ if wanted == replicas => {}
             remaining if remaining.is_zero() => (replicas, since) = (wanted, request.now),
             remaining => plan.requeue_within(remaining),
         }
         break;
     }
-    workload.map_at(&["spec"]).insert("replicas".into(), replicas.into());
+    workload
+        .map_at(&["spec"])
+        .insert("replicas".into(), replicas.into());
     workload.set_annotation(marks::SCALED, format!("{replicas} {since:.0}"));
     Ok(())
 }

@@ -12,12 +12,22 @@ use crate::draft::{Draft, Item};
 /// Tells a CR from those of the same name and another kind or namespace.
 fn instance(owner: &Value) -> String {
     let id = owner.id();
-    label_value(&format!("{}/{}/{}/{}", id.name, id.kind, id.group, id.namespace.unwrap_or_default()))
+    label_value(&format!(
+        "{}/{}/{}/{}",
+        id.name,
+        id.kind,
+        id.group,
+        id.namespace.unwrap_or_default()
+    ))
 }
 
 /// The labels that select one workload's pods, and no others.
 pub(crate) fn of_workload(owner: &Value, workload: &Value) -> Value {
-    let name = label_value(&format!("{}.{}", workload.name(), workload["kind"].text().to_lowercase()));
+    let name = label_value(&format!(
+        "{}.{}",
+        workload.name(),
+        workload["kind"].text().to_lowercase()
+    ));
     json!({marks::INSTANCE: instance(owner), marks::WORKLOAD: name})
 }
 
@@ -25,7 +35,9 @@ impl Draft<'_> {
     pub fn infer_selectors(&mut self) {
         for at in 0..self.items.len() {
             let item = &self.items[at];
-            let Some(origin) = item.origin.as_ref().filter(|_| item.is_listed) else { continue };
+            let Some(origin) = item.origin.as_ref().filter(|_| item.is_listed) else {
+                continue;
+            };
             let path: &[&str] = match origin.resource.block {
                 Block::Service => &["spec", "selector"],
                 Block::Pdb => &["spec", "selector", "matchLabels"],
@@ -41,9 +53,11 @@ impl Draft<'_> {
                 .filter(|written| !written.is_empty())
             {
                 Some(written) => Value::Object(written.clone()),
-                None => self.workload_behind(item).map_or(json!({marks::LONG_RUNNING: "true"}), |workload| {
-                    of_workload(owner, &workload.planned.object)
-                }),
+                None => self
+                    .workload_behind(item)
+                    .map_or(json!({marks::LONG_RUNNING: "true"}), |workload| {
+                        of_workload(owner, &workload.planned.object)
+                    }),
             };
             selector[marks::INSTANCE] = instance(owner).into();
             *self.items[at].planned.object.map_at(path) = std::mem::take(selector.map_at(&[]));
@@ -54,9 +68,14 @@ impl Draft<'_> {
     fn infer_scale_target(&mut self, at: usize) {
         let hpa = &self.items[at];
         let kind = &hpa.planned.object["spec"]["scaleTargetRef"]["kind"];
-        let fits = |id: &&konsort_domain::ObjectId| *kind == id.kind && id.namespace == hpa.id.namespace;
-        let mut names: Vec<_> =
-            self.listed().map(|(id, _)| id).filter(fits).map(|id| id.name.clone()).collect();
+        let fits =
+            |id: &&konsort_domain::ObjectId| *kind == id.kind && id.namespace == hpa.id.namespace;
+        let mut names: Vec<_> = self
+            .listed()
+            .map(|(id, _)| id)
+            .filter(fits)
+            .map(|id| id.name.clone())
+            .collect();
         if let Some(name) = names.pop().filter(|_| names.is_empty()) {
             self.items[at]
                 .planned
@@ -68,23 +87,41 @@ impl Draft<'_> {
 
     /// The StatefulSet that names this Service, or else the one workload on its target port.
     fn workload_behind(&self, service: &Item) -> Option<&Item<'_>> {
-        let is_long_running =
-            |item: &&Item| item.origin.is_some() && item.id.group != "batch" && item.pod_spec().is_some();
+        let is_long_running = |item: &&Item| {
+            item.origin.is_some() && item.id.group != "batch" && item.pod_spec().is_some()
+        };
         let nearby = || {
-            self.items.iter().filter(|item| item.id.namespace == service.id.namespace).filter(is_long_running)
+            self.items
+                .iter()
+                .filter(|item| item.id.namespace == service.id.namespace)
+                .filter(is_long_running)
         };
         let names_it = |item: &&Item| {
-            service.id.kind == "Service" && item.planned.object["spec"]["serviceName"] == *service.id.name
+            service.id.kind == "Service"
+                && item.planned.object["spec"]["serviceName"] == *service.id.name
         };
 
-        let targets: Vec<_> =
-            service.planned.object["spec"]["ports"].items().iter().map(|port| &port["targetPort"]).collect();
+        let targets: Vec<_> = service.planned.object["spec"]["ports"]
+            .items()
+            .iter()
+            .map(|port| &port["targetPort"])
+            .collect();
         let listens = |item: &&Item| {
-            let containers = item.pod_spec().map_or(&[][..], |spec| spec["containers"].items());
-            let mut ports = containers.iter().flat_map(|container| container["ports"].items());
-            ports.any(|port| targets.contains(&&port["containerPort"]) || targets.contains(&&port["name"]))
+            let containers = item
+                .pod_spec()
+                .map_or(&[][..], |spec| spec["containers"].items());
+            let mut ports = containers
+                .iter()
+                .flat_map(|container| container["ports"].items());
+            ports.any(|port| {
+                targets.contains(&&port["containerPort"]) || targets.contains(&&port["name"])
+            })
         };
-        let element = |item: &Item| item.origin.as_ref().map(|origin| origin.context.lookup("item").clone());
+        let element = |item: &Item| {
+            item.origin
+                .as_ref()
+                .map(|origin| origin.context.lookup("item").clone())
+        };
 
         let mut candidates: Vec<_> = nearby().filter(names_it).collect();
         if candidates.len() != 1 {

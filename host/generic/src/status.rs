@@ -17,7 +17,14 @@ pub(crate) fn fields(
     events: &mut Vec<Event>,
 ) -> Map<String, Value> {
     let mut status = Value::Null;
-    let own_paths = || logic.parts.last().into_iter().flat_map(|own| &own.status).map(|field| &field.path);
+    let own_paths = || {
+        logic
+            .parts
+            .last()
+            .into_iter()
+            .flat_map(|own| &own.status)
+            .map(|field| &field.path)
+    };
     for part in logic.parts.iter().filter(|part| !part.status.is_empty()) {
         let context = contexts.of(part);
         for field in part
@@ -25,10 +32,18 @@ pub(crate) fn fields(
             .iter()
             .filter(|field| part.label.is_empty() || own_paths().all(|own| *own != field.path))
         {
-            let path: Vec<_> = std::iter::once("status").chain(field.path.split('.')).collect();
-            let cast = field.cast.or(request.schema.type_at(&path).map(Cast::named)).unwrap_or(Cast::Text);
+            let path: Vec<_> = std::iter::once("status")
+                .chain(field.path.split('.'))
+                .collect();
+            let cast = field
+                .cast
+                .or(request.schema.type_at(&path).map(Cast::named))
+                .unwrap_or(Cast::Text);
             match (
-                context.as_ref().map_err(Failure::clone).and_then(|context| value(field, cast, context)),
+                context
+                    .as_ref()
+                    .map_err(Failure::clone)
+                    .and_then(|context| value(field, cast, context)),
                 &path[1..],
             ) {
                 (Ok(Some(value)), [parents @ .., key]) => {
@@ -36,7 +51,11 @@ pub(crate) fn fields(
                 }
                 (Ok(_), _) => {}
                 (Err(failure), _) => {
-                    tracing::warn!(path = field.path, error = failure.message, "a status field failed");
+                    tracing::warn!(
+                        path = field.path,
+                        error = failure.message,
+                        "a status field failed"
+                    );
                     events.push(Event::warning(
                         "StatusFieldFailed",
                         format!("status.{}: {failure}", field.path),

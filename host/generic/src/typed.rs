@@ -17,7 +17,9 @@ pub(crate) fn external_secret_kind() -> Kind {
 
 /// An input that came out empty is not passed, so the plugin's own default applies.
 pub(crate) fn drop_unset(inputs: &mut Value) {
-    inputs.map_at(&[]).retain(|_, value| !value.is_null() && value != "");
+    inputs
+        .map_at(&[])
+        .retain(|_, value| !value.is_null() && value != "");
 }
 
 impl Draft<'_> {
@@ -29,8 +31,10 @@ impl Draft<'_> {
         around: &Context,
     ) -> Result<(), Failure> {
         let place = self.place(part, None);
-        let mut plan =
-            self.render_motif(plugin, inside, around).await.map_err(|failure| failure.during(&place))?;
+        let mut plan = self
+            .render_motif(plugin, inside, around)
+            .await
+            .map_err(|failure| failure.during(&place))?;
         for path in leaf_paths(&plan.status) {
             let declared = self.logic.parts.iter().position(|other| {
                 !other.label.is_empty() && other.status.iter().any(|field| field.path == path)
@@ -70,7 +74,8 @@ impl Draft<'_> {
 
         let mut plan = match description.contract.as_ref().filter(|_| is_external) {
             Some(contract) => {
-                let text = |block: &str, key: &str| filled(&placement[block][key]).map(String::from);
+                let text =
+                    |block: &str, key: &str| filled(&placement[block][key]).map(String::from);
                 let store_name = text("secretStore", "name")
                     .ok_or_else(|| Failure::permanent("secretStore.name is empty"))?;
                 let external = External {
@@ -78,14 +83,22 @@ impl Draft<'_> {
                     env: namespace,
                     resource: &plugin.name,
                     namespace,
-                    store: &SecretStore { name: store_name, kind: text("secretStore", "kind") },
+                    store: &SecretStore {
+                        name: store_name,
+                        kind: text("secretStore", "kind"),
+                    },
                     remote: &Remote {
                         path: text("remote", "path"),
                         refresh_interval: text("remote", "refreshInterval"),
                     },
                 };
-                let object = external.external_secret(contract).map_err(Failure::permanent)?;
-                Plan { objects: vec![Planned::new(object, Policy::Apply)], ..Plan::default() }
+                let object = external
+                    .external_secret(contract)
+                    .map_err(Failure::permanent)?;
+                Plan {
+                    objects: vec![Planned::new(object, Policy::Apply)],
+                    ..Plan::default()
+                }
             }
             None => {
                 let mut inputs = inside.lookup("inputs").clone();
@@ -96,13 +109,19 @@ impl Draft<'_> {
                     system: system.into(),
                     resource: plugin.name.clone(),
                 };
-                plugin.motif.render(&MotifRequest::within(self.request, instance, inputs)).await?
+                plugin
+                    .motif
+                    .render(&MotifRequest::within(self.request, instance, inputs))
+                    .await?
             }
         };
         if description.contract.is_some() {
-            let placement = if is_external { "external" } else { "in-cluster" };
-            let summary =
-                json!({&plugin.name: {"type": description.name, "placement": placement, "secret": secret}});
+            let placement = if is_external {
+                "external"
+            } else {
+                "in-cluster"
+            };
+            let summary = json!({&plugin.name: {"type": description.name, "placement": placement, "secret": secret}});
             plan.status.insert("resources".into(), summary);
         }
         Ok(plan)
@@ -110,9 +129,15 @@ impl Draft<'_> {
 }
 
 fn leaf_paths(status: &Map<String, Value>) -> Vec<String> {
-    let paths = status.iter().filter(|(key, _)| *key != "conditions").flat_map(|(key, value)| match value {
-        Value::Object(inner) => leaf_paths(inner).into_iter().map(|path| format!("{key}.{path}")).collect(),
-        _ => vec![key.clone()],
-    });
+    let paths = status
+        .iter()
+        .filter(|(key, _)| *key != "conditions")
+        .flat_map(|(key, value)| match value {
+            Value::Object(inner) => leaf_paths(inner)
+                .into_iter()
+                .map(|path| format!("{key}.{path}"))
+                .collect(),
+            _ => vec![key.clone()],
+        });
     paths.collect()
 }

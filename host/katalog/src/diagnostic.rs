@@ -33,13 +33,19 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// The line, from 1.
     pub fn line(&self) -> Option<usize> {
-        self.excerpt.as_ref().map(|(text, offset)| 1 + text[..*offset].matches('\n').count())
+        self.excerpt
+            .as_ref()
+            .map(|(text, offset)| 1 + text[..*offset].matches('\n').count())
     }
 
     /// The message with its source excerpt.
     pub fn render(&self, color: bool) -> String {
         let file = self.file.display().to_string();
-        let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
+        let level = if self.severity == Severity::Error {
+            Level::ERROR
+        } else {
+            Level::WARNING
+        };
         let mut group = Group::with_title(level.primary_title(&self.message));
         group = match &self.excerpt {
             Some((text, offset)) => {
@@ -54,7 +60,12 @@ impl Diagnostic {
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(help));
         }
-        if color { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+        if color {
+            Renderer::styled()
+        } else {
+            Renderer::plain()
+        }
+        .render(&[group])
     }
 }
 
@@ -67,9 +78,15 @@ fn token_length(rest: &str) -> usize {
             .skip(1)
             .find(|(at, _)| !line[..*at].ends_with('\\'))
             .map(|(at, _)| at + 1),
-        _ => [": ", ", ", " #", "}", "]"].iter().filter_map(|end| line.find(end)).min(),
+        _ => [": ", ", ", " #", "}", "]"]
+            .iter()
+            .filter_map(|end| line.find(end))
+            .min(),
     };
-    line[..end.unwrap_or(line.len())].trim_end().trim_end_matches(':').len()
+    line[..end.unwrap_or(line.len())]
+        .trim_end()
+        .trim_end_matches(':')
+        .len()
 }
 
 /// One line, for logs and health.
@@ -78,7 +95,9 @@ impl fmt::Display for Diagnostic {
         write!(f, "{}", self.file.display())?;
         self.line().map_or(Ok(()), |line| write!(f, ":{line}"))?;
         write!(f, ": {}", self.message)?;
-        self.help.as_ref().map_or(Ok(()), |help| write!(f, " ({help})"))
+        self.help
+            .as_ref()
+            .map_or(Ok(()), |help| write!(f, " ({help})"))
     }
 }
 
@@ -96,13 +115,18 @@ pub struct Report {
 impl Report {
     /// The diagnostics that stop the load.
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error)
+        self.diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.severity == Severity::Error)
     }
 
     /// All diagnostics, with source excerpts.
     pub fn render(&self, color: bool) -> String {
-        let mut text: String =
-            self.diagnostics.iter().map(|diagnostic| diagnostic.render(color) + "\n\n").collect();
+        let mut text: String = self
+            .diagnostics
+            .iter()
+            .map(|diagnostic| diagnostic.render(color) + "\n\n")
+            .collect();
         if self.omitted > 0 {
             text += &format!("… and {} more\n", self.omitted);
         }
@@ -113,7 +137,13 @@ impl Report {
 /// The errors on one line.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.errors().map(ToString::to_string).collect::<Vec<_>>().join("; "))
+        f.write_str(
+            &self
+                .errors()
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join("; "),
+        )
     }
 }
 

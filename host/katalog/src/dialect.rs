@@ -5,13 +5,34 @@ use crate::{load::Loader, node::Node};
 /// Within an `operatorBox`: keys, where they may stand, and where they go.
 const BOX_MOVES: &[(&[&str], &str, &str)] = &[
     (
-        &["workers", "resync", "timeout", "queue", "profile", "requeue", "rollout"],
+        &[
+            "workers", "resync", "timeout", "queue", "profile", "requeue", "rollout",
+        ],
         "reconcile.",
         "reconciler.",
     ),
-    (&["default", "hooks", "constructor"], "reconcile.", "reconciler."),
-    (&["default", "hooks", "constructor", "rollout"], "", "reconciler."),
-    (&["onCreate", "onReconcile", "onDelete", "imports", "cross", "preReconcile"], "reconcile.", ""),
+    (
+        &["default", "hooks", "constructor"],
+        "reconcile.",
+        "reconciler.",
+    ),
+    (
+        &["default", "hooks", "constructor", "rollout"],
+        "",
+        "reconciler.",
+    ),
+    (
+        &[
+            "onCreate",
+            "onReconcile",
+            "onDelete",
+            "imports",
+            "cross",
+            "preReconcile",
+        ],
+        "reconcile.",
+        "",
+    ),
     (&["status"], "emit.", ""),
     (&["watch", "cross"], "observe.", ""),
     (&["autoscale", "finalizers"], "runtime.", ""),
@@ -20,7 +41,11 @@ const BOX_MOVES: &[(&[&str], &str, &str)] = &[
 
 /// Within a CRD entry, after its box is in order.
 const ENTRY_MOVES: &[(&[&str], &str, &str)] = &[
-    (&["workers", "resync", "queue", "rollout"], "", "operatorBox.reconciler."),
+    (
+        &["workers", "resync", "queue", "rollout"],
+        "",
+        "operatorBox.reconciler.",
+    ),
     (&["imports"], "", "operatorBox."),
     (RUNTIME_KEYS, "", "operatorBox."),
     (&["validation", "mutation"], "admission.", ""),
@@ -51,7 +76,9 @@ impl Loader<'_> {
     fn relocate(&mut self, node: &mut Node, moves: &[(&[&str], &str, &str)]) {
         for (keys, from, to) in moves {
             for key in *keys {
-                let Some(pair) = node.remove(&format!("{from}{key}")) else { continue };
+                let Some(pair) = node.remove(&format!("{from}{key}")) else {
+                    continue;
+                };
                 let place = format!("{to}{key}");
                 if node.get(&place).is_some() {
                     self.error(pair.key_span, format!("`{key}` is set in two places"))

@@ -43,24 +43,50 @@ pub(crate) struct Pair {
 
 impl Node {
     pub fn map(span: Span, pairs: impl IntoIterator<Item = (String, Node)>) -> Self {
-        let pair = |(key, value): (String, Node)| Pair { key, key_span: value.span, value };
-        Self { span, data: Data::Map(pairs.into_iter().map(pair).collect()) }
+        let pair = |(key, value): (String, Node)| Pair {
+            key,
+            key_span: value.span,
+            value,
+        };
+        Self {
+            span,
+            data: Data::Map(pairs.into_iter().map(pair).collect()),
+        }
     }
 
     pub fn string(span: Span, text: &str) -> Self {
-        Self { span, data: Data::Scalar(Scalar { text: text.into(), value: text.into(), cast: Cast::Text }) }
+        Self {
+            span,
+            data: Data::Scalar(Scalar {
+                text: text.into(),
+                value: text.into(),
+                cast: Cast::Text,
+            }),
+        }
     }
 
     pub fn pairs(&self) -> &[Pair] {
-        if let Data::Map(pairs) = &self.data { pairs } else { &[] }
+        if let Data::Map(pairs) = &self.data {
+            pairs
+        } else {
+            &[]
+        }
     }
 
     pub fn items(&self) -> &[Node] {
-        if let Data::List(items) = &self.data { items } else { &[] }
+        if let Data::List(items) = &self.data {
+            items
+        } else {
+            &[]
+        }
     }
 
     pub fn scalar(&self) -> Option<&Scalar> {
-        if let Data::Scalar(scalar) = &self.data { Some(scalar) } else { None }
+        if let Data::Scalar(scalar) = &self.data {
+            Some(scalar)
+        } else {
+            None
+        }
     }
 
     pub fn as_text(&self) -> &str {
@@ -70,7 +96,10 @@ impl Node {
     /// The node at a dotted path.
     pub fn get(&self, path: &str) -> Option<&Node> {
         path.split('.').try_fold(self, |node, key| {
-            node.pairs().iter().find(|pair| pair.key == key).map(|pair| &pair.value)
+            node.pairs()
+                .iter()
+                .find(|pair| pair.key == key)
+                .map(|pair| &pair.value)
         })
     }
 
@@ -91,7 +120,10 @@ impl Node {
     }
 
     pub fn texts(&self, path: &str) -> Vec<String> {
-        self.list(path).iter().map(|item| item.as_text().into()).collect()
+        self.list(path)
+            .iter()
+            .map(|item| item.as_text().into())
+            .collect()
     }
 
     pub fn pairs_at(&self, path: &str) -> &[Pair] {
@@ -100,21 +132,38 @@ impl Node {
 
     /// Takes out the entry at a dotted path.
     pub fn remove(&mut self, path: &str) -> Option<Pair> {
-        let Data::Map(pairs) = &mut self.data else { return None };
+        let Data::Map(pairs) = &mut self.data else {
+            return None;
+        };
         match path.split_once('.') {
-            Some((key, rest)) => pairs.iter_mut().find(|pair| pair.key == key)?.value.remove(rest),
+            Some((key, rest)) => pairs
+                .iter_mut()
+                .find(|pair| pair.key == key)?
+                .value
+                .remove(rest),
             None => Some(pairs.remove(pairs.iter().position(|pair| pair.key == path)?)),
         }
     }
 
     /// Puts `value` at a dotted path, in place of whatever is there.
     pub fn insert(&mut self, path: &str, value: Node) {
-        let Data::Map(pairs) = &mut self.data else { return };
-        let (key, rest) = path.split_once('.').map_or((path, None), |(key, rest)| (key, Some(rest)));
-        let at = pairs.iter().position(|pair| pair.key == key).unwrap_or_else(|| {
-            pairs.push(Pair { key: key.into(), key_span: value.span, value: Node::map(value.span, []) });
-            pairs.len() - 1
-        });
+        let Data::Map(pairs) = &mut self.data else {
+            return;
+        };
+        let (key, rest) = path
+            .split_once('.')
+            .map_or((path, None), |(key, rest)| (key, Some(rest)));
+        let at = pairs
+            .iter()
+            .position(|pair| pair.key == key)
+            .unwrap_or_else(|| {
+                pairs.push(Pair {
+                    key: key.into(),
+                    key_span: value.span,
+                    value: Node::map(value.span, []),
+                });
+                pairs.len() - 1
+            });
         match rest {
             Some(rest) => pairs[at].value.insert(rest, value),
             None => pairs[at].value = value,
@@ -134,7 +183,12 @@ impl Node {
                 }
             }
             (Data::List(below), Data::List(above)) if join_lists => below.extend(above),
-            (_, data) => *self = Node { span: top.span, data },
+            (_, data) => {
+                *self = Node {
+                    span: top.span,
+                    data,
+                }
+            }
         }
     }
 
@@ -143,9 +197,12 @@ impl Node {
             Data::Null => Value::Null,
             Data::Scalar(scalar) => scalar.value.clone(),
             Data::List(items) => items.iter().map(Node::to_json).collect(),
-            Data::Map(pairs) => {
-                Value::Object(pairs.iter().map(|pair| (pair.key.clone(), pair.value.to_json())).collect())
-            }
+            Data::Map(pairs) => Value::Object(
+                pairs
+                    .iter()
+                    .map(|pair| (pair.key.clone(), pair.value.to_json()))
+                    .collect(),
+            ),
         }
     }
 
@@ -154,7 +211,15 @@ impl Node {
         match &self.data {
             Data::Null => "nothing".into(),
             Data::Scalar(scalar) => {
-                format!("`{}`", scalar.text.chars().take(40).collect::<String>().escape_debug())
+                format!(
+                    "`{}`",
+                    scalar
+                        .text
+                        .chars()
+                        .take(40)
+                        .collect::<String>()
+                        .escape_debug()
+                )
             }
             Data::List(_) => "a list".into(),
             Data::Map(_) => "a map".into(),

@@ -8,7 +8,9 @@ use std::{
 };
 
 use konsort_domain::{Permit, Reconciler};
-use konsort_katalog::{FoundMotif, Library, LibraryError, Loaded, MAX_FILE_SIZE, Report, load, model::*};
+use konsort_katalog::{
+    FoundMotif, Library, LibraryError, Loaded, MAX_FILE_SIZE, Report, load, model::*,
+};
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::json;
 
@@ -26,16 +28,26 @@ impl Library for Files {
     }
 
     fn motif(&self, reference: &str, base: &Path) -> Result<FoundMotif, LibraryError> {
-        Ok(FoundMotif::File(konsort_domain::tidy(&base.join(reference))))
+        Ok(FoundMotif::File(konsort_domain::tidy(
+            &base.join(reference),
+        )))
     }
 
-    fn reconciler(&self, _: &str, _: &Path, _: Permit) -> Result<Arc<dyn Reconciler>, LibraryError> {
+    fn reconciler(
+        &self,
+        _: &str,
+        _: &Path,
+        _: Permit,
+    ) -> Result<Arc<dyn Reconciler>, LibraryError> {
         Err("these tests have no plugins".into())
     }
 }
 
 fn load_bytes(bytes: &[u8]) -> Result<Loaded<Katalog>, Report> {
-    load(&["katalog.yaml".into()], &Files(vec![("katalog.yaml".into(), bytes.into())]))
+    load(
+        &["katalog.yaml".into()],
+        &Files(vec![("katalog.yaml".into(), bytes.into())]),
+    )
 }
 
 /// Loads `katalog.yaml`, and the files that follow it behind lines such as `=== motif.yaml`.
@@ -58,13 +70,19 @@ const BODY: &str = "      operatorBox:
 
 fn summary(katalog: &Katalog) -> (usize, Option<serde_json::Value>, bool) {
     let resource = katalog.entries[0].logic.resources().next().unwrap();
-    (katalog.entries[0].pool.workers, resource.fields.constant(), resource.reconciled)
+    (
+        katalog.entries[0].pool.workers,
+        resource.fields.constant(),
+        resource.reconciled,
+    )
 }
 
 #[test]
 fn files_as_people_save_them_read_the_same() {
     let clean = format!("{HEAD}{BODY}");
-    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<_>>();
+    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| {
+        text.encode_utf16().flat_map(unit).collect::<Vec<_>>()
+    };
     let json = r#"{
 	"apiVersion": "orkestra.orkspace.io\/v1", "kind": "Katalog", "metadata": {"name": "shop"},
 	"spec": {"crds": {"site": {"apiTypes": {"group": "example.com", "version": "v1", "kind": "Site"}, "workers": 2, "operatorBox": {"onReconcile": {
@@ -102,7 +120,11 @@ fn files_as_people_save_them_read_the_same() {
             .unwrap_or_else(|report| panic!("{report}\n{}", String::from_utf8_lossy(&bytes)));
         assert_eq!(
             summary(&loaded.value),
-            (2, Some(json!({"image": "app", "tag": "1.10", "port": 80, "labels": {"mood": "😀"}})), true)
+            (
+                2,
+                Some(json!({"image": "app", "tag": "1.10", "port": 80, "labels": {"mood": "😀"}})),
+                true
+            )
         );
         assert_eq!(loaded.warnings.diagnostics.len(), 0);
     }
@@ -129,7 +151,12 @@ fn the_three_dialects_give_one_model() {
         assert_eq!(summary(&katalog), (2, Some(fields), false));
         let (entry, part) = (&katalog.entries[0], &katalog.entries[0].logic.parts[0]);
         assert_eq!(
-            (entry.pool.resync.as_secs(), &entry.finalizers[..], part.status.len(), part.validation.len()),
+            (
+                entry.pool.resync.as_secs(),
+                &entry.finalizers[..],
+                part.status.len(),
+                part.validation.len()
+            ),
             (60, &["a/b".to_owned()][..], 1, 1)
         );
         assert_eq!(part.resources[0].when[0].any.len(), 1);
@@ -141,7 +168,8 @@ fn the_three_dialects_give_one_model() {
 fn each_mistake_has_its_message() {
     let said = |case: &str| {
         let report = load_all(
-            &format!("{HEAD}{case}").replace("$MOTIF", "apiVersion: orkestra.orkspace.io/v1\nkind: Motif"),
+            &format!("{HEAD}{case}")
+                .replace("$MOTIF", "apiVersion: orkestra.orkspace.io/v1\nkind: Motif"),
         )
         .map_or_else(|report| report, |loaded| loaded.warnings);
         report
@@ -151,18 +179,28 @@ fn each_mistake_has_its_message() {
             .collect::<String>()
     };
     let expected = include_str!("mistakes.txt");
-    let cases = expected.split("\n#####\n").map(|case| case.split("\n>>>\n").next().unwrap());
-    let actual =
-        cases.map(|case| format!("{case}\n>>>\n{}", said(case))).collect::<Vec<_>>().join("\n#####\n");
+    let cases = expected
+        .split("\n#####\n")
+        .map(|case| case.split("\n>>>\n").next().unwrap());
+    let actual = cases
+        .map(|case| format!("{case}\n>>>\n{}", said(case)))
+        .collect::<Vec<_>>()
+        .join("\n#####\n");
     if std::env::var_os("UPDATE_EXPECTED").is_some() {
         std::fs::write("tests/mistakes.txt", &actual).unwrap();
     }
-    assert!(actual == expected, "the messages have changed; run with UPDATE_EXPECTED=1, and review the diff");
+    assert!(
+        actual == expected,
+        "the messages have changed; run with UPDATE_EXPECTED=1, and review the diff"
+    );
 }
 
 #[test]
 fn an_error_shows_its_line_its_path_and_its_fix() {
-    let report = load_all(&format!("{HEAD}{}", BODY.replace("port", "prot"))).err().unwrap().render(false);
+    let report = load_all(&format!("{HEAD}{}", BODY.replace("port", "prot")))
+        .err()
+        .unwrap()
+        .render(false);
     for part in [
         "error: unknown key `prot`",
         "--> katalog.yaml:12:39",
@@ -180,7 +218,11 @@ fn input_past_a_limit_is_refused() {
     let nested = |depth| format!("x-deep: {}{}\n{HEAD}", "[".repeat(depth), "]".repeat(depth));
     let laughs = |levels: usize| {
         (0..levels).fold("x-0: &a0 [lol]\n".to_owned(), |text, n| {
-            format!("{text}x-{0}: &a{0} [{1}]\n", n + 1, format!("*a{n},").repeat(9))
+            format!(
+                "{text}x-{0}: &a{0} [{1}]\n",
+                n + 1,
+                format!("*a{n},").repeat(9)
+            )
         }) + HEAD
     };
     for text in [padded(MAX_FILE_SIZE), nested(60), laughs(2)] {
@@ -207,27 +249,51 @@ fn input_past_a_limit_is_refused() {
 #[test]
 fn entries_are_ordered_by_their_dependencies_then_by_name() {
     let entry = |name: &str, needs: &str| {
-        format!("    {name}: {{apiTypes: {{group: g.io, version: v1, kind: K{name}}}, dependsOn: {needs}}}\n")
+        format!(
+            "    {name}: {{apiTypes: {{group: g.io, version: v1, kind: K{name}}}, dependsOn: {needs}}}\n"
+        )
     };
-    let text =
-        format!("{HEAD}{}{}{}", entry("a", "{site: healthy, b: }"), entry("b", "[c]"), entry("c", "{}"));
+    let text = format!(
+        "{HEAD}{}{}{}",
+        entry("a", "{site: healthy, b: }"),
+        entry("b", "[c]"),
+        entry("c", "{}")
+    );
     let katalog = load_all(&text).unwrap().value;
     assert_eq!(
-        katalog.entries.iter().map(|entry| entry.name.as_str()).collect::<Vec<_>>(),
+        katalog
+            .entries
+            .iter()
+            .map(|entry| entry.name.as_str())
+            .collect::<Vec<_>>(),
         ["c", "b", "site", "a"]
     );
-    assert_eq!(katalog.entries[3].depends_on, [("site".into(), Need::Healthy), ("b".into(), Need::Started)]);
+    assert_eq!(
+        katalog.entries[3].depends_on,
+        [("site".into(), Need::Healthy), ("b".into(), Need::Started)]
+    );
 }
 
 #[test]
 fn profiles_size_a_pool_and_inline_values_win() {
     let entry = |body: &str| {
-        load_all(&format!("{HEAD}      operatorBox: {{{body}}}")).unwrap().value.entries.remove(0)
+        load_all(&format!("{HEAD}      operatorBox: {{{body}}}"))
+            .unwrap()
+            .value
+            .entries
+            .remove(0)
     };
     let pool =
-        entry("reconciler: {profile: high-throughput, resync: 1s, queue: {retryBackoff: 2s}}").pool.clone();
+        entry("reconciler: {profile: high-throughput, resync: 1s, queue: {retryBackoff: 2s}}")
+            .pool
+            .clone();
     assert_eq!(
-        (pool.workers, pool.resync.as_secs(), pool.max_depth, pool.backoff.initial),
+        (
+            pool.workers,
+            pool.resync.as_secs(),
+            pool.max_depth,
+            pool.backoff.initial
+        ),
         (10, 1, 1000, Duration::from_secs(2))
     );
     assert_eq!(entry("").pool.workers, 1);
@@ -238,10 +304,16 @@ fn profiles_size_a_pool_and_inline_values_win() {
         ("latency-sensitive", (8, 15, 60)),
         ("cost-optimized", (2, 30, 600)),
     ] {
-        let entry = entry(&format!("reconciler: {{workers: 3}}, autoscale: {{profile: {profile}}}"));
+        let entry = entry(&format!(
+            "reconciler: {{workers: 3}}, autoscale: {{profile: {profile}}}"
+        ));
         let autoscale = entry.autoscale.as_ref().unwrap();
         assert_eq!(
-            (autoscale.pool.workers, autoscale.interval.as_secs(), autoscale.cooldown.as_secs()),
+            (
+                autoscale.pool.workers,
+                autoscale.interval.as_secs(),
+                autoscale.cooldown.as_secs()
+            ),
             expected,
             "{profile}"
         );
@@ -290,11 +362,20 @@ fn no_text_panics_the_loader() {
             let end = (at + random.random_range(0..8)).min(text.len());
             text.splice(
                 at..end,
-                pieces.choose(&mut random).unwrap().bytes().take(random.random_range(0..30)),
+                pieces
+                    .choose(&mut random)
+                    .unwrap()
+                    .bytes()
+                    .take(random.random_range(0..30)),
             );
         }
         let report = load_bytes(&text).map_or_else(|report| report, |loaded| loaded.warnings);
-        loaded += usize::from(report.diagnostics.iter().all(|diagnostic| !diagnostic.path.is_empty()));
+        loaded += usize::from(
+            report
+                .diagnostics
+                .iter()
+                .all(|diagnostic| !diagnostic.path.is_empty()),
+        );
         assert!(report.diagnostics.is_empty() || !report.render(false).is_empty());
     }
     assert!(loaded > 100, "only {loaded} files got past the parser");

@@ -9,8 +9,8 @@ use std::{
 use tokio::{task::AbortHandle, time::Instant};
 
 use crate::{
-    Cause, Dependency, EntrySpec, Handler, Health, Key, Lane, Need, Outcome, Snapshot, Source, Verdict, Work,
-    autoscale::Scaler, queue::Queue, stats::Stats,
+    Cause, Dependency, EntrySpec, Handler, Health, Key, Lane, Need, Outcome, Snapshot, Source,
+    Verdict, Work, autoscale::Scaler, queue::Queue, stats::Stats,
 };
 
 pub(crate) struct Board {
@@ -22,7 +22,10 @@ pub(crate) struct Board {
 
 impl Default for Board {
     fn default() -> Self {
-        Self { entries: Vec::new(), paused: Some("starting") }
+        Self {
+            entries: Vec::new(),
+            paused: Some("starting"),
+        }
     }
 }
 
@@ -89,7 +92,9 @@ impl Entry {
     /// The workers and the resync period that apply now.
     fn size(&self) -> (usize, Duration) {
         let scaled = self.spec.autoscale.as_ref().filter(|_| self.scaler.active);
-        scaled.map_or((self.spec.workers, self.spec.resync), |scaled| (scaled.workers, scaled.resync))
+        scaled.map_or((self.spec.workers, self.spec.resync), |scaled| {
+            (scaled.workers, scaled.resync)
+        })
     }
 
     /// Runs `change`, and brings the CRs' timers in line if it shortens the resync period.
@@ -98,7 +103,12 @@ impl Entry {
         change(self);
         let (workers, resync) = self.size();
         if workers != before.0 {
-            tracing::info!(entry = self.spec.name, from = before.0, to = workers, "resized the pool");
+            tracing::info!(
+                entry = self.spec.name,
+                from = before.0,
+                to = workers,
+                "resized the pool"
+            );
         }
         if resync != before.1 {
             self.queue.resync_within(resync, now);
@@ -116,15 +126,19 @@ impl Entry {
             Some(Blocker::Gone(name)) if *name == self.spec.name => {
                 (Health::Degraded, Some("its CRD has been deleted".into()))
             }
-            Some(Blocker::Gone(name)) => {
-                (Health::Degraded, Some(format!("the CRD of its dependency {name} has been deleted")))
-            }
+            Some(Blocker::Gone(name)) => (
+                Health::Degraded,
+                Some(format!("the CRD of its dependency {name} has been deleted")),
+            ),
             Some(Blocker::Waiting(reason)) => (Health::Pending, Some(reason.clone())),
             None if totals.consecutive_failures >= self.spec.failure_threshold => {
                 let error = totals.last_error.as_deref().unwrap_or_default();
                 (
                     Health::Degraded,
-                    Some(format!("{} failures in a row: {error}", totals.consecutive_failures)),
+                    Some(format!(
+                        "{} failures in a row: {error}",
+                        totals.consecutive_failures
+                    )),
                 )
             }
             None if totals.successes > 0 => (Health::Healthy, None),
@@ -139,7 +153,10 @@ impl Entry {
         match (&self.blocker, &blocker) {
             (_, None) => {
                 self.started = Some((SystemTime::now(), now));
-                self.stats.totals.activations.observe(now - self.waiting_since);
+                self.stats
+                    .totals
+                    .activations
+                    .observe(now - self.waiting_since);
             }
             (None, _) => (self.started, self.waiting_since) = (None, now),
             _ => {}
@@ -148,7 +165,9 @@ impl Entry {
         match self.health() {
             _ if self.spec.retired => {}
             (_, None) => tracing::info!(entry = self.spec.name, workers = self.size().0, "started"),
-            (health, Some(reason)) => tracing::info!(entry = self.spec.name, reason, "{}", health.as_str()),
+            (health, Some(reason)) => {
+                tracing::info!(entry = self.spec.name, reason, "{}", health.as_str())
+            }
         }
     }
 
@@ -175,7 +194,9 @@ impl Entry {
 
 impl Board {
     pub fn entry_mut(&mut self, name: &str) -> Option<&mut Entry> {
-        self.entries.iter_mut().find(|entry| entry.spec.name == name)
+        self.entries
+            .iter_mut()
+            .find(|entry| entry.spec.name == name)
     }
 
     fn entry(&self, name: &str) -> Option<&Entry> {
@@ -185,8 +206,10 @@ impl Board {
     pub fn configure(&mut self, specs: Vec<EntrySpec>, now: Instant) {
         let mut old = std::mem::take(&mut self.entries);
         for spec in specs {
-            let kept =
-                old.iter().position(|entry| entry.spec.name == spec.name).map(|at| old.swap_remove(at));
+            let kept = old
+                .iter()
+                .position(|entry| entry.spec.name == spec.name)
+                .map(|at| old.swap_remove(at));
             let mut entry = kept.unwrap_or_else(|| Entry::new(spec.clone(), now));
             entry.resizing(now, |entry| {
                 if spec.autoscale.is_none() {
@@ -196,14 +219,19 @@ impl Board {
             });
             self.entries.push(entry);
         }
-        old.iter().flat_map(|entry| entry.tasks.values()).for_each(AbortHandle::abort);
+        old.iter()
+            .flat_map(|entry| entry.tasks.values())
+            .for_each(AbortHandle::abort);
         self.settle(now);
     }
 
     pub fn set_paused(&mut self, reason: Option<&'static str>) {
         self.paused = reason;
         if reason.is_some() {
-            self.entries.iter().flat_map(|entry| entry.tasks.values()).for_each(AbortHandle::abort);
+            self.entries
+                .iter()
+                .flat_map(|entry| entry.tasks.values())
+                .for_each(AbortHandle::abort);
         }
     }
 
@@ -225,10 +253,18 @@ impl Board {
 
     fn blocker(&self, entry: &Entry) -> Option<Blocker> {
         let waiting = |reason: &str| Some(Blocker::Waiting(reason.into()));
-        let dependencies =
-            || entry.spec.depends_on.iter().map(|(name, need)| (name, *need, self.entry(name)));
+        let dependencies = || {
+            entry
+                .spec
+                .depends_on
+                .iter()
+                .map(|(name, need)| (name, *need, self.entry(name)))
+        };
         let gone_upstream = dependencies().find_map(|(.., other)| {
-            other?.blocker.clone().filter(|blocker| matches!(blocker, Blocker::Gone(_)))
+            other?
+                .blocker
+                .clone()
+                .filter(|blocker| matches!(blocker, Blocker::Gone(_)))
         });
         match entry.source {
             _ if entry.spec.retired => waiting("it has left the Katalog"),
@@ -240,17 +276,26 @@ impl Board {
             Source::Syncing => waiting("waiting for its caches to fill"),
             Source::Ready if self.paused.is_some() => self.paused.and_then(waiting),
             Source::Ready => {
-                let (name, need, _) =
-                    dependencies().find(|(_, need, other)| !other.is_some_and(|other| other.meets(*need)))?;
-                Some(Blocker::Waiting(format!("waiting for {name} to be {}", need.as_str())))
+                let (name, need, _) = dependencies()
+                    .find(|(_, need, other)| !other.is_some_and(|other| other.meets(*need)))?;
+                Some(Blocker::Waiting(format!(
+                    "waiting for {name} to be {}",
+                    need.as_str()
+                )))
             }
         }
     }
 
     /// Starts all that can start, and gives the time at which that may next change by itself.
-    pub fn dispatch(&mut self, now: Instant, mut start: impl FnMut(Job) -> AbortHandle) -> Option<Instant> {
+    pub fn dispatch(
+        &mut self,
+        now: Instant,
+        mut start: impl FnMut(Job) -> AbortHandle,
+    ) -> Option<Instant> {
         self.settle(now);
-        self.entries.iter_mut().for_each(|entry| entry.queue.fire_timers(now));
+        self.entries
+            .iter_mut()
+            .for_each(|entry| entry.queue.fire_timers(now));
         self.autoscale(now);
         for entry in self.entries.iter_mut().filter(|_| self.paused.is_none()) {
             while let Some(job) = entry.next_job(now) {
@@ -273,7 +318,9 @@ impl Board {
         }
         let snapshot = self.snapshot(now);
         for entry in self.entries.iter_mut().filter(|entry| is_due(entry)) {
-            let Some(autoscale) = entry.spec.autoscale.clone() else { continue };
+            let Some(autoscale) = entry.spec.autoscale.clone() else {
+                continue;
+            };
             let triggered = (autoscale.trigger)(&entry.spec.name, &snapshot);
             entry.resizing(now, |entry| entry.scaler.update(triggered, &autoscale, now));
         }
@@ -289,8 +336,9 @@ impl Board {
         took: Duration,
         now: Instant,
     ) {
-        let Some(entry) =
-            self.entry_mut(name).filter(|entry| entry.tasks.get(key).is_some_and(|known| known.id() == task))
+        let Some(entry) = self
+            .entry_mut(name)
+            .filter(|entry| entry.tasks.get(key).is_some_and(|known| known.id() == task))
         else {
             return;
         };
@@ -300,7 +348,9 @@ impl Board {
         }
         let outcome = outcome.unwrap_or_else(|| Verdict::Skipped.into());
         entry.stats.record(&outcome.verdict, took);
-        entry.queue.finish(key, &outcome, entry.size().1, entry.spec.backoff, now);
+        entry
+            .queue
+            .finish(key, &outcome, entry.size().1, entry.spec.backoff, now);
     }
 
     pub fn snapshot(&mut self, now: Instant) -> Vec<Snapshot> {

@@ -40,19 +40,30 @@ pub(crate) async fn run(shared: &Shared) -> Infallible {
 
 /// Runs a handler so that neither a hang nor a panic reaches past its own CR.
 async fn contain(job: Job) -> Outcome {
-    let reason = match timeout(job.timeout, AssertUnwindSafe(job.handler.handle(&job.work)).catch_unwind())
-        .await
+    let reason = match timeout(
+        job.timeout,
+        AssertUnwindSafe(job.handler.handle(&job.work)).catch_unwind(),
+    )
+    .await
     {
         Ok(Ok(outcome)) => return outcome,
         Ok(Err(panic)) => {
-            let message =
-                panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            format!("the reconcile panicked: {}", message.unwrap_or("no message"))
+            let message = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
+            format!(
+                "the reconcile panicked: {}",
+                message.unwrap_or("no message")
+            )
         }
         Err(_) => format!("the reconcile ran past its timeout of {:?}", job.timeout),
     };
     tracing::warn!(error = reason, "failed");
-    let _ =
-        timeout(job.timeout, AssertUnwindSafe(job.handler.aborted(&job.work, &reason)).catch_unwind()).await;
+    let _ = timeout(
+        job.timeout,
+        AssertUnwindSafe(job.handler.aborted(&job.work, &reason)).catch_unwind(),
+    )
+    .await;
     Verdict::Transient(reason).into()
 }

@@ -21,7 +21,8 @@ use std::{sync::Arc, time::Duration};
 pub use health::{Dependency, Health, Snapshot};
 use parking_lot::Mutex;
 pub use spec::{
-    Autoscale, Backoff, Cause, EntrySpec, Handler, Key, Lane, Need, Outcome, Source, Trigger, Verdict, Work,
+    Autoscale, Backoff, Cause, EntrySpec, Handler, Key, Lane, Need, Outcome, Source, Trigger,
+    Verdict, Work,
 };
 pub use stats::{DURATION_BUCKETS, Histogram, Totals};
 use tokio::{sync::Notify, time::Instant};
@@ -70,7 +71,10 @@ impl Kordinator {
 
     /// Where an entry's watch reports.
     pub fn inbox(&self, entry: &str) -> Inbox {
-        Inbox { kordinator: self.clone(), entry: entry.into() }
+        Inbox {
+            kordinator: self.clone(),
+            entry: entry.into(),
+        }
     }
 
     /// The state of every entry, in start order.
@@ -93,7 +97,9 @@ impl Kordinator {
             };
             match tokio::time::timeout_at(deadline, drained).await {
                 Ok(()) => tracing::info!(entry = name, "stopped"),
-                Err(_) => tracing::warn!(entry = name, "stopped before its reconciles had finished"),
+                Err(_) => {
+                    tracing::warn!(entry = name, "stopped before its reconciles had finished")
+                }
             }
         }
         self.pause("stopped");
@@ -109,7 +115,8 @@ pub struct Inbox {
 
 impl Inbox {
     fn update(&self, change: impl FnOnce(&mut board::Entry, Instant)) {
-        self.kordinator.update(|board, now| board.entry_mut(&self.entry).map(|entry| change(entry, now)));
+        self.kordinator
+            .update(|board, now| board.entry_mut(&self.entry).map(|entry| change(entry, now)));
     }
 
     /// A CR exists, and needs a reconcile.
@@ -137,7 +144,12 @@ impl Inbox {
         let shared = &self.kordinator.0;
         loop {
             let finished = shared.finished.notified();
-            if !shared.board.lock().entry_mut(&self.entry).is_some_and(|entry| entry.is_running(key)) {
+            if !shared
+                .board
+                .lock()
+                .entry_mut(&self.entry)
+                .is_some_and(|entry| entry.is_running(key))
+            {
                 return;
             }
             finished.await;

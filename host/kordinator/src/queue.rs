@@ -12,8 +12,11 @@ use crate::{Backoff, Cause, Key, Lane, Outcome, Verdict, Work};
 /// Repairs in a row, each soon after the last, from which a CR counts as contested.
 const CONTEST_REPAIRS: u32 = 5;
 const CONTEST_GAP: Duration = Duration::from_secs(10);
-const CONTEST_BACKOFF: Backoff =
-    Backoff { initial: Duration::from_secs(1), max: Duration::from_secs(60), multiplier: 2.0 };
+const CONTEST_BACKOFF: Backoff = Backoff {
+    initial: Duration::from_secs(1),
+    max: Duration::from_secs(60),
+    multiplier: 2.0,
+};
 /// Reconciles in a row that may each follow only from the last one's writes. A status that holds the
 /// time would otherwise never rest.
 const MAX_FOLLOW_UPS: u32 = 20;
@@ -65,8 +68,11 @@ impl Contest {
     }
 
     fn record_repair(&mut self, now: Instant) {
-        self.repairs =
-            if self.calm_at().is_some_and(|calm| now < calm) { self.repairs.saturating_add(1) } else { 1 };
+        self.repairs = if self.calm_at().is_some_and(|calm| now < calm) {
+            self.repairs.saturating_add(1)
+        } else {
+            1
+        };
         self.hold = Some(
             now + self
                 .repairs
@@ -103,7 +109,12 @@ impl Queue {
 
     pub fn next_timer(&self) -> Option<Instant> {
         let paced = self.next_resync.filter(|_| self.is_paced);
-        self.timers.first().map(|&(at, _)| at).into_iter().chain(paced).min()
+        self.timers
+            .first()
+            .map(|&(at, _)| at)
+            .into_iter()
+            .chain(paced)
+            .min()
     }
 
     pub fn observe(&mut self, key: Key, lane: Lane, cause: Cause, now: Instant) {
@@ -112,13 +123,18 @@ impl Queue {
         let old = std::mem::replace(&mut item.lane, lane.clone());
         if let Some(ticket) = item.ticket.filter(|_| old != lane) {
             self.ready.entry(old).or_default().remove(&ticket);
-            self.ready.entry(lane).or_default().insert(ticket, key.clone());
+            self.ready
+                .entry(lane)
+                .or_default()
+                .insert(ticket, key.clone());
         }
         self.wake(&key, cause, now);
     }
 
     pub fn wake(&mut self, key: &Key, cause: Cause, now: Instant) {
-        let Some(item) = self.items.get_mut(key) else { return };
+        let Some(item) = self.items.get_mut(key) else {
+            return;
+        };
         if item.running.is_some() {
             // The cause that runs soonest stands for them all.
             item.pending = [Cause::Change, Cause::Child, Cause::Resync]
@@ -144,11 +160,18 @@ impl Queue {
         match self.items.get_mut(key) {
             // It stays known until it ends, or a new CR of its name could run beside it.
             Some(item) if item.running.is_some() => {
-                *item = Item { running: item.running.take(), gone: true, ..Item::default() }
+                *item = Item {
+                    running: item.running.take(),
+                    gone: true,
+                    ..Item::default()
+                }
             }
             Some(item) => {
                 if let Some(ticket) = item.ticket {
-                    self.ready.entry(item.lane.clone()).or_default().remove(&ticket);
+                    self.ready
+                        .entry(item.lane.clone())
+                        .or_default()
+                        .remove(&ticket);
                 }
                 self.items.remove(key);
             }
@@ -157,13 +180,20 @@ impl Queue {
     }
 
     pub fn forget_all(&mut self) {
-        self.items.keys().cloned().collect::<Vec<_>>().iter().for_each(|key| self.forget(key));
+        self.items
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+            .iter()
+            .for_each(|key| self.forget(key));
     }
 
     fn enqueue(&mut self, key: &Key, priority: Priority) {
         self.cancel_timer(key);
-        let Some(item) =
-            self.items.get_mut(key).filter(|item| item.ticket.is_none_or(|(queued, _)| priority < queued))
+        let Some(item) = self
+            .items
+            .get_mut(key)
+            .filter(|item| item.ticket.is_none_or(|(queued, _)| priority < queued))
         else {
             return;
         };
@@ -199,7 +229,9 @@ impl Queue {
     pub fn fire_timers(&mut self, now: Instant) {
         self.is_paced = false;
         while self.next_timer().is_some_and(|at| at <= now) {
-            let Some((_, key)) = self.timers.pop_first() else { break };
+            let Some((_, key)) = self.timers.pop_first() else {
+                break;
+            };
             if let Some((_, priority)) = self.items.get(&key).and_then(|item| item.timer) {
                 self.enqueue(&key, priority);
             }
@@ -214,12 +246,17 @@ impl Queue {
             .filter(|(_, item)| item.running.is_none())
             .map(|(key, _)| key.clone())
             .collect();
-        idle.iter().for_each(|key| self.schedule_resync(key, resync, now));
+        idle.iter()
+            .for_each(|key| self.schedule_resync(key, resync, now));
     }
 
     fn schedule_resync(&mut self, key: &Key, resync: Duration, now: Instant) {
         if !resync.is_zero() {
-            self.schedule(key, now + resync.mul_f64(rand::random_range(0.9..1.1)), Priority::Resync);
+            self.schedule(
+                key,
+                now + resync.mul_f64(rand::random_range(0.9..1.1)),
+                Priority::Resync,
+            );
         }
     }
 
@@ -244,12 +281,24 @@ impl Queue {
         let item = self.items.get_mut(&key)?;
         (item.ticket, item.running) = (None, Some(lane.clone()));
         *self.running.entry(lane.clone()).or_default() += 1;
-        Some(Work { contested: item.contest.is_on(now), key })
+        Some(Work {
+            contested: item.contest.is_on(now),
+            key,
+        })
     }
 
     /// Ends a run, and decides when the next one is.
-    pub fn finish(&mut self, key: &Key, outcome: &Outcome, resync: Duration, backoff: Backoff, now: Instant) {
-        let Some(item) = self.items.get_mut(key) else { return };
+    pub fn finish(
+        &mut self,
+        key: &Key,
+        outcome: &Outcome,
+        resync: Duration,
+        backoff: Backoff,
+        now: Instant,
+    ) {
+        let Some(item) = self.items.get_mut(key) else {
+            return;
+        };
         if let Some(lane) = item.running.take() {
             self.running.entry(lane).and_modify(|count| *count -= 1);
         }
@@ -260,10 +309,16 @@ impl Queue {
         if outcome.repaired {
             item.contest.record_repair(now);
         }
-        let retry = matches!(outcome.verdict, Verdict::Transient(_)).then(|| backoff.delay(item.failures));
-        item.failures = if retry.is_some() { item.failures.saturating_add(1) } else { 0 };
-        let follows_up =
-            outcome.follow_up && outcome.verdict == Verdict::Done && item.follow_ups < MAX_FOLLOW_UPS;
+        let retry =
+            matches!(outcome.verdict, Verdict::Transient(_)).then(|| backoff.delay(item.failures));
+        item.failures = if retry.is_some() {
+            item.failures.saturating_add(1)
+        } else {
+            0
+        };
+        let follows_up = outcome.follow_up
+            && outcome.verdict == Verdict::Done
+            && item.follow_ups < MAX_FOLLOW_UPS;
         item.follow_ups = if follows_up { item.follow_ups + 1 } else { 0 };
         // One more run after the calm, so that the CR's status stops saying that it is contested.
         let calm = item.contest.calm_at().filter(|_| item.contest.is_on(now));
@@ -275,7 +330,11 @@ impl Queue {
         if follows_up {
             self.wake(key, Cause::Child, now);
         }
-        let times = [retry.map(|delay| now + delay), outcome.requeue_after.map(|delay| now + delay), calm];
+        let times = [
+            retry.map(|delay| now + delay),
+            outcome.requeue_after.map(|delay| now + delay),
+            calm,
+        ];
         if let Some(at) = times.into_iter().flatten().min() {
             self.schedule(key, at, Priority::Change);
         }

@@ -13,12 +13,17 @@ pub struct Key(Arc<str>);
 impl Key {
     /// The key of a CR.
     pub fn new(namespace: Option<&str>, name: &str) -> Self {
-        Self(namespace.map_or_else(|| name.into(), |namespace| format!("{namespace}/{name}").into()))
+        Self(namespace.map_or_else(
+            || name.into(),
+            |namespace| format!("{namespace}/{name}").into(),
+        ))
     }
 
     /// The namespace and the name.
     pub fn parts(&self) -> (Option<&str>, &str) {
-        self.0.split_once('/').map_or((None, &self.0), |(namespace, name)| (Some(namespace), name))
+        self.0
+            .split_once('/')
+            .map_or((None, &self.0), |(namespace, name)| (Some(namespace), name))
     }
 }
 
@@ -99,7 +104,10 @@ pub struct Outcome {
 
 impl From<Verdict> for Outcome {
     fn from(verdict: Verdict) -> Self {
-        Self { verdict, ..Self::default() }
+        Self {
+            verdict,
+            ..Self::default()
+        }
     }
 }
 
@@ -182,7 +190,9 @@ impl Backoff {
     /// The wait after this many earlier failures in a row.
     pub(crate) fn delay(self, earlier: u32) -> Duration {
         let seconds = self.initial.as_secs_f64() * self.multiplier.powf(earlier.into());
-        Duration::try_from_secs_f64(seconds).unwrap_or(self.max).min(self.max.max(self.initial))
+        Duration::try_from_secs_f64(seconds)
+            .unwrap_or(self.max)
+            .min(self.max.max(self.initial))
     }
 }
 

@@ -8,8 +8,9 @@ use std::{
 use crate::Verdict;
 
 /// The upper bounds of a [`Histogram`], in seconds.
-pub const DURATION_BUCKETS: [f64; 12] =
-    [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0];
+pub const DURATION_BUCKETS: [f64; 12] = [
+    0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0,
+];
 /// How many of the latest reconciles the latency and the error rate cover.
 const WINDOW: usize = 256;
 
@@ -81,13 +82,19 @@ impl Stats {
         if self.recent.len() == WINDOW {
             self.recent.pop_front();
         }
-        self.recent.push_back((took, matches!(verdict, Verdict::Transient(_) | Verdict::Permanent(_))));
+        self.recent.push_back((
+            took,
+            matches!(verdict, Verdict::Transient(_) | Verdict::Permanent(_)),
+        ));
     }
 
     pub fn latency_p95(&self) -> Duration {
         let mut durations: Vec<_> = self.recent.iter().map(|&(took, _)| took).collect();
         durations.sort();
-        durations.get((durations.len() * 95).div_ceil(100).saturating_sub(1)).copied().unwrap_or_default()
+        durations
+            .get((durations.len() * 95).div_ceil(100).saturating_sub(1))
+            .copied()
+            .unwrap_or_default()
     }
 
     pub fn error_percent(&self) -> f64 {

@@ -36,7 +36,10 @@ impl Handler for Recorder {
         self.calls.lock().push((self.began.elapsed(), work.clone()));
         {
             let (mut running, mut peak) = (self.running.lock(), self.peak.lock());
-            *peak = (peak.0.max(running.len() + 1), peak.1 || running.contains(&work.key));
+            *peak = (
+                peak.0.max(running.len() + 1),
+                peak.1 || running.contains(&work.key),
+            );
             running.push(work.key.clone());
         }
         let _running = Running(self, &work.key);
@@ -68,11 +71,19 @@ impl Recorder {
     }
 
     fn names(&self) -> Vec<String> {
-        self.calls.lock().iter().map(|(_, work)| work.key.to_string()).collect()
+        self.calls
+            .lock()
+            .iter()
+            .map(|(_, work)| work.key.to_string())
+            .collect()
     }
 
     fn seconds(&self) -> Vec<u64> {
-        self.calls.lock().iter().map(|(at, _)| at.as_secs()).collect()
+        self.calls
+            .lock()
+            .iter()
+            .map(|(at, _)| at.as_secs())
+            .collect()
     }
 }
 
@@ -86,7 +97,11 @@ fn spec(name: &str, handler: &Arc<Recorder>) -> EntrySpec {
         resync: Duration::ZERO,
         timeout: 100 * SECOND,
         failure_threshold: 3,
-        backoff: Backoff { initial: SECOND, max: 8 * SECOND, multiplier: 2.0 },
+        backoff: Backoff {
+            initial: SECOND,
+            max: 8 * SECOND,
+            multiplier: 2.0,
+        },
         autoscale: None,
         retired: false,
     }
@@ -95,7 +110,9 @@ fn spec(name: &str, handler: &Arc<Recorder>) -> EntrySpec {
 fn start(specs: Vec<EntrySpec>) -> Kordinator {
     let kordinator = Kordinator::default();
     kordinator.configure(specs.clone());
-    specs.iter().for_each(|spec| kordinator.inbox(&spec.name).set_source(Source::Ready));
+    specs
+        .iter()
+        .for_each(|spec| kordinator.inbox(&spec.name).set_source(Source::Ready));
     kordinator.open();
     let running = kordinator.clone();
     tokio::spawn(async move { running.run().await });
@@ -107,11 +124,19 @@ fn key(name: &str) -> Key {
 }
 
 fn change(kordinator: &Kordinator, entry: &str, names: &str) {
-    names.split(' ').for_each(|name| kordinator.inbox(entry).observe(key(name), Lane::Main, Cause::Change));
+    names.split(' ').for_each(|name| {
+        kordinator
+            .inbox(entry)
+            .observe(key(name), Lane::Main, Cause::Change)
+    });
 }
 
 fn states(kordinator: &Kordinator) -> Vec<&'static str> {
-    kordinator.snapshot().iter().map(|entry| entry.health.as_str()).collect()
+    kordinator
+        .snapshot()
+        .iter()
+        .map(|entry| entry.health.as_str())
+        .collect()
 }
 
 /// Lets everything run that can without the clock moving on.
@@ -122,7 +147,10 @@ async fn settle() {
 #[tokio::test(start_paused = true)]
 async fn a_cr_is_queued_once_and_runs_again_if_it_changes_meanwhile() {
     let handler = Recorder::taking(SECOND, Verdict::Done);
-    let kordinator = start(vec![EntrySpec { workers: 4, ..spec("a", &handler) }]);
+    let kordinator = start(vec![EntrySpec {
+        workers: 4,
+        ..spec("a", &handler)
+    }]);
     change(&kordinator, "a", "x x x");
     settle().await;
     change(&kordinator, "a", "x x");
@@ -134,9 +162,11 @@ async fn a_cr_is_queued_once_and_runs_again_if_it_changes_meanwhile() {
 async fn changes_go_ahead_of_resyncs() {
     let handler = Recorder::taking(SECOND, Verdict::Done);
     let kordinator = start(vec![spec("a", &handler)]);
-    ["r1", "r2", "r3"]
-        .iter()
-        .for_each(|name| kordinator.inbox("a").observe(key(name), Lane::Main, Cause::Resync));
+    ["r1", "r2", "r3"].iter().for_each(|name| {
+        kordinator
+            .inbox("a")
+            .observe(key(name), Lane::Main, Cause::Resync)
+    });
     settle().await;
     change(&kordinator, "a", "new r3");
     sleep(10 * SECOND).await;
@@ -147,7 +177,11 @@ async fn changes_go_ahead_of_resyncs() {
 async fn a_full_resync_is_paced_and_a_change_does_not_wait_for_it() {
     let handler = Recorder::taking(Duration::ZERO, Verdict::Done);
     let kordinator = start(vec![spec("a", &handler)]);
-    (0..1000).for_each(|n| kordinator.inbox("a").observe(key(&n.to_string()), Lane::Main, Cause::Resync));
+    (0..1000).for_each(|n| {
+        kordinator
+            .inbox("a")
+            .observe(key(&n.to_string()), Lane::Main, Cause::Resync)
+    });
     sleep(SECOND / 4).await;
     let so_far = handler.names().len();
     assert!((400..=520).contains(&so_far), "{so_far}");
@@ -160,12 +194,17 @@ async fn a_full_resync_is_paced_and_a_change_does_not_wait_for_it() {
 #[tokio::test(start_paused = true)]
 async fn resyncs_are_spread_within_a_tenth_of_their_period() {
     let handler = Recorder::taking(Duration::ZERO, Verdict::Done);
-    let kordinator = start(vec![EntrySpec { resync: 100 * SECOND, ..spec("a", &handler) }]);
+    let kordinator = start(vec![EntrySpec {
+        resync: 100 * SECOND,
+        ..spec("a", &handler)
+    }]);
     (0..200).for_each(|n| change(&kordinator, "a", &n.to_string()));
     sleep(150 * SECOND).await;
     let again = handler.seconds().split_off(200);
     assert!(
-        again.len() == 200 && again.iter().all(|at| (90..=110).contains(at)) && again[199] - again[0] > 10,
+        again.len() == 200
+            && again.iter().all(|at| (90..=110).contains(at))
+            && again[199] - again[0] > 10,
         "{again:?}"
     );
 }
@@ -176,12 +215,20 @@ async fn a_transient_failure_backs_off_and_a_permanent_one_waits_for_a_change_or
         Recorder::taking(Duration::ZERO, Verdict::Transient("no".into())),
         Recorder::taking(Duration::ZERO, Verdict::Permanent("no".into())),
     );
-    let kordinator =
-        start(vec![spec("flaky", &flaky), EntrySpec { resync: 100 * SECOND, ..spec("broken", &broken) }]);
+    let kordinator = start(vec![
+        spec("flaky", &flaky),
+        EntrySpec {
+            resync: 100 * SECOND,
+            ..spec("broken", &broken)
+        },
+    ]);
     change(&kordinator, "flaky", "x");
     change(&kordinator, "broken", "x");
     sleep(35 * SECOND).await;
-    assert_eq!((flaky.seconds(), broken.seconds()), (vec![0, 1, 3, 7, 15, 23, 31], vec![0]));
+    assert_eq!(
+        (flaky.seconds(), broken.seconds()),
+        (vec![0, 1, 3, 7, 15, 23, 31], vec![0])
+    );
     assert_eq!(states(&kordinator), ["degraded", "started"]);
     change(&kordinator, "broken", "x");
     sleep(120 * SECOND).await;
@@ -195,21 +242,29 @@ async fn a_hang_or_a_panic_fails_only_its_own_cr() {
         "hangs" => (Duration::MAX, Outcome::default()),
         _ => (Duration::ZERO, Outcome::default()),
     });
-    let kordinator = start(vec![EntrySpec { timeout: 5 * SECOND, ..spec("a", &handler) }]);
+    let kordinator = start(vec![EntrySpec {
+        timeout: 5 * SECOND,
+        ..spec("a", &handler)
+    }]);
     change(&kordinator, "a", "panics hangs fine");
     sleep(5 * SECOND + SECOND / 2).await;
     assert_eq!(handler.names(), ["panics", "hangs", "fine", "panics"]);
     assert_eq!(
         handler.aborted.lock()[..2],
-        ["the reconcile panicked: oh no", "the reconcile ran past its timeout of 5s"]
+        [
+            "the reconcile panicked: oh no",
+            "the reconcile ran past its timeout of 5s"
+        ]
     );
 }
 
 #[tokio::test(start_paused = true)]
 async fn dependants_start_on_the_event_and_follow_a_crd_that_goes_and_returns() {
     let handler = Recorder::taking(Duration::ZERO, Verdict::Done);
-    let needing =
-        |name, on: &str, need| EntrySpec { depends_on: vec![(on.into(), need)], ..spec(name, &handler) };
+    let needing = |name, on: &str, need| EntrySpec {
+        depends_on: vec![(on.into(), need)],
+        ..spec(name, &handler)
+    };
     let kordinator = start(vec![
         spec("root", &handler),
         needing("middle", "root", Need::Healthy),
@@ -222,12 +277,17 @@ async fn dependants_start_on_the_event_and_follow_a_crd_that_goes_and_returns() 
     settle().await;
     assert_eq!(
         (handler.names(), states(&kordinator)),
-        (vec!["r".into(), "t".into()], vec!["healthy", "started", "healthy"])
+        (
+            vec!["r".into(), "t".into()],
+            vec!["healthy", "started", "healthy"]
+        )
     );
 
     kordinator.inbox("root").set_source(Source::Missing);
     change(&kordinator, "top", "waits");
-    kordinator.inbox("top").observe(key("leaves"), Lane::Deletion, Cause::Change);
+    kordinator
+        .inbox("top")
+        .observe(key("leaves"), Lane::Deletion, Cause::Change);
     sleep(1000 * SECOND).await;
     assert_eq!(
         (&handler.names()[2..], states(&kordinator)),
@@ -246,7 +306,12 @@ async fn a_denial_or_a_closed_gate_is_neither_success_nor_failure() {
     let handler = Recorder::new(|name| {
         (
             Duration::ZERO,
-            if name == "gated" { Verdict::Gated("closed".into()) } else { Verdict::Denied }.into(),
+            if name == "gated" {
+                Verdict::Gated("closed".into())
+            } else {
+                Verdict::Denied
+            }
+            .into(),
         )
     });
     let kordinator = start(vec![spec("a", &handler)]);
@@ -262,10 +327,15 @@ async fn a_denial_or_a_closed_gate_is_neither_success_nor_failure() {
 #[tokio::test(start_paused = true)]
 async fn a_target_takes_only_its_share_of_the_pool() {
     let handler = Recorder::taking(SECOND, Verdict::Done);
-    let kordinator =
-        start(vec![EntrySpec { workers: 3, shares: [("trial".into(), 1)].into(), ..spec("a", &handler) }]);
+    let kordinator = start(vec![EntrySpec {
+        workers: 3,
+        shares: [("trial".into(), 1)].into(),
+        ..spec("a", &handler)
+    }]);
     ["t1", "t2", "t3"].iter().for_each(|name| {
-        kordinator.inbox("a").observe(key(name), Lane::Target("trial".into()), Cause::Change)
+        kordinator
+            .inbox("a")
+            .observe(key(name), Lane::Target("trial".into()), Cause::Change)
     });
     change(&kordinator, "a", "m1 m2 m3");
     settle().await;
@@ -285,7 +355,10 @@ async fn a_pool_grows_at_once_and_shrinks_after_the_cooldown() {
         workers: 10,
         resync: Duration::ZERO,
     };
-    let kordinator = start(vec![EntrySpec { autoscale: Some(autoscale), ..spec("a", &handler) }]);
+    let kordinator = start(vec![EntrySpec {
+        autoscale: Some(autoscale),
+        ..spec("a", &handler)
+    }]);
     settle().await;
     (0..32).for_each(|n| change(&kordinator, "a", &n.to_string()));
     let mut sizes = Vec::new();
@@ -293,12 +366,23 @@ async fn a_pool_grows_at_once_and_shrinks_after_the_cooldown() {
         sleep(wait * SECOND).await;
         sizes.push(kordinator.snapshot()[0].workers);
     }
-    assert_eq!((sizes, handler.names().len(), handler.peak.lock().0), (vec![1, 10, 10, 1], 32, 10));
+    assert_eq!(
+        (sizes, handler.names().len(), handler.peak.lock().0),
+        (vec![1, 10, 10, 1], 32, 10)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn repairs_in_a_loop_are_slowed_but_a_change_of_the_cr_is_not() {
-    let handler = Recorder::new(|_| (Duration::ZERO, Outcome { repaired: true, ..Outcome::default() }));
+    let handler = Recorder::new(|_| {
+        (
+            Duration::ZERO,
+            Outcome {
+                repaired: true,
+                ..Outcome::default()
+            },
+        )
+    });
     let kordinator = start(vec![spec("a", &handler)]);
     change(&kordinator, "a", "x");
     for _ in 0..200 {
@@ -328,7 +412,15 @@ async fn a_forgotten_cr_is_idle_once_its_last_reconcile_has_ended() {
 
 #[tokio::test(start_paused = true)]
 async fn a_cr_that_writes_at_every_run_comes_to_rest() {
-    let handler = Recorder::new(|_| (Duration::ZERO, Outcome { follow_up: true, ..Outcome::default() }));
+    let handler = Recorder::new(|_| {
+        (
+            Duration::ZERO,
+            Outcome {
+                follow_up: true,
+                ..Outcome::default()
+            },
+        )
+    });
     let kordinator = start(vec![spec("a", &handler)]);
     change(&kordinator, "a", "x");
     sleep(1000 * SECOND).await;
@@ -352,18 +444,30 @@ async fn losing_the_lead_cancels_work_and_keeps_it_for_later() {
 
 #[tokio::test(start_paused = true)]
 async fn shutdown_drains_dependants_while_their_dependencies_still_work() {
-    let (root, top) =
-        (Recorder::taking(SECOND, Verdict::Done), Recorder::taking(5 * SECOND - SECOND / 2, Verdict::Done));
+    let (root, top) = (
+        Recorder::taking(SECOND, Verdict::Done),
+        Recorder::taking(5 * SECOND - SECOND / 2, Verdict::Done),
+    );
     let kordinator = start(vec![
         spec("root", &root),
-        EntrySpec { depends_on: vec![("root".into(), Need::Started)], ..spec("top", &top) },
+        EntrySpec {
+            depends_on: vec![("root".into(), Need::Started)],
+            ..spec("top", &top)
+        },
     ]);
     change(&kordinator, "root", "1 2 3 4 5 6 7 8 9");
     change(&kordinator, "top", "running queued");
     settle().await;
     kordinator.shutdown(10 * SECOND).await;
-    let done: Vec<_> = kordinator.snapshot().iter().map(|entry| entry.totals.successes).collect();
-    assert_eq!((done, top.names().len(), root.began.elapsed().as_secs()), (vec![5, 1], 1, 5));
+    let done: Vec<_> = kordinator
+        .snapshot()
+        .iter()
+        .map(|entry| entry.totals.successes)
+        .collect();
+    assert_eq!(
+        (done, top.names().len(), root.began.elapsed().as_secs()),
+        (vec![5, 1], 1, 5)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -392,14 +496,21 @@ async fn the_invariants_hold_under_random_events() {
         let quiet = Recorder::taking(Duration::ZERO, Verdict::Done);
         let specs = |workers| {
             vec![
-                EntrySpec { workers, shares: [("t".into(), 1)].into(), ..spec("busy", &busy) },
+                EntrySpec {
+                    workers,
+                    shares: [("t".into(), 1)].into(),
+                    ..spec("busy", &busy)
+                },
                 spec("quiet", &quiet),
             ]
         };
         let kordinator = start(specs(3));
         let (inbox, mut workers, mut woken) = (kordinator.inbox("busy"), 3, HashMap::new());
         for _ in 0..400 {
-            let (name, before) = (key(&random.random_range(0..12).to_string()), busy.calls.lock().len());
+            let (name, before) = (
+                key(&random.random_range(0..12).to_string()),
+                busy.calls.lock().len(),
+            );
             match random.random_range(0..20) {
                 0 => {
                     workers = random.random_range(1..6);
@@ -430,17 +541,32 @@ async fn the_invariants_hold_under_random_events() {
             let served = quiet.calls.lock().len();
             change(&kordinator, "quiet", "q");
             sleep(Duration::from_millis(random.random_range(1..500))).await;
-            assert!(busy.peak.lock().0 <= workers, "seed {seed}: more than {workers} workers");
-            assert_eq!(quiet.calls.lock().len(), served + 1, "seed {seed}: one entry starved another");
+            assert!(
+                busy.peak.lock().0 <= workers,
+                "seed {seed}: more than {workers} workers"
+            );
+            assert_eq!(
+                quiet.calls.lock().len(),
+                served + 1,
+                "seed {seed}: one entry starved another"
+            );
         }
         sleep(2000 * SECOND).await;
         assert!(!busy.peak.lock().1, "seed {seed}: two reconciles of one CR");
         for (name, since) in woken {
             assert!(
-                busy.calls.lock()[since..].iter().any(|(_, work)| work.key == name),
+                busy.calls.lock()[since..]
+                    .iter()
+                    .any(|(_, work)| work.key == name),
                 "seed {seed}: the wake-up of {name} was lost"
             );
         }
-        assert_eq!((kordinator.snapshot()[0].queue_depth, kordinator.snapshot()[0].busy), (0, 0));
+        assert_eq!(
+            (
+                kordinator.snapshot()[0].queue_depth,
+                kordinator.snapshot()[0].busy
+            ),
+            (0, 0)
+        );
     }
 }

@@ -16,7 +16,9 @@ impl Credentials {
     pub fn write(folder: &Path) -> io::Result<Self> {
         let make = || {
             let mut authority = CertificateParams::new([])?;
-            authority.distinguished_name.push(DnType::CommonName, "Konsort local CA");
+            authority
+                .distinguished_name
+                .push(DnType::CommonName, "Konsort local CA");
             authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
             let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
             let key = KeyPair::generate()?;
@@ -35,7 +37,10 @@ impl Credentials {
         fs::write(folder.join("server.crt"), certificate)?;
         fs::write(folder.join("server.key"), key)?;
         fs::write(folder.join("accounts.key"), accounts)?;
-        fs::write(folder.join("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
+        fs::write(
+            folder.join("tokens.csv"),
+            format!("{token},admin,admin,system:masters\n"),
+        )?;
         Ok(Self { authority, token })
     }
 

@@ -77,7 +77,9 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts etcd and the API server, and waits until they are ready.
     pub async fn start(options: &Options) -> Result<Self, Error> {
-        PROGRAMS.into_iter().try_for_each(|name| program(name).map(drop))?;
+        PROGRAMS
+            .into_iter()
+            .try_for_each(|name| program(name).map(drop))?;
         // Another process can take a port between our choosing it and its use.
         match Self::try_start(options).await {
             Err(Error::Start { log, .. }) if log.contains("address already in use") => {
@@ -94,7 +96,12 @@ impl ControlPlane {
             .tempdir()?
             .keep();
         let processes = vec![Guarded::folder(&folder)?];
-        let mut plane = Self { processes, folder, kubeconfig: Value::Null, server_flags: String::new() };
+        let mut plane = Self {
+            processes,
+            folder,
+            kubeconfig: Value::Null,
+            server_flags: String::new(),
+        };
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
         plane.kubeconfig = Credentials::write(&plane.folder)?.kubeconfig(port);
         fs::write(plane.kubeconfig_path(), format!("{:#}\n", plane.kubeconfig))?;
@@ -141,7 +148,12 @@ impl ControlPlane {
     }
 
     fn spawn(&mut self, name: &'static str, flags: &str) -> Result<(), Error> {
-        self.processes.push(Guarded::program(name, &program(name)?, flags.split_whitespace(), &self.folder)?);
+        self.processes.push(Guarded::program(
+            name,
+            &program(name)?,
+            flags.split_whitespace(),
+            &self.folder,
+        )?);
         Ok(())
     }
 
@@ -150,7 +162,11 @@ impl ControlPlane {
         let deadline = tokio::time::Instant::now() + START_TIMEOUT;
         // The namespace `default` is made a moment after the server calls itself ready.
         for path in ["/readyz", "/api/v1/namespaces/default"] {
-            let request = || http::Request::get(path).body(Vec::new()).map_err(io::Error::other);
+            let request = || {
+                http::Request::get(path)
+                    .body(Vec::new())
+                    .map_err(io::Error::other)
+            };
             while !matches!(
                 tokio::time::timeout(Duration::from_secs(5), client.request_text(request()?)).await,
                 Ok(Ok(_))
@@ -159,8 +175,8 @@ impl ControlPlane {
                 if let Some(program) =
                     ended.or((tokio::time::Instant::now() > deadline).then_some("kube-apiserver"))
                 {
-                    let log =
-                        fs::read_to_string(self.folder.join(format!("{program}.log"))).unwrap_or_default();
+                    let log = fs::read_to_string(self.folder.join(format!("{program}.log")))
+                        .unwrap_or_default();
                     let lines: Vec<_> = log.lines().collect();
                     return Err(Error::Start {
                         program,

@@ -32,7 +32,10 @@ pub(crate) struct Guarded {
 
 fn shell(script: &str) -> Command {
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", script, "konsort-guard"]).stdin(Stdio::piped()).process_group(0);
+    command
+        .args(["-c", script, "konsort-guard"])
+        .stdin(Stdio::piped())
+        .process_group(0);
     command
 }
 
@@ -52,14 +55,24 @@ impl Guarded {
             .current_dir(folder)
             .stdout(log.try_clone()?)
             .stderr(log);
-        Ok(Self { name, shell: command.spawn()? })
+        Ok(Self {
+            name,
+            shell: command.spawn()?,
+        })
     }
 
     /// Removes `folder` in the end.
     pub fn folder(folder: &Path) -> io::Result<Self> {
         let mut command = shell(REMOVE_WHEN_CLOSED);
-        command.env("PATH", "/usr/bin:/bin").arg(folder).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(Self { name: "sh", shell: command.spawn()? })
+        command
+            .env("PATH", "/usr/bin:/bin")
+            .arg(folder)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        Ok(Self {
+            name: "sh",
+            shell: command.spawn()?,
+        })
     }
 
     /// The program's name, if it has ended.

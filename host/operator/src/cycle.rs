@@ -52,9 +52,18 @@ impl From<Error> for Halt {
 #[async_trait]
 impl Handler for Runner {
     async fn handle(&self, work: &Work) -> Outcome {
-        let Some(mut cycle) = self.begin(work) else { return Verdict::Skipped.into() };
-        let canary = self.canary.read().clone().filter(|canary| canary.covers(&cycle.resource));
-        cycle.program = canary.as_ref().map(|canary| canary.program.clone()).or(cycle.program);
+        let Some(mut cycle) = self.begin(work) else {
+            return Verdict::Skipped.into();
+        };
+        let canary = self
+            .canary
+            .read()
+            .clone()
+            .filter(|canary| canary.covers(&cycle.resource));
+        cycle.program = canary
+            .as_ref()
+            .map(|canary| canary.program.clone())
+            .or(cycle.program);
 
         let result = match cycle.program.clone() {
             _ if cycle.resource.is_terminating() => cycle.finalize().await,
@@ -65,9 +74,15 @@ impl Handler for Runner {
         cycle.outcome.verdict = match result {
             Ok(verdict) => verdict,
             Err(Halt::Stale) => {
-                return Outcome { requeue_after: Some(STALE_RETRY), ..Verdict::Skipped.into() };
+                return Outcome {
+                    requeue_after: Some(STALE_RETRY),
+                    ..Verdict::Skipped.into()
+                };
             }
-            Err(Halt::Failed(Failure { class: FailureClass::Gated, message })) => Verdict::Gated(message),
+            Err(Halt::Failed(Failure {
+                class: FailureClass::Gated,
+                message,
+            })) => Verdict::Gated(message),
             Err(Halt::Failed(failure)) => cycle.fail(failure).await,
         };
         canary.inspect(|canary| canary.observe(&cycle.request.resource, &cycle.outcome.verdict));
@@ -133,15 +148,27 @@ impl Cycle<'_> {
         }
         let conflict = (!applied.conflicts.is_empty()).then(|| applied.conflicts.join("; "));
         let events = plan.events.into_iter().chain(applied.events).collect();
-        self.report(Findings::Applied { fields: plan.status, obstacle, conflict: conflict.clone() }, events)
-            .await?;
+        self.report(
+            Findings::Applied {
+                fields: plan.status,
+                obstacle,
+                conflict: conflict.clone(),
+            },
+            events,
+        )
+        .await?;
         self.outcome.follow_up |= self.wrote && self.request.progress.was_read();
         // The stranger's object is watched, so waiting for a change is enough.
         Ok(conflict.map_or(Verdict::Done, Verdict::Permanent))
     }
 
     /// Writes the plan's patch and the finalizers, before anything exists that needs them.
-    async fn prepare(&mut self, program: &Program, plan: &Plan, is_canary: bool) -> Result<(), Halt> {
+    async fn prepare(
+        &mut self,
+        program: &Program,
+        plan: &Plan,
+        is_canary: bool,
+    ) -> Result<(), Halt> {
         let (entry, host) = (&program.entry, &self.runner.host);
         let needs_own = program.finalizes(&self.resource)
             || host.cluster.applier(&self.resource, &self.reader.reads).needs_finalizer(plan)
@@ -154,8 +181,13 @@ impl Cycle<'_> {
             .chain(needs_own.then_some(&host.finalizer))
             .filter(|_| !entry.remove_finalizers);
         let wanted: Vec<&str> = wanted.map(String::as_str).collect();
-        let kept = self.finalizers().filter(|name| wanted.contains(name) || !self.is_ours(name));
-        let added = wanted.iter().copied().filter(|name| !self.resource.has_finalizer(name));
+        let kept = self
+            .finalizers()
+            .filter(|name| wanted.contains(name) || !self.is_ours(name));
+        let added = wanted
+            .iter()
+            .copied()
+            .filter(|name| !self.resource.has_finalizer(name));
         let finalizers: Vec<_> = kept.chain(added).collect();
 
         let mut patch = json!({});
@@ -167,13 +199,16 @@ impl Cycle<'_> {
             }
         }
         if !finalizers.iter().copied().eq(self.finalizers()) {
-            patch.map_at(&["metadata"]).insert("finalizers".into(), finalizers.into());
+            patch
+                .map_at(&["metadata"])
+                .insert("finalizers".into(), finalizers.into());
         }
         if !wanted.is_empty() {
             self.record_finalizers(&entry.finalizers).await?;
         }
         if patch != json!({}) {
-            patch["metadata"]["resourceVersion"] = self.resource["metadata"]["resourceVersion"].clone();
+            patch["metadata"]["resourceVersion"] =
+                self.resource["metadata"]["resourceVersion"].clone();
             self.edit(&patch).await?;
         }
         Ok(())
@@ -191,12 +226,18 @@ impl Cycle<'_> {
         self.outcome.repaired = applied.repaired;
         if let Some(created) = &applied.created {
             // With no resource version: an edit of the CR must not lose the record of what was made.
-            let annotations = json!({marks::CREATED: marks::created_value(&self.resource, created)});
+            let annotations =
+                json!({marks::CREATED: marks::created_value(&self.resource, created)});
             let generation = self.resource["metadata"]["generation"].clone();
-            self.edit(&json!({"metadata": {"uid": self.resource.uid(), "annotations": annotations}})).await?;
+            self.edit(
+                &json!({"metadata": {"uid": self.resource.uid(), "annotations": annotations}}),
+            )
+            .await?;
             if self.resource["metadata"]["generation"] != generation {
                 // The watch will take that answer for our own echo, and report nothing.
-                self.runner.inbox.wake(&self.work.key, konsort_kordinator::Cause::Change);
+                self.runner
+                    .inbox
+                    .wake(&self.work.key, konsort_kordinator::Cause::Change);
                 return Err(Halt::Stale);
             }
         }
@@ -209,9 +250,14 @@ impl Cycle<'_> {
         let mut new = Vec::new();
         for planned in &plan.objects {
             let (kind, is_loose) = (planned.object.kind(), applier.is_loose(planned));
-            let is_known = host
-                .records
-                .with(|state| if is_loose { &state.loose_kinds } else { &state.kinds }.contains(&kind));
+            let is_known = host.records.with(|state| {
+                if is_loose {
+                    &state.loose_kinds
+                } else {
+                    &state.kinds
+                }
+                .contains(&kind)
+            });
             // A kind from a template could be any text. Only those that exist are worth remembering.
             if !is_known && host.cluster.resolve(&kind).await.is_ok() {
                 new.push((kind, is_loose));
@@ -240,7 +286,9 @@ impl Cycle<'_> {
     /// Writes to the CR, and says whether that changed it.
     pub async fn write(&mut self, patch: Patch<'_>) -> Result<bool, Halt> {
         match self.cache.patch(&self.resource.id(), patch).await {
-            Ok(resource) => Ok(std::mem::replace(&mut self.resource, resource.into()) != self.resource),
+            Ok(resource) => {
+                Ok(std::mem::replace(&mut self.resource, resource.into()) != self.resource)
+            }
             Err(error) if matches!(error.code(), Some(404 | 409)) => Err(Halt::Stale),
             Err(error) => Err(error.into()),
         }

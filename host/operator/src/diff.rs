@@ -23,12 +23,16 @@ pub async fn diff(
     revision: &Revision,
     drafts: &[Value],
 ) -> Result<Vec<Trial>, Failure> {
-    let state = Records::new(api.clone(), records_namespace, &revision.name).refresh().await?;
+    let state = Records::new(api.clone(), records_namespace, &revision.name)
+        .refresh()
+        .await?;
     let cluster = Cluster::new(api.dry_run(), settings, Arc::new(|_, _| ()));
     cluster.watch_children(&Vec::from_iter(state.kinds)).await;
     let (mut entries, mut latest) = (Vec::new(), Vec::new());
     for program in &revision.programs {
-        let Some(entry) = Served::find(&cluster, program).await else { continue };
+        let Some(entry) = Served::find(&cluster, program).await else {
+            continue;
+        };
         latest.extend(entry.try_all(entry.live_with(drafts).await?).await);
         entries.push(entry);
     }
@@ -60,8 +64,18 @@ impl<'a> Served<'a> {
     async fn find(cluster: &'a Cluster, program: &'a Program) -> Option<Self> {
         let entry = &program.entry;
         let (mut definitions, _task) = cluster.follow_definition(&entry.kind, &entry.plural);
-        let definition = definitions.wait_for(Option::is_some).await.ok()?.clone().flatten()?;
-        Some(Self { cluster, program, definition, filter: Subject::of(entry).filter() })
+        let definition = definitions
+            .wait_for(Option::is_some)
+            .await
+            .ok()?
+            .clone()
+            .flatten()?;
+        Some(Self {
+            cluster,
+            program,
+            definition,
+            filter: Subject::of(entry).filter(),
+        })
     }
 
     fn is_own_kind(&self, object: &Value) -> bool {
@@ -70,15 +84,22 @@ impl<'a> Served<'a> {
 
     /// Its CRs, as they would be with the drafts applied.
     async fn live_with(&self, drafts: &[Value]) -> Result<Vec<Arc<Child>>, Failure> {
-        let (served, home) = (&self.definition.resource, self.cluster.api().default_namespace());
-        let resources = self.cluster.watch(served.clone(), self.filter.clone(), |_| ());
+        let (served, home) = (
+            &self.definition.resource,
+            self.cluster.api().default_namespace(),
+        );
+        let resources = self
+            .cluster
+            .watch(served.clone(), self.filter.clone(), |_| ());
         resources.listed().await?;
         let mut all = resources.all();
         for draft in drafts.iter().filter(|draft| self.is_own_kind(draft)) {
             let id = served.id(draft.namespace().or(Some(home)), draft.name());
             let live = all.extract_if(.., |live| live.id == id).next();
             let mut resource = live.map_or_else(|| draft.clone(), |live| live.unpack());
-            resource.map_at(&["metadata"]).insert("namespace".into(), id.namespace.into());
+            resource
+                .map_at(&["metadata"])
+                .insert("namespace".into(), id.namespace.into());
             resource["spec"] = draft["spec"].clone();
             all.push(self.as_stored(resource));
         }
@@ -87,7 +108,9 @@ impl<'a> Served<'a> {
 
     /// Its CRs that these trials would create or change.
     fn planned_by(&self, trials: &[Trial]) -> Vec<Arc<Child>> {
-        let changes = trials.iter().flat_map(|trial| trial.result.iter().flatten());
+        let changes = trials
+            .iter()
+            .flat_map(|trial| trial.result.iter().flatten());
         changes
             .filter_map(|change| change.desired.as_ref())
             .filter(|object| self.is_own_kind(object) && self.filter.selects(object))
@@ -98,7 +121,9 @@ impl<'a> Served<'a> {
     fn as_stored(&self, mut resource: Value) -> Arc<Child> {
         if resource.uid().is_empty() {
             // Its children's owner references need one.
-            resource.map_at(&["metadata"]).insert("uid".into(), "not-created-yet".into());
+            resource
+                .map_at(&["metadata"])
+                .insert("uid".into(), "not-created-yet".into());
         }
         resource.map_at(&["metadata"]).remove("managedFields");
         self.definition.schema.conform(&[], &mut resource);
@@ -106,12 +131,25 @@ impl<'a> Served<'a> {
     }
 
     async fn try_all(&self, resources: Vec<Arc<Child>>) -> Vec<Trial> {
-        let Self { cluster, program, definition, .. } = self;
+        let Self {
+            cluster,
+            program,
+            definition,
+            ..
+        } = self;
         let mut trials = Vec::new();
-        let shadow = Shadow { cluster, kordinator: &Kordinator::default(), definition };
-        shadow.try_all(program, resources, |trial| trials.push(trial)).await;
+        let shadow = Shadow {
+            cluster,
+            kordinator: &Kordinator::default(),
+            definition,
+        };
+        shadow
+            .try_all(program, resources, |trial| trials.push(trial))
+            .await;
         for trial in &mut trials {
-            let Ok(changes) = &mut trial.result else { continue };
+            let Ok(changes) = &mut trial.result else {
+                continue;
+            };
             for change in changes {
                 match dry_run(cluster, change).await {
                     Ok(stored) => change.desired = stored,

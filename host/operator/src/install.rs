@@ -13,19 +13,34 @@ const POLL_PERIOD: Duration = Duration::from_millis(50);
 const SERVE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Applies every entry's CRD, and its `setup` files.
-pub async fn install_definitions(api: &Api, loader: &Loader, revision: &Revision) -> Result<(), Failure> {
+pub async fn install_definitions(
+    api: &Api,
+    loader: &Loader,
+    revision: &Revision,
+) -> Result<(), Failure> {
     for entry in revision.programs.iter().map(|program| &program.entry) {
         apply_all(api, entry.definition()).await?;
     }
     for entry in revision.programs.iter().map(|program| &program.entry) {
-        apply_all(api, loader.manifests(&entry.setup.apply).await.map_err(Failure::permanent)?).await?;
+        apply_all(
+            api,
+            loader
+                .manifests(&entry.setup.apply)
+                .await
+                .map_err(Failure::permanent)?,
+        )
+        .await?;
         served(api, &entry.kind).await?;
     }
     Ok(())
 }
 
 /// Waits for each entry's `setup.wait`, and applies its sample CRs.
-pub async fn install_samples(api: &Api, loader: &Loader, revision: &Revision) -> Result<(), Failure> {
+pub async fn install_samples(
+    api: &Api,
+    loader: &Loader,
+    revision: &Revision,
+) -> Result<(), Failure> {
     for entry in revision.programs.iter().map(|program| &program.entry) {
         for wait in &entry.setup.wait {
             let resource = served(api, &wait.kind).await?;
@@ -43,7 +58,14 @@ pub async fn install_samples(api: &Api, loader: &Loader, revision: &Revision) ->
                 );
             }
         }
-        apply_all(api, loader.manifests(&entry.setup.samples).await.map_err(Failure::permanent)?).await?;
+        apply_all(
+            api,
+            loader
+                .manifests(&entry.setup.samples)
+                .await
+                .map_err(Failure::permanent)?,
+        )
+        .await?;
     }
     Ok(())
 }
@@ -63,15 +85,27 @@ async fn served(api: &Api, kind: &konsort_domain::Kind) -> Result<Resource, Erro
 async fn apply_all(api: &Api, objects: impl IntoIterator<Item = Value>) -> Result<(), Error> {
     let put = async |resource: &Resource, object: &Value| {
         let id = resource.id(object.namespace().or(Some("default")), object.name());
-        api.patch(resource, &id, Patch::Apply { object, manager: "konsort-local", force: true })
-            .await
-            .map(drop)
+        api.patch(
+            resource,
+            &id,
+            Patch::Apply {
+                object,
+                manager: "konsort-local",
+                force: true,
+            },
+        )
+        .await
+        .map(drop)
     };
     for object in objects {
         let resource = served(api, &object.kind()).await?;
         if let Some(namespace) = object.namespace().filter(|_| resource.namespaced) {
             let namespaces = Resource::builtin("Namespace");
-            if api.get(&namespaces, &namespaces.id(None, namespace)).await?.is_none() {
+            if api
+                .get(&namespaces, &namespaces.id(None, namespace))
+                .await?
+                .is_none()
+            {
                 put(
                     &namespaces,
                     &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}),

@@ -34,13 +34,17 @@ pub struct Revision {
 impl Revision {
     /// An entry by its name.
     pub fn program(&self, name: &str) -> Option<&Arc<Program>> {
-        self.programs.iter().find(|program| program.entry.name == name)
+        self.programs
+            .iter()
+            .find(|program| program.entry.name == name)
     }
 
     /// The entry that reconciles an object's kind.
     pub fn program_for(&self, object: &Value) -> Option<&Arc<Program>> {
         let kind = konsort_domain::Manifest::kind(object);
-        self.programs.iter().find(|program| program.entry.kind.same_kind(&kind))
+        self.programs
+            .iter()
+            .find(|program| program.entry.kind.same_kind(&kind))
     }
 }
 
@@ -76,25 +80,57 @@ impl Loader {
 
     pub(crate) async fn load_from(&self, replay: Option<Snapshot>) -> Attempt {
         let files = self.files.clone();
-        let (loaded, snapshot, stamps) =
-            self.with_library(replay, move |library| konsort_katalog::load(&files, library)).await;
-        let read: BTreeMap<_, _> = snapshot.files.iter().map(|(path, bytes)| (path, digest(bytes))).collect();
+        let (loaded, snapshot, stamps) = self
+            .with_library(replay, move |library| {
+                konsort_katalog::load(&files, library)
+            })
+            .await;
+        let read: BTreeMap<_, _> = snapshot
+            .files
+            .iter()
+            .map(|(path, bytes)| (path, digest(bytes)))
+            .collect();
         let digest = digest(format!("{read:?}{:?}", snapshot.pins).as_bytes());
-        let is_small = snapshot.files.values().map(|bytes| bytes.len()).sum::<usize>() <= MAX_SNAPSHOT;
-        let follows_tags = snapshot.pins.keys().any(|reference| !reference.contains("@sha256:"));
-        let result = loaded.map(|Loaded { value: katalog, warnings }| {
-            let programs = katalog.entries.into_iter().map(Program::new).map(Arc::new).collect();
-            let revision = Revision {
-                name: katalog.name,
-                version: katalog.version,
-                digest: digest.clone(),
-                programs,
-                follows_tags,
-                snapshot: is_small.then_some(snapshot),
-            };
-            Loaded { value: Arc::new(revision), warnings }
-        });
-        Attempt { result, digest, stamps }
+        let is_small = snapshot
+            .files
+            .values()
+            .map(|bytes| bytes.len())
+            .sum::<usize>()
+            <= MAX_SNAPSHOT;
+        let follows_tags = snapshot
+            .pins
+            .keys()
+            .any(|reference| !reference.contains("@sha256:"));
+        let result = loaded.map(
+            |Loaded {
+                 value: katalog,
+                 warnings,
+             }| {
+                let programs = katalog
+                    .entries
+                    .into_iter()
+                    .map(Program::new)
+                    .map(Arc::new)
+                    .collect();
+                let revision = Revision {
+                    name: katalog.name,
+                    version: katalog.version,
+                    digest: digest.clone(),
+                    programs,
+                    follows_tags,
+                    snapshot: is_small.then_some(snapshot),
+                };
+                Loaded {
+                    value: Arc::new(revision),
+                    warnings,
+                }
+            },
+        );
+        Attempt {
+            result,
+            digest,
+            stamps,
+        }
     }
 
     /// The Kubernetes objects in some files.
@@ -111,12 +147,18 @@ impl Loader {
 
     /// The simulations in a file or a suite.
     pub async fn simulations(&self, path: PathBuf) -> Result<Loaded<Vec<Simulation>>, Report> {
-        self.with_library(None, move |library| konsort_katalog::load_simulation(&path, library)).await.0
+        self.with_library(None, move |library| {
+            konsort_katalog::load_simulation(&path, library)
+        })
+        .await
+        .0
     }
 
     /// The plugin that a reference names.
     pub async fn plugin(&self, reference: &str) -> Result<Arc<Plugin>, LibraryError> {
-        let artifact = Artifacts::new(self.options.clone(), None).find(reference, Path::new("")).await?;
+        let artifact = Artifacts::new(self.options.clone(), None)
+            .find(reference, Path::new(""))
+            .await?;
         load_plugin(&self.sandbox, &artifact).await
     }
 
@@ -156,7 +198,10 @@ fn cannot_load(artifact: &Artifact) -> impl Fn(konsort_sandbox::Error) -> Librar
 }
 
 async fn load_plugin(sandbox: &Sandbox, artifact: &Artifact) -> Result<Arc<Plugin>, LibraryError> {
-    sandbox.load(&artifact.bytes).await.map_err(cannot_load(artifact))
+    sandbox
+        .load(&artifact.bytes)
+        .await
+        .map_err(cannot_load(artifact))
 }
 
 impl Supplier {
@@ -185,7 +230,10 @@ impl Library for Supplier {
                 return Ok(FoundMotif::File(artifact.path));
             }
             Ok(FoundMotif::Plugin(
-                load_plugin(&self.sandbox, &artifact).await?.motif().map_err(cannot_load(&artifact))?,
+                load_plugin(&self.sandbox, &artifact)
+                    .await?
+                    .motif()
+                    .map_err(cannot_load(&artifact))?,
             ))
         })
     }
@@ -199,9 +247,14 @@ impl Library for Supplier {
         self.runtime.block_on(async {
             let artifact = self.artifacts.find(reference, base).await?;
             let plugin = load_plugin(&self.sandbox, &artifact).await?;
-            let motifs =
-                if plugin.description().renders_motifs { self.named_motifs().await? } else { Vec::new() };
-            plugin.reconciler(permit, motifs).map_err(cannot_load(&artifact))
+            let motifs = if plugin.description().renders_motifs {
+                self.named_motifs().await?
+            } else {
+                Vec::new()
+            };
+            plugin
+                .reconciler(permit, motifs)
+                .map_err(cannot_load(&artifact))
         })
     }
 }

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use konsort_domain::{
-    Child, Failure, Kind, Labels, Manifest, Mode, ObjectId, Plan, Planned, Policy, Progress, Reader, Request,
-    Schema, SecretData, marks,
+    Child, Failure, Kind, Labels, Manifest, Mode, ObjectId, Plan, Planned, Policy, Progress,
+    Reader, Request, Schema, SecretData, marks,
 };
 use konsort_template::GENERATED;
 use serde_json::{Value, json};
@@ -24,7 +24,10 @@ impl World {
     /// A cluster that has a revision's CRDs, and these objects.
     pub fn new(revision: &Revision, objects: Vec<Value>) -> Self {
         let entries = || revision.programs.iter().map(|program| &program.entry);
-        let given = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition").cloned();
+        let given = objects
+            .iter()
+            .filter(|object| object["kind"] == "CustomResourceDefinition")
+            .cloned();
         let idle = |workers: usize| {
             let metrics = json!({
                 "queueDepth": 0, "workers": workers, "workersBusyPercent": 0, "workersIdlePercent": 100,
@@ -37,10 +40,16 @@ impl World {
         };
         let mut world = Self {
             objects: BTreeMap::new(),
-            definitions: given.chain(entries().filter_map(|entry| entry.definition())).collect(),
-            vitals: entries().map(|entry| (entry.name.clone(), idle(entry.pool.workers))).collect(),
+            definitions: given
+                .chain(entries().filter_map(|entry| entry.definition()))
+                .collect(),
+            vitals: entries()
+                .map(|entry| (entry.name.clone(), idle(entry.pool.workers)))
+                .collect(),
         };
-        objects.into_iter().for_each(|object| drop(world.store(object)));
+        objects
+            .into_iter()
+            .for_each(|object| drop(world.store(object)));
         world
     }
 
@@ -52,7 +61,9 @@ impl World {
     }
 
     fn schema(&self, kind: &Kind) -> Schema {
-        let versions = self.definition(kind).map_or(&[][..], |spec| spec["versions"].items());
+        let versions = self
+            .definition(kind)
+            .map_or(&[][..], |spec| spec["versions"].items());
         versions
             .iter()
             .find(|version| version["name"] == kind.version())
@@ -62,20 +73,27 @@ impl World {
 
     fn has_namespaces(&self, kind: &Kind) -> bool {
         kind.builtin().map_or_else(
-            || self.definition(kind).is_none_or(|spec| spec["scope"] != "Cluster"),
+            || {
+                self.definition(kind)
+                    .is_none_or(|spec| spec["scope"] != "Cluster")
+            },
             |known| known.namespaced,
         )
     }
 
     pub(crate) fn plural(&self, kind: &Kind) -> String {
-        self.definition(kind).map_or_else(|| kind.plural(), |spec| spec["names"]["plural"].text().into())
+        self.definition(kind).map_or_else(
+            || kind.plural(),
+            |spec| spec["names"]["plural"].text().into(),
+        )
     }
 
     /// Stores an object as an API server would: with a namespace, defaults, and a Secret's values encoded.
     pub fn store(&mut self, mut object: Value) -> Arc<Value> {
         let kind = object.kind();
-        let namespace =
-            self.has_namespaces(&kind).then(|| object.namespace().unwrap_or("default").to_owned());
+        let namespace = self
+            .has_namespaces(&kind)
+            .then(|| object.namespace().unwrap_or("default").to_owned());
         let metadata = object.map_at(&["metadata"]);
         metadata.remove("namespace");
         metadata.extend(namespace.map(|namespace| ("namespace".into(), namespace.into())));
@@ -85,8 +103,10 @@ impl World {
             use base64::{Engine, prelude::BASE64_STANDARD};
             let values = konsort_domain::secret_data(&object);
             object.map_at(&[]).remove("stringData");
-            object["data"] =
-                values.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(value))).collect();
+            object["data"] = values
+                .into_iter()
+                .map(|(key, value)| (key, BASE64_STANDARD.encode(value)))
+                .collect();
         }
         let object = Arc::new(object);
         self.objects.insert(object.id(), object.clone());
@@ -95,11 +115,15 @@ impl World {
 
     /// A CR's children: the objects that have its mark, or name it as their owner.
     pub(crate) fn children(&self, owner: &ObjectId) -> Vec<&Arc<Value>> {
-        let is_owner =
-            |reference: &Value| reference["name"] == *owner.name && reference["kind"] == *owner.kind;
+        let is_owner = |reference: &Value| {
+            reference["name"] == *owner.name && reference["kind"] == *owner.kind
+        };
         let is_child = |object: &&Arc<Value>| {
             object.annotation(marks::OWNER) == Some(&owner.mark())
-                || object["metadata"]["ownerReferences"].items().iter().any(is_owner)
+                || object["metadata"]["ownerReferences"]
+                    .items()
+                    .iter()
+                    .any(is_owner)
         };
         let mut children: Vec<_> = self.objects.values().filter(is_child).collect();
         children.sort_by_key(|child| child["metadata"]["creationTimestamp"].text().to_owned());
@@ -117,7 +141,10 @@ impl World {
             schema: self.schema(&resource.kind()).into(),
             args: Value::Null,
             progress: Progress::new(
-                self.children(&resource.id()).into_iter().map(|child| Arc::new(Child::new(child))).collect(),
+                self.children(&resource.id())
+                    .into_iter()
+                    .map(|child| Arc::new(Child::new(child)))
+                    .collect(),
             ),
             now,
             mode: Mode::Offline,
@@ -142,11 +169,22 @@ fn spell_secret_values(objects: &mut [Planned]) -> Result<(), Failure> {
         {
             let id = planned.id();
             let other = |name: &str| {
-                values.get(&ObjectId { name: name.into(), ..id.clone() }).cloned().unwrap_or_default()
+                values
+                    .get(&ObjectId {
+                        name: name.into(),
+                        ..id.clone()
+                    })
+                    .cloned()
+                    .unwrap_or_default()
             };
-            for (key, value) in planned.assemble(&SecretData::new(), |_, _| GENERATED.into(), other)? {
+            for (key, value) in
+                planned.assemble(&SecretData::new(), |_, _| GENERATED.into(), other)?
+            {
                 let text = String::from_utf8_lossy(&value).replace(&GENERATED.repeat(2), GENERATED);
-                planned.object.map_at(&["stringData"]).insert(key, text.into());
+                planned
+                    .object
+                    .map_at(&["stringData"])
+                    .insert(key, text.into());
             }
         }
     }
@@ -174,7 +212,10 @@ impl Reader for World {
         namespace: Option<&str>,
         name: &str,
     ) -> Result<Option<Arc<Value>>, Failure> {
-        Ok(self.objects.get(&kind.id(namespace.filter(|_| self.has_namespaces(kind)), name)).cloned())
+        Ok(self
+            .objects
+            .get(&kind.id(namespace.filter(|_| self.has_namespaces(kind)), name))
+            .cloned())
     }
 
     async fn list(
@@ -184,13 +225,21 @@ impl Reader for World {
         labels: &Labels,
     ) -> Result<Vec<Arc<Value>>, Failure> {
         let matches = |(id, object): &(&ObjectId, &Arc<Value>)| {
-            let is_in_namespace =
-                namespace.zip(id.namespace.as_deref()).is_none_or(|(wanted, own)| wanted == own);
+            let is_in_namespace = namespace
+                .zip(id.namespace.as_deref())
+                .is_none_or(|(wanted, own)| wanted == own);
             id.is(kind.group(), &kind.kind)
                 && is_in_namespace
-                && labels.iter().all(|(key, value)| object.label(key) == Some(value))
+                && labels
+                    .iter()
+                    .all(|(key, value)| object.label(key) == Some(value))
         };
-        Ok(self.objects.iter().filter(matches).map(|(_, object)| object.clone()).collect())
+        Ok(self
+            .objects
+            .iter()
+            .filter(matches)
+            .map(|(_, object)| object.clone())
+            .collect())
     }
 
     async fn is_namespaced(&self, kind: &Kind) -> Result<bool, Failure> {

@@ -87,7 +87,12 @@ impl Operator {
                     .ok()
                     .flatten()
                     .ok_or_else(broken)?;
-                loader.load_from(Some(replay)).await.result.map_err(|_| broken())?.value
+                loader
+                    .load_from(Some(replay))
+                    .await
+                    .result
+                    .map_err(|_| broken())?
+                    .value
             }
         };
         let records = records(&revision.name);
@@ -134,9 +139,13 @@ impl Operator {
 
     /// Runs until `stop` is ready. Then it drains its entries in reverse order, and releases the lease.
     pub async fn run(&self, stop: impl Future<Output = ()>) {
-        let (kordinator, Some(first)) = (&self.host.kordinator, self.first.lock().take()) else { return };
+        let (kordinator, Some(first)) = (&self.host.kordinator, self.first.lock().take()) else {
+            return;
+        };
         let elect = async {
-            let Some(election) = &self.election else { return std::future::pending().await };
+            let Some(election) = &self.election else {
+                return std::future::pending().await;
+            };
             let on_change = |is_leading| {
                 self.leading.send_replace(is_leading);
                 self.close_pools();
@@ -153,7 +162,9 @@ impl Operator {
         // On the workers' threads, so that starting a reconcile wakes no other thread.
         let dispatcher = kordinator.clone();
         let mut dispatching =
-            konsort_cluster::Task::new(tokio::spawn(async move { match dispatcher.run().await {} }));
+            konsort_cluster::Task::new(tokio::spawn(
+                async move { match dispatcher.run().await {} },
+            ));
         tokio::select! {
             () = serve => {}
             Err(error) = &mut dispatching => tracing::error!(%error, "the dispatcher has stopped"),
@@ -172,18 +183,28 @@ impl Operator {
         let old = self.runners.read().clone();
         // An entry that runs already must not see a CR as lacking children that are merely not listed yet.
         let is_running = |program: &&Arc<crate::Program>| {
-            old.iter().any(|runner| runner.subject.kind.same_kind(&program.entry.kind))
+            old.iter()
+                .any(|runner| runner.subject.kind.same_kind(&program.entry.kind))
         };
         if !old.is_empty() {
-            let declared = revision.programs.iter().filter(is_running).flat_map(|program| program.kinds());
-            let kinds: Vec<_> =
-                self.host.records.with(|state| declared.chain(state.kinds.iter().cloned()).collect());
+            let declared = revision
+                .programs
+                .iter()
+                .filter(is_running)
+                .flat_map(|program| program.kinds());
+            let kinds: Vec<_> = self
+                .host
+                .records
+                .with(|state| declared.chain(state.kinds.iter().cloned()).collect());
             self.host.cluster.watch_children(&kinds).await;
         }
 
         let (go, wait) = watch::channel(false);
         let runner = |name: &str, subject: Subject| {
-            let kept = old.iter().find(|runner| runner.name == name && runner.subject == subject).cloned();
+            let kept = old
+                .iter()
+                .find(|runner| runner.name == name && runner.subject == subject)
+                .cloned();
             kept.unwrap_or_else(|| Runner::new(&self.host, name, subject, wait.clone()))
         };
         let mut runners: Vec<_> = revision
@@ -198,10 +219,14 @@ impl Operator {
             .map(|(program, runner)| schedule::of_entry(&program.entry, runner.clone()))
             .collect();
         for (name, subject) in self.host.records.with(|state| state.owners.clone()) {
-            if runners.iter().all(|runner| !runner.subject.kind.same_kind(&subject.kind)) {
+            if runners
+                .iter()
+                .all(|runner| !runner.subject.kind.same_kind(&subject.kind))
+            {
                 // One that leaves while this process runs keeps its deletion logic.
                 let leaving = old.iter().find(|old| {
-                    old.subject.kind.same_kind(&subject.kind) && revision.program(&old.name).is_none()
+                    old.subject.kind.same_kind(&subject.kind)
+                        && revision.program(&old.name).is_none()
                 });
                 let retired = leaving.cloned().unwrap_or_else(|| runner(&name, subject));
                 specs.push(schedule::of_retired(&retired.name, retired.clone()));
@@ -210,7 +235,10 @@ impl Operator {
         }
 
         let is_new = |runner: &&Arc<Runner>| !old.iter().any(|old| Arc::ptr_eq(old, runner));
-        runners.iter().filter(is_new).for_each(|runner| runner.inbox.reset());
+        runners
+            .iter()
+            .filter(is_new)
+            .for_each(|runner| runner.inbox.reset());
         self.host.kordinator.configure(specs);
         revision
             .programs
@@ -218,17 +246,25 @@ impl Operator {
             .zip(&runners)
             .for_each(|(program, runner)| runner.set_program(program.clone()));
         *self.runners.write() = runners;
-        self.revision.send_if_modified(|active| std::mem::replace(active, revision).digest != active.digest);
+        self.revision
+            .send_if_modified(|active| std::mem::replace(active, revision).digest != active.digest);
         go.send_replace(true);
     }
 
     pub(crate) fn runner_for(&self, kind: &Kind) -> Option<Arc<Runner>> {
-        self.runners.read().iter().find(|runner| runner.subject.kind.same_kind(kind)).cloned()
+        self.runners
+            .read()
+            .iter()
+            .find(|runner| runner.subject.kind.same_kind(kind))
+            .cloned()
     }
 
     /// An entry's CRs once they are cached, unless its CRD is missing.
     pub(crate) async fn filled_view(&self, runner: &Runner) -> Option<View> {
-        while self.snapshot().iter().any(|entry| entry.name == runner.name && entry.source == Source::Syncing)
+        while self
+            .snapshot()
+            .iter()
+            .any(|entry| entry.name == runner.name && entry.source == Source::Syncing)
         {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
@@ -247,7 +283,11 @@ impl Operator {
 
     /// An entry by its name.
     pub fn runner(&self, name: &str) -> Option<Arc<Runner>> {
-        self.runners.read().iter().find(|runner| runner.name == name).cloned()
+        self.runners
+            .read()
+            .iter()
+            .find(|runner| runner.name == name)
+            .cloned()
     }
 
     /// Whether this host holds the lease, or needs none.
@@ -278,7 +318,9 @@ impl Operator {
 
 fn waker(runners: Weak<RwLock<Vec<Arc<Runner>>>>) -> konsort_cluster::Waker {
     Arc::new(move |owner, wake| {
-        let Some(runners) = runners.upgrade() else { return };
+        let Some(runners) = runners.upgrade() else {
+            return;
+        };
         if let Some(runner) = runners
             .read()
             .iter()
@@ -286,7 +328,11 @@ fn waker(runners: Weak<RwLock<Vec<Arc<Runner>>>>) -> konsort_cluster::Waker {
         {
             runner.inbox.wake(
                 &Key::new(owner.namespace.as_deref(), &owner.name),
-                if wake == Wake::Child { Cause::Child } else { Cause::Change },
+                if wake == Wake::Child {
+                    Cause::Child
+                } else {
+                    Cause::Change
+                },
             );
         }
     })

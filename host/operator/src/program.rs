@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use konsort_domain::{
-    Description, Failure, Kind, Manifest, ObjectId, Plan, Planned, Policy, Reconciler, Request, marks,
+    Description, Failure, Kind, Manifest, ObjectId, Plan, Planned, Policy, Reconciler, Request,
+    marks,
 };
 use konsort_generic::Generic;
 use konsort_katalog::model::Entry;
@@ -18,17 +19,26 @@ pub struct Program {
 
 impl Program {
     pub(crate) fn new(entry: Arc<Entry>) -> Self {
-        let generic = |logic: &Arc<_>| Box::new(Generic::new(Arc::clone(logic))) as Box<dyn Reconciler>;
-        let targets =
-            entry.targets.iter().map(|(name, target)| (name.clone(), generic(&target.logic))).collect();
-        Self { main: generic(&entry.logic), targets, entry }
+        let generic =
+            |logic: &Arc<_>| Box::new(Generic::new(Arc::clone(logic))) as Box<dyn Reconciler>;
+        let targets = entry
+            .targets
+            .iter()
+            .map(|(name, target)| (name.clone(), generic(&target.logic)))
+            .collect();
+        Self {
+            main: generic(&entry.logic),
+            targets,
+            entry,
+        }
     }
 
     /// The kinds that it is known to plan.
     pub fn kinds(&self) -> Vec<Kind> {
         let all = std::iter::once(&self.main).chain(self.targets.values());
-        let mut kinds: Vec<_> =
-            all.flat_map(|reconciler| reconciler.description().kinds.iter().cloned()).collect();
+        let mut kinds: Vec<_> = all
+            .flat_map(|reconciler| reconciler.description().kinds.iter().cloned())
+            .collect();
         kinds.sort();
         kinds.dedup();
         kinds
@@ -40,16 +50,23 @@ impl Program {
         let motifs = logic()
             .flat_map(|logic| &logic.parts)
             .filter_map(|part| Some(part.plugin.as_ref()?.motif.description()));
-        let reconcilers = logic().filter_map(|logic| Some(logic.plugin.as_ref()?.reconciler.description()));
-        let mut all: Vec<_> =
-            reconcilers.flat_map(|own| std::iter::once(own).chain(&own.motifs)).chain(motifs).collect();
+        let reconcilers =
+            logic().filter_map(|logic| Some(logic.plugin.as_ref()?.reconciler.description()));
+        let mut all: Vec<_> = reconcilers
+            .flat_map(|own| std::iter::once(own).chain(&own.motifs))
+            .chain(motifs)
+            .collect();
         all.sort_by_key(|plugin| (&plugin.name, &plugin.digest));
         all.dedup_by_key(|plugin| &plugin.digest);
         all
     }
 
     fn reconciler(&self, resource: &serde_json::Value) -> &dyn Reconciler {
-        &**self.entry.target_of(resource).and_then(|(name, _)| self.targets.get(name)).unwrap_or(&self.main)
+        &**self
+            .entry
+            .target_of(resource)
+            .and_then(|(name, _)| self.targets.get(name))
+            .unwrap_or(&self.main)
     }
 
     /// Whether this CR has deletion logic.
@@ -61,7 +78,9 @@ impl Program {
     pub async fn plan(&self, request: &Request) -> Result<Plan, Failure> {
         let reconciler = self.reconciler(&request.resource);
         if !konsort_cluster::is_readable(&request.resource) {
-            return Err(Failure::permanent("this resource is nested too deeply to read"));
+            return Err(Failure::permanent(
+                "this resource is nested too deeply to read",
+            ));
         }
         let is_going = request.resource.is_terminating();
         let mut plan = if is_going {
@@ -77,10 +96,13 @@ impl Program {
                 planned.object.map_at(&["metadata"]).remove("namespace");
             }
             check_name(&planned.id())?;
-            target.inspect(|(name, _)| planned.object.set_label(marks::SERVE_TARGET, name.as_str()));
+            target
+                .inspect(|(name, _)| planned.object.set_label(marks::SERVE_TARGET, name.as_str()));
         }
         if let Some((name, _)) = target.filter(|(_, target)| target.keep_previous) {
-            keep_children(&mut plan, request, |child| child.label(marks::SERVE_TARGET) != Some(name));
+            keep_children(&mut plan, request, |child| {
+                child.label(marks::SERVE_TARGET) != Some(name)
+            });
         }
         Ok(plan)
     }
@@ -93,9 +115,16 @@ pub(crate) fn keep_children(
     is_chosen: impl Fn(&serde_json::Value) -> bool,
 ) {
     let listed: std::collections::BTreeSet<_> = plan.objects.iter().map(Planned::id).collect();
-    let others =
-        request.children().iter().filter(|child| !listed.contains(&child.id)).map(|child| child.redacted());
-    plan.objects.extend(others.filter(is_chosen).map(|child| Planned::new(child, Policy::Keep)));
+    let others = request
+        .children()
+        .iter()
+        .filter(|child| !listed.contains(&child.id))
+        .map(|child| child.redacted());
+    plan.objects.extend(
+        others
+            .filter(is_chosen)
+            .map(|child| Planned::new(child, Policy::Keep)),
+    );
 }
 
 /// Some of these names the API server would accept, and its controllers would then fail on.
@@ -113,9 +142,14 @@ fn check_name(id: &ObjectId) -> Result<(), Failure> {
         )))
     } else if id.name.contains(['/', '%'])
         || matches!(id.name.as_str(), "." | "..")
-        || id.namespace.as_ref().is_some_and(|name| name.contains(['/', '%', '.']))
+        || id
+            .namespace
+            .as_ref()
+            .is_some_and(|name| name.contains(['/', '%', '.']))
     {
-        Err(Failure::permanent(format!("{id}: this is not a valid name")))
+        Err(Failure::permanent(format!(
+            "{id}: this is not a valid name"
+        )))
     } else {
         Ok(())
     }

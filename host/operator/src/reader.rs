@@ -28,7 +28,11 @@ impl LiveReader {
         let id = resource.id();
         let progress = Progress::new(cluster.children(&id));
         let reads = cluster.reads((mode == Mode::Live).then_some(id));
-        let reader = Arc::new(Self { reads, cluster: cluster.clone(), kordinator: kordinator.clone() });
+        let reader = Arc::new(Self {
+            reads,
+            cluster: cluster.clone(),
+            kordinator: kordinator.clone(),
+        });
         let now = jiff::Timestamp::now();
         (
             Request {

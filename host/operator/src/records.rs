@@ -69,8 +69,18 @@ impl Subject {
     }
 
     pub fn filter(&self) -> Filter {
-        let Self { namespace, labels, fields, .. } = self.clone();
-        Filter { namespace, labels, fields, metadata_only: false }
+        let Self {
+            namespace,
+            labels,
+            fields,
+            ..
+        } = self.clone();
+        Filter {
+            namespace,
+            labels,
+            fields,
+            metadata_only: false,
+        }
     }
 
     /// Whether an edit can take a CR out of its sight.
@@ -103,7 +113,10 @@ pub(crate) struct Records {
 
 impl Records {
     pub fn new(api: Api, namespace: &str, katalog: &str) -> Self {
-        let (maps, stem) = (Resource::builtin("ConfigMap"), marks::operator_name(katalog));
+        let (maps, stem) = (
+            Resource::builtin("ConfigMap"),
+            marks::operator_name(katalog),
+        );
         Self {
             api,
             maps,
@@ -134,7 +147,11 @@ impl Records {
     }
 
     async fn write(&self, record: &Value) -> Result<(), Error> {
-        match self.api.patch(&self.maps, &record.id(), Patch::apply(record)).await {
+        match self
+            .api
+            .patch(&self.maps, &record.id(), Patch::apply(record))
+            .await
+        {
             Err(error) if matches!(error.code(), Some(403 | 404)) => {
                 tracing::warn!(%error, "a record was not stored")
             }
@@ -146,7 +163,9 @@ impl Records {
     /// Reads the state again, since another host may have led meanwhile.
     pub async fn refresh(&self) -> Result<State, Error> {
         let _writing = self.writing.lock().await;
-        if let Ok(stored) = serde_json::from_str(self.read("state").await?["data"][STATE_KEY].text()) {
+        if let Ok(stored) =
+            serde_json::from_str(self.read("state").await?["data"][STATE_KEY].text())
+        {
             self.state.send_replace(stored);
         }
         Ok(self.with(State::clone))
@@ -175,11 +194,20 @@ impl Records {
     }
 
     /// Stores the files of the last good revision, or that they are too large.
-    pub async fn store_files(&self, digest: &str, snapshot: Option<&Snapshot>) -> Result<(), Error> {
+    pub async fn store_files(
+        &self,
+        digest: &str,
+        snapshot: Option<&Snapshot>,
+    ) -> Result<(), Error> {
         let mut record = self.stub("revision");
         record["data"] = json!({"digest": digest});
-        match snapshot.and_then(pack).filter(|packed| packed.len() <= MAX_STORED) {
-            Some(packed) => record["binaryData"] = json!({FILES_KEY: BASE64_STANDARD.encode(packed)}),
+        match snapshot
+            .and_then(pack)
+            .filter(|packed| packed.len() <= MAX_STORED)
+        {
+            Some(packed) => {
+                record["binaryData"] = json!({FILES_KEY: BASE64_STANDARD.encode(packed)})
+            }
             None => tracing::info!(
                 "this revision is too large to keep for a new pod; pull its plugins from OCI to have that"
             ),
@@ -188,22 +216,43 @@ impl Records {
     }
 
     pub async fn stored_files(&self) -> Result<Option<Snapshot>, Error> {
-        Ok(unpack(self.read("revision").await?["binaryData"][FILES_KEY].text()))
+        Ok(unpack(
+            self.read("revision").await?["binaryData"][FILES_KEY].text(),
+        ))
     }
 }
 
 fn pack(snapshot: &Snapshot) -> Option<Vec<u8>> {
-    let files =
-        snapshot.files.iter().map(|(path, bytes)| (path.clone(), BASE64_STANDARD.encode(bytes))).collect();
+    let files = snapshot
+        .files
+        .iter()
+        .map(|(path, bytes)| (path.clone(), BASE64_STANDARD.encode(bytes)))
+        .collect();
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-    encoder.write_all(&serde_json::to_vec(&StoredFiles { files, pins: snapshot.pins.clone() }).ok()?).ok()?;
+    encoder
+        .write_all(
+            &serde_json::to_vec(&StoredFiles {
+                files,
+                pins: snapshot.pins.clone(),
+            })
+            .ok()?,
+        )
+        .ok()?;
     encoder.finish().ok()
 }
 
 fn unpack(encoded: &str) -> Option<Snapshot> {
     let mut json = Vec::new();
-    GzDecoder::new(&BASE64_STANDARD.decode(encoded).ok()?[..]).take(16 << 20).read_to_end(&mut json).ok()?;
+    GzDecoder::new(&BASE64_STANDARD.decode(encoded).ok()?[..])
+        .take(16 << 20)
+        .read_to_end(&mut json)
+        .ok()?;
     let StoredFiles { files, pins } = serde_json::from_slice(&json).ok()?;
-    let files = files.into_iter().map(|(path, text)| Some((path, BASE64_STANDARD.decode(text).ok()?.into())));
-    Some(Snapshot { files: files.collect::<Option<_>>()?, pins })
+    let files = files
+        .into_iter()
+        .map(|(path, text)| Some((path, BASE64_STANDARD.decode(text).ok()?.into())));
+    Some(Snapshot {
+        files: files.collect::<Option<_>>()?,
+        pins,
+    })
 }

@@ -96,9 +96,16 @@ impl Runner {
     /// Reconciles in flight finish on the old program. Then, if plans may differ, every CR runs again.
     pub(crate) fn set_program(self: &Arc<Self>, program: Arc<Program>) {
         let old = self.program.write().replace(program.clone());
-        if old.as_ref().is_none_or(|old| old.entry.watches != program.entry.watches) {
-            *self.watches.lock() =
-                program.entry.watches.iter().map(|watch| watches::start(self, watch.clone())).collect();
+        if old
+            .as_ref()
+            .is_none_or(|old| old.entry.watches != program.entry.watches)
+        {
+            *self.watches.lock() = program
+                .entry
+                .watches
+                .iter()
+                .map(|watch| watches::start(self, watch.clone()))
+                .collect();
         }
         if old.is_some_and(|old| old.entry.digest != program.entry.digest) {
             self.observe_all();
@@ -108,24 +115,43 @@ impl Runner {
     /// Queues every CR behind real changes, each in the lane that its target now has.
     pub(crate) fn observe_all(&self) {
         for resource in self.resources().iter().map(|packed| packed.unpack()) {
-            self.inbox.observe(key_of(&resource), self.lane(&resource), Cause::Resync);
+            self.inbox
+                .observe(key_of(&resource), self.lane(&resource), Cause::Resync);
         }
     }
 
     /// The kinds whose caches must be full before a CR's children are known.
     pub(crate) fn child_kinds(&self) -> Vec<Kind> {
-        let declared = self.program().map(|program| program.kinds()).unwrap_or_default();
-        self.host.records.with(|state| declared.into_iter().chain(state.kinds.iter().cloned()).collect())
+        let declared = self
+            .program()
+            .map(|program| program.kinds())
+            .unwrap_or_default();
+        self.host.records.with(|state| {
+            declared
+                .into_iter()
+                .chain(state.kinds.iter().cloned())
+                .collect()
+        })
     }
 
     pub(crate) fn lane(&self, resource: &Value) -> Lane {
-        let target = || Some(Lane::Target(self.program()?.entry.target_of(resource)?.0.as_str().into()));
-        if resource.is_terminating() { Lane::Deletion } else { target().unwrap_or_default() }
+        let target = || {
+            Some(Lane::Target(
+                self.program()?.entry.target_of(resource)?.0.as_str().into(),
+            ))
+        };
+        if resource.is_terminating() {
+            Lane::Deletion
+        } else {
+            target().unwrap_or_default()
+        }
     }
 }
 
 pub(crate) fn is_settled(resource: &Value) -> bool {
-    let is_ready = resource.condition("Ready").is_some_and(|ready| ready["status"] == "True");
+    let is_ready = resource
+        .condition("Ready")
+        .is_some_and(|ready| ready["status"] == "True");
     let observed = &resource["status"]["observedGeneration"];
     is_ready
         && !resource.is_terminating()

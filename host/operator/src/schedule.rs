@@ -11,9 +11,20 @@ use crate::vitals;
 
 pub(crate) fn of_entry(entry: &Arc<Entry>, handler: Arc<dyn Handler>) -> EntrySpec {
     let need = |(name, need): &(String, _)| {
-        (name.clone(), if *need == model::Need::Healthy { Need::Healthy } else { Need::Started })
+        (
+            name.clone(),
+            if *need == model::Need::Healthy {
+                Need::Healthy
+            } else {
+                Need::Started
+            },
+        )
     };
-    let model::Backoff { initial, max, multiplier } = entry.pool.backoff;
+    let model::Backoff {
+        initial,
+        max,
+        multiplier,
+    } = entry.pool.backoff;
     EntrySpec {
         name: entry.name.clone(),
         handler,
@@ -27,7 +38,11 @@ pub(crate) fn of_entry(entry: &Arc<Entry>, handler: Arc<dyn Handler>) -> EntrySp
         resync: entry.pool.resync,
         timeout: entry.pool.timeout,
         failure_threshold: entry.pool.failure_threshold,
-        backoff: Backoff { initial, max, multiplier },
+        backoff: Backoff {
+            initial,
+            max,
+            multiplier,
+        },
         autoscale: entry.autoscale.as_ref().map(|autoscale| {
             let entry = entry.clone();
             Autoscale {
@@ -64,16 +79,21 @@ pub(crate) fn of_retired(name: &str, handler: Arc<dyn Handler>) -> EntrySpec {
 }
 
 fn is_triggered(entry: &Entry, all: &[Snapshot], now: jiff::Timestamp) -> bool {
-    let Some(autoscale) = &entry.autoscale else { return false };
-    let cross: Value = all.iter().map(|other| (other.name.clone(), vitals::of(other))).collect();
+    let Some(autoscale) = &entry.autoscale else {
+        return false;
+    };
+    let cross: Value = all
+        .iter()
+        .map(|other| (other.name.clone(), vitals::of(other)))
+        .collect();
     let own = &cross[&entry.name];
     let scope = json!({"metrics": own["metrics"], "health": own["health"], "cross": cross});
     let context = Context::new(scope.into(), entry.logic.notes.clone(), now, false);
     // A missing field would count as 0, and so pass `lessThan`.
-    let is_known =
-        |test: &Test| !matches!(test, Test::Field(Subject::Path(path), _) if context.lookup(path).is_null());
+    let is_known = |test: &Test| !matches!(test, Test::Field(Subject::Path(path), _) if context.lookup(path).is_null());
     let is_met = |condition: &model::Condition| {
-        condition.tests.iter().all(is_known) && konsort_generic::is_met(condition, &context) == Ok(true)
+        condition.tests.iter().all(is_known)
+            && konsort_generic::is_met(condition, &context) == Ok(true)
     };
     autoscale.when.all.iter().all(is_met)
         && (autoscale.when.any.is_empty() || autoscale.when.any.iter().any(is_met))

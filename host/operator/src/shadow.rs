@@ -33,22 +33,31 @@ impl Trial {
 
     /// Whether a closed gate, or a need for HTTP, kept it from planning.
     pub fn is_untested(&self) -> bool {
-        self.result.as_ref().is_err_and(|failure| failure.class == FailureClass::Gated)
+        self.result
+            .as_ref()
+            .is_err_and(|failure| failure.class == FailureClass::Gated)
     }
 
     /// Why a rule denies a CR that none has denied so far.
     pub fn new_denial(&self) -> Option<&Failure> {
-        let was_denied =
-            self.resource.condition("ValidationFailed").is_some_and(|found| found["status"] == "True");
-        self.result.as_ref().err().filter(|failure| failure.class == FailureClass::Denied && !was_denied)
+        let was_denied = self
+            .resource
+            .condition("ValidationFailed")
+            .is_some_and(|found| found["status"] == "True");
+        self.result
+            .as_ref()
+            .err()
+            .filter(|failure| failure.class == FailureClass::Denied && !was_denied)
     }
 
     /// Why the program fails on this CR. A closed gate, a denial or a need for HTTP is no failure.
     pub fn failure(&self) -> Option<&Failure> {
-        self.result
-            .as_ref()
-            .err()
-            .filter(|failure| matches!(failure.class, FailureClass::Permanent | FailureClass::Transient))
+        self.result.as_ref().err().filter(|failure| {
+            matches!(
+                failure.class,
+                FailureClass::Permanent | FailureClass::Transient
+            )
+        })
     }
 }
 
@@ -69,21 +78,37 @@ impl Shadow<'_> {
             Mode::Shadow,
         );
         let (result, events) = match program.plan(&request).await {
-            Ok(plan) => {
-                (self.cluster.applier(&request.resource, &reader.reads).preview(&plan).await, plan.events)
-            }
+            Ok(plan) => (
+                self.cluster
+                    .applier(&request.resource, &reader.reads)
+                    .preview(&plan)
+                    .await,
+                plan.events,
+            ),
             Err(failure) => (Err(failure), Vec::new()),
         };
-        Trial { resource: request.resource.clone(), children: request.children().len(), result, events }
+        Trial {
+            resource: request.resource.clone(),
+            children: request.children().len(),
+            result,
+            events,
+        }
     }
 
     /// Gives each trial to `take` as it ends, so that they need not all be held.
-    pub async fn try_all(&self, program: &Program, resources: Vec<Arc<Child>>, mut take: impl FnMut(Trial)) {
+    pub async fn try_all(
+        &self,
+        program: &Program,
+        resources: Vec<Arc<Child>>,
+        mut take: impl FnMut(Trial),
+    ) {
         self.cluster.watch_children(&program.kinds()).await;
-        let living =
-            resources.into_iter().map(|packed| packed.unpack()).filter(|resource| !resource.is_terminating());
-        let mut trials =
-            stream::iter(living.map(|resource| self.try_one(program, resource))).buffered(CONCURRENCY);
+        let living = resources
+            .into_iter()
+            .map(|packed| packed.unpack())
+            .filter(|resource| !resource.is_terminating());
+        let mut trials = stream::iter(living.map(|resource| self.try_one(program, resource)))
+            .buffered(CONCURRENCY);
         while let Some(trial) = trials.next().await {
             take(trial);
         }
@@ -95,9 +120,16 @@ pub(crate) async fn dry_run(
     cluster: &Cluster,
     change: &Change,
 ) -> Result<Option<Value>, konsort_cluster::Error> {
-    let Some(desired) = &change.desired else { return Ok(None) };
+    let Some(desired) = &change.desired else {
+        return Ok(None);
+    };
     let resource = cluster.resolve(&desired.kind()).await?;
-    match cluster.api().dry_run().patch(&resource, &change.id, Patch::apply(desired)).await {
+    match cluster
+        .api()
+        .dry_run()
+        .patch(&resource, &change.id, Patch::apply(desired))
+        .await
+    {
         // Its namespace or its role would be made first.
         Err(error) if error.code() == Some(404) => Ok(Some(desired.clone())),
         stored => stored.map(Some),

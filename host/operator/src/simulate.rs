@@ -3,7 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
-use konsort_domain::{Action, Failure, FailureClass, Manifest, ObjectId, Plan, Policy, marks, merge_patch};
+use konsort_domain::{
+    Action, Failure, FailureClass, Manifest, ObjectId, Plan, Policy, marks, merge_patch,
+};
 use konsort_katalog::model::{Expectation, Operation, Simulation};
 use serde_json::{Value, json};
 
@@ -58,10 +60,9 @@ pub async fn run(
     };
     let mut subjects = BTreeMap::new();
     for mut resource in resources {
-        simulation
-            .target
-            .iter()
-            .for_each(|target| resource.set_annotation(marks::TARGET_SELECTORS[1], target.as_str()));
+        simulation.target.iter().for_each(|target| {
+            resource.set_annotation(marks::TARGET_SELECTORS[1], target.as_str())
+        });
         let stored = simulator.world.store(resource);
         revision
             .program_for(&stored)
@@ -70,18 +71,29 @@ pub async fn run(
 
     let mut run = Run::default();
     if subjects.is_empty() {
-        run.unmet.push("no CR is of a kind that the Katalog reconciles".into());
+        run.unmet
+            .push("no CR is of a kind that the Katalog reconciles".into());
     }
     for cycle in 1..=simulation.cycles {
         for program in &revision.programs {
             let entry = &program.entry.name;
-            let Some(resource) = subjects.get(entry).and_then(|id| simulator.world.objects.get(id)).cloned()
+            let Some(resource) = subjects
+                .get(entry)
+                .and_then(|id| simulator.world.objects.get(id))
+                .cloned()
             else {
                 continue;
             };
-            match simulator.world.plan(program, resource.clone(), simulator.now).await {
+            match simulator
+                .world
+                .plan(program, resource.clone(), simulator.now)
+                .await
+            {
                 Ok(plan) => simulator.apply(&resource, plan),
-                Err(Failure { class: FailureClass::Gated, .. }) => {}
+                Err(Failure {
+                    class: FailureClass::Gated,
+                    ..
+                }) => {}
                 Err(failure) => run.errors.push((entry.clone(), failure.message)),
             }
             for (verb, object) in std::mem::take(&mut simulator.writes) {
@@ -94,7 +106,10 @@ pub async fn run(
                 });
             }
         }
-        simulator.now = simulator.now.checked_add(SignedDuration::from_secs(1)).unwrap_or(simulator.now);
+        simulator.now = simulator
+            .now
+            .checked_add(SignedDuration::from_secs(1))
+            .unwrap_or(simulator.now);
     }
     run.errors.dedup();
 
@@ -102,7 +117,9 @@ pub async fn run(
     for (entry, expectation) in &simulation.expect_of {
         match subjects.contains_key(entry) {
             true => run.check(expectation, Some(entry), simulation.cycles),
-            false => run.unmet.push(format!("{entry}: there is no such entry with a CR")),
+            false => run
+                .unmet
+                .push(format!("{entry}: there is no such entry with a CR")),
         }
     }
     run
@@ -128,10 +145,12 @@ impl Simulator {
             };
             let mut object = planned.object.clone();
             object.set_annotation(marks::OWNER, owner.mark());
-            let lifetime = planned
-                .retain
-                .then_some(marks::RETAINED)
-                .or((planned.pinned || planned.policy == Policy::CreateOnce).then_some(marks::ONCE));
+            let lifetime =
+                planned
+                    .retain
+                    .then_some(marks::RETAINED)
+                    .or((planned.pinned || planned.policy == Policy::CreateOnce)
+                        .then_some(marks::ONCE));
             lifetime.inspect(|&lifetime| object.set_annotation(marks::LIFETIME, lifetime));
             object["metadata"]["creationTimestamp"] = live.map_or_else(
                 || format!("{:.0}", self.now).into(),
@@ -140,9 +159,11 @@ impl Simulator {
             self.applied.insert(id, planned.object.clone());
             self.writes.push((verb, self.world.store(object)));
         }
-        for child in
-            children.into_iter().filter(|child| plan.objects.iter().all(|planned| planned.id() != child.id()))
-        {
+        for child in children.into_iter().filter(|child| {
+            plan.objects
+                .iter()
+                .all(|planned| planned.id() != child.id())
+        }) {
             if child.annotation(marks::LIFETIME).is_none() || plan.remove.contains(&child.id()) {
                 self.world.objects.remove(&child.id());
                 self.writes.push(("delete", child));
@@ -175,36 +196,67 @@ fn matches(operation: &Operation, write: &Write) -> bool {
     operation.resource.eq_ignore_ascii_case(&write.resource)
         && operation.cycle.is_none_or(|cycle| cycle == write.cycle)
         && operation.verb.as_deref().is_none_or(has_verb)
-        && operation.name.as_ref().is_none_or(|name| *name == write.name)
+        && operation
+            .name
+            .as_ref()
+            .is_none_or(|name| *name == write.name)
 }
 
 fn describe(operation: &Operation) -> String {
-    let name = operation.name.as_ref().map(|name| format!("/{name}")).unwrap_or_default();
-    let cycle = operation.cycle.map(|cycle| format!(" in cycle {cycle}")).unwrap_or_default();
-    format!("{} {}{name}{cycle}", operation.verb.as_deref().unwrap_or("a write to"), operation.resource)
+    let name = operation
+        .name
+        .as_ref()
+        .map(|name| format!("/{name}"))
+        .unwrap_or_default();
+    let cycle = operation
+        .cycle
+        .map(|cycle| format!(" in cycle {cycle}"))
+        .unwrap_or_default();
+    format!(
+        "{} {}{name}{cycle}",
+        operation.verb.as_deref().unwrap_or("a write to"),
+        operation.resource
+    )
 }
 
 impl Run {
     fn check(&mut self, expectation: &Expectation, entry: Option<&String>, cycles: usize) {
         let is_meant = |name: &String| entry.is_none_or(|entry| entry == name);
-        let writes: Vec<_> = self.writes.iter().filter(|write| is_meant(&write.entry)).collect();
-        let count = |operation| writes.iter().filter(|write| matches(operation, write)).count();
+        let writes: Vec<_> = self
+            .writes
+            .iter()
+            .filter(|write| is_meant(&write.entry))
+            .collect();
+        let count = |operation| {
+            writes
+                .iter()
+                .filter(|write| matches(operation, write))
+                .count()
+        };
         let mut unmet = Vec::new();
 
-        let quiet_from = expectation.steady_at.or(expectation.steady.then_some(cycles));
-        if let Some((from, late)) =
-            quiet_from.and_then(|from| Some((from, writes.iter().find(|write| write.cycle >= from)?)))
+        let quiet_from = expectation
+            .steady_at
+            .or(expectation.steady.then_some(cycles));
+        if let Some((from, late)) = quiet_from
+            .and_then(|from| Some((from, writes.iter().find(|write| write.cycle >= from)?)))
         {
             unmet.push(format!(
                 "expected no writes from cycle {from}, but cycle {} has {} {}/{}",
                 late.cycle, late.verb, late.resource, late.name
             ));
         }
-        if let Some((_, error)) = self.errors.iter().find(|(name, _)| expectation.no_errors && is_meant(name))
+        if let Some((_, error)) = self
+            .errors
+            .iter()
+            .find(|(name, _)| expectation.no_errors && is_meant(name))
         {
             unmet.push(format!("expected no errors, but: {error}"));
         }
-        let missing = expectation.operations.iter().filter(|operation| count(operation) < operation.count);
+        let missing = expectation
+            .operations
+            .iter()
+            .filter(|operation| count(operation) < operation.count);
         unmet.extend(missing.map(|operation| format!("expected {}", describe(operation))));
         unmet.extend(
             expectation

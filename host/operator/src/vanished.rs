@@ -36,7 +36,9 @@ impl Runner {
                 inbox.idle(&key).await;
                 match clean_up(&host, &served, &resource).await {
                     Ok(()) | Err(Error::NotLeader(_)) => break,
-                    Err(error) if attempt == ATTEMPTS => tracing::warn!(%error, "a child was left behind"),
+                    Err(error) if attempt == ATTEMPTS => {
+                        tracing::warn!(%error, "a child was left behind")
+                    }
                     Err(_) => tokio::time::sleep(RETRY).await,
                 }
             }
@@ -48,7 +50,9 @@ impl Runner {
 }
 
 async fn clean_up(
-    Host { cluster, records, .. }: &Host,
+    Host {
+        cluster, records, ..
+    }: &Host,
     served: &Resource,
     resource: &Value,
 ) -> Result<(), Error> {
@@ -58,7 +62,12 @@ async fn clean_up(
         return Ok(());
     }
     let loose_kinds = records.with(|state| state.loose_kinds.clone());
-    cluster.applier(resource, &cluster.reads(None)).clean_up(&loose_kinds, false).await?;
-    tracing::warn!("it was deleted as its finalizer was added, so its children go with no deletion logic");
+    cluster
+        .applier(resource, &cluster.reads(None))
+        .clean_up(&loose_kinds, false)
+        .await?;
+    tracing::warn!(
+        "it was deleted as its finalizer was added, so its children go with no deletion logic"
+    );
     Ok(())
 }

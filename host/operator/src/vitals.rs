@@ -27,7 +27,10 @@ pub fn metrics(entry: &Snapshot) -> Value {
 
 /// An RFC 3339 time.
 pub fn timestamp(time: SystemTime) -> Value {
-    jiff::Timestamp::try_from(time).ok().map(|time| format!("{time:.0}")).into()
+    jiff::Timestamp::try_from(time)
+        .ok()
+        .map(|time| format!("{time:.0}"))
+        .into()
 }
 
 /// What `.health` and the health route show.

@@ -53,8 +53,17 @@ pub(crate) struct Call<'a> {
 
 impl Runtime {
     /// Waits for a free slot. That time does not count against the plugin.
-    pub async fn begin(&self, name: &str, limits: Limits, capabilities: Option<Capabilities>) -> Call<'_> {
-        let slots = if capabilities.is_some() { &self.reconciler_slots } else { &self.motif_slots };
+    pub async fn begin(
+        &self,
+        name: &str,
+        limits: Limits,
+        capabilities: Option<Capabilities>,
+    ) -> Call<'_> {
+        let slots = if capabilities.is_some() {
+            &self.reconciler_slots
+        } else {
+            &self.motif_slots
+        };
         let _slot = slots.acquire().await.ok();
         let state = State {
             name: name.into(),
@@ -72,9 +81,16 @@ impl Runtime {
         store.set_epoch_deadline(1);
         // tokio's own yield also lets its timers and sockets have a turn.
         store.epoch_deadline_callback(|_| {
-            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+            Ok(UpdateDeadline::YieldCustom(
+                1,
+                Box::pin(tokio::task::yield_now()),
+            ))
         });
-        Call { store, runtime: self, _slot }
+        Call {
+            store,
+            runtime: self,
+            _slot,
+        }
     }
 }
 
@@ -89,7 +105,11 @@ impl Call<'_> {
         let state = self.store.data();
         match result {
             Ok(Ok(value)) => Ok(value),
-            Ok(Err(error)) => Err(Failure::permanent(format!("{} {}", state.name, state.explain(&error)))),
+            Ok(Err(error)) => Err(Failure::permanent(format!(
+                "{} {}",
+                state.name,
+                state.explain(&error)
+            ))),
             // A busy machine or a slow API can cause this too.
             Err(_) => Err(Failure::transient(format!(
                 "{} ran past its time limit of {}",
@@ -103,7 +123,11 @@ impl Call<'_> {
 impl State {
     pub fn count_host_call(&mut self) -> wasmtime::Result<()> {
         self.host_calls += 1;
-        if self.host_calls > MAX_HOST_CALLS { Err(Exceeded::HostCalls.into()) } else { Ok(()) }
+        if self.host_calls > MAX_HOST_CALLS {
+            Err(Exceeded::HostCalls.into())
+        } else {
+            Ok(())
+        }
     }
 
     fn explain(&self, error: &wasmtime::Error) -> String {
@@ -115,7 +139,11 @@ impl State {
         } else if let Some(message) = &self.panic {
             format!("panicked: {message}")
         } else if let Some(trap) = error.downcast_ref::<Trap>() {
-            format!("trapped: {}{}", trap.to_string().trim_start_matches("wasm trap: "), self.last_words())
+            format!(
+                "trapped: {}{}",
+                trap.to_string().trim_start_matches("wasm trap: "),
+                self.last_words()
+            )
         } else if cause.contains("fuel") {
             format!("passed more than {} MiB to the host", MAX_TRANSFER >> 20)
         } else {
@@ -125,13 +153,18 @@ impl State {
 
     /// The line of standard error that most likely names the cause, such as a Python exception.
     fn last_words(&self) -> String {
-        let written = self.wasi.as_ref().map(|(.., stderr)| stderr.contents()).unwrap_or_default();
+        let written = self
+            .wasi
+            .as_ref()
+            .map(|(.., stderr)| stderr.contents())
+            .unwrap_or_default();
         let text = String::from_utf8_lossy(&written);
         let line = text
             .lines()
             .rfind(|line| line.contains("Error") || line.contains("Exception"))
             .or(text.lines().next_back());
-        line.map(|line| format!(" ({})", clip(line))).unwrap_or_default()
+        line.map(|line| format!(" ({})", clip(line)))
+            .unwrap_or_default()
     }
 }
 
@@ -141,7 +174,12 @@ fn clip(text: &str) -> String {
 }
 
 impl ResourceLimiter for State {
-    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         self.memory += desired.saturating_sub(current) as u64;
         if self.memory > self.limits.memory {
             Err(Exceeded::Memory(self.limits.memory).into())
@@ -150,7 +188,12 @@ impl ResourceLimiter for State {
         }
     }
 
-    fn table_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    fn table_growing(
+        &mut self,
+        _: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         Ok(desired <= MAX_TABLE_ELEMENTS)
     }
 

@@ -30,10 +30,16 @@ pub(crate) fn check_namespace(
     home: Option<&str>,
     granted: &[String],
 ) -> Result<(), Failure> {
-    if home == Some(namespace) || granted.iter().any(|pattern| matches_pattern(pattern, namespace)) {
+    if home == Some(namespace)
+        || granted
+            .iter()
+            .any(|pattern| matches_pattern(pattern, namespace))
+    {
         return Ok(());
     }
-    Err(Failure::permanent(format!("the namespace {namespace} is not in `grants.namespaces`")))
+    Err(Failure::permanent(format!(
+        "the namespace {namespace} is not in `grants.namespaces`"
+    )))
 }
 
 impl Bounds<'_> {
@@ -49,23 +55,38 @@ impl Bounds<'_> {
         for planned in &mut plan.objects {
             self.place(&mut planned.object).await?;
             if !ids.insert(planned.id()) {
-                return Err(Failure::permanent(format!("{} is planned twice", planned.id())));
+                return Err(Failure::permanent(format!(
+                    "{} is planned twice",
+                    planned.id()
+                )));
             }
         }
-        plan.objects.iter().try_for_each(|planned| check_secret_values(planned, &ids))?;
+        plan.objects
+            .iter()
+            .try_for_each(|planned| check_secret_values(planned, &ids))?;
         for removal in removals {
             let kind = Kind::from(removal.kind);
             self.check_kind(&kind)?;
-            let is_named = |id: &&ObjectId| id.is(kind.group(), &kind.kind) && id.name == removal.name;
+            let is_named =
+                |id: &&ObjectId| id.is(kind.group(), &kind.kind) && id.name == removal.name;
             let is_in_place = |id: &&ObjectId| {
                 id.namespace.is_none()
                     || id.namespace.as_deref() == removal.namespace.as_deref().or(self.home)
             };
-            let Some(id) = self.children.iter().map(|child| &child.id).filter(is_named).find(is_in_place)
+            let Some(id) = self
+                .children
+                .iter()
+                .map(|child| &child.id)
+                .filter(is_named)
+                .find(is_in_place)
             else {
                 continue;
             };
-            if let Some(namespace) = id.namespace.as_ref().or(id.is("", "Namespace").then_some(&id.name)) {
+            if let Some(namespace) = id
+                .namespace
+                .as_ref()
+                .or(id.is("", "Namespace").then_some(&id.name))
+            {
                 check_namespace(namespace, self.home, self.namespaces.unwrap_or_default())
                     .map_err(|failure| failure.during(id))?;
             }
@@ -79,27 +100,38 @@ impl Bounds<'_> {
         if self.kinds.iter().any(|allowed| allowed.same_kind(kind)) {
             return Ok(());
         }
-        Err(Failure::permanent(format!("{kind} is not in {}", self.kinds_hint)))
+        Err(Failure::permanent(format!(
+            "{kind} is not in {}",
+            self.kinds_hint
+        )))
     }
 
     /// Checks an object's kind and namespace, and fills the namespace in.
     async fn place(&self, object: &mut Value) -> Result<(), Failure> {
         let kind = object.kind();
         if kind.kind.is_empty() || kind.api_version.is_empty() || object.name().is_empty() {
-            return Err(Failure::permanent("an object lacks its apiVersion, kind or metadata.name"));
+            return Err(Failure::permanent(
+                "an object lacks its apiVersion, kind or metadata.name",
+            ));
         }
         self.check_kind(&kind)?;
         let is_namespaced = self.reader.is_namespaced(&kind).await?;
-        let namespace = object.namespace().or(self.home).filter(|_| is_namespaced).map(String::from);
+        let namespace = object
+            .namespace()
+            .or(self.home)
+            .filter(|_| is_namespaced)
+            .map(String::from);
         let id = kind.id(namespace.as_deref(), object.name());
         let checked = match (&namespace, self.namespaces) {
-            (None, _) if is_namespaced => {
-                Err(Failure::permanent("it needs a namespace, since its CR has none"))
+            (None, _) if is_namespaced => Err(Failure::permanent(
+                "it needs a namespace, since its CR has none",
+            )),
+            (_, None) if namespace.as_deref() != self.home => Err(Failure::permanent(
+                "a motif plans only in its own namespace",
+            )),
+            (Some(namespace), granted) => {
+                check_namespace(namespace, self.home, granted.unwrap_or_default())
             }
-            (_, None) if namespace.as_deref() != self.home => {
-                Err(Failure::permanent("a motif plans only in its own namespace"))
-            }
-            (Some(namespace), granted) => check_namespace(namespace, self.home, granted.unwrap_or_default()),
             (None, granted) if id.is("", "Namespace") => {
                 check_namespace(&id.name, self.home, granted.unwrap_or_default())
             }
@@ -107,7 +139,9 @@ impl Bounds<'_> {
         };
         checked.map_err(|failure| failure.during(id))?;
         match namespace {
-            Some(namespace) => object.map_at(&["metadata"]).insert("namespace".into(), namespace.into()),
+            Some(namespace) => object
+                .map_at(&["metadata"])
+                .insert("namespace".into(), namespace.into()),
             None => object.map_at(&["metadata"]).remove("namespace"),
         };
         Ok(())
@@ -115,19 +149,32 @@ impl Bounds<'_> {
 
     fn check_patch(&self, patch: &Value) -> Result<(), Failure> {
         let keys = |value: &Value| {
-            value.as_object().into_iter().flatten().map(|(key, _)| key.clone()).collect::<Vec<_>>()
+            value
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(key, _)| key.clone())
+                .collect::<Vec<_>>()
         };
         let metadata = &patch["metadata"];
         let is_free = |field: &String| {
             matches!(field.as_str(), "labels" | "annotations")
                 && metadata[field].is_object()
-                && keys(&metadata[field]).iter().all(|key| !key.starts_with("konsort.dev/"))
+                && keys(&metadata[field])
+                    .iter()
+                    .all(|key| !key.starts_with("konsort.dev/"))
         };
         let is_allowed = |key: &String| {
-            key == "spec" || (key == "metadata" && metadata.is_object() && keys(metadata).iter().all(is_free))
+            key == "spec"
+                || (key == "metadata" && metadata.is_object() && keys(metadata).iter().all(is_free))
         };
-        match keys(patch).iter().find(|key| self.namespaces.is_none() || !is_allowed(key)) {
-            Some(_) if self.namespaces.is_none() => Err(Failure::permanent("a motif cannot patch the CR")),
+        match keys(patch)
+            .iter()
+            .find(|key| self.namespaces.is_none() || !is_allowed(key))
+        {
+            Some(_) if self.namespaces.is_none() => {
+                Err(Failure::permanent("a motif cannot patch the CR"))
+            }
             Some(_) => Err(Failure::permanent(
                 "a patch may change only the spec, and labels and annotations outside konsort.dev/",
             )),
@@ -145,11 +192,16 @@ fn check_secret_values(planned: &Planned, in_plan: &BTreeSet<ObjectId>) -> Resul
             Part::Random { alphabet, .. } if !(2..=256).contains(&alphabet.chars().count()) => {
                 "an alphabet has 2 to 256 characters".into()
             }
-            Part::Random { length, .. } if *length > MAX_RANDOM_LENGTH || random > MAX_RANDOM_LENGTH * 16 => {
+            Part::Random { length, .. }
+                if *length > MAX_RANDOM_LENGTH || random > MAX_RANDOM_LENGTH * 16 =>
+            {
                 format!("random text has at most {MAX_RANDOM_LENGTH} characters")
             }
             Part::Key { secret, .. }
-                if !in_plan.contains(&ObjectId { name: secret.clone(), ..id.clone() }) =>
+                if !in_plan.contains(&ObjectId {
+                    name: secret.clone(),
+                    ..id.clone()
+                }) =>
             {
                 format!("it reads the Secret {secret}, which is not in this plan")
             }

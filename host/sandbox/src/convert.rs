@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use konsort_contract::{Contract, Variable};
 use konsort_domain::{
-    Description, Event, Failure, FailureClass, Instance, Kind, MAX_OBJECTS, Mode, Part, Plan, Planned,
-    Policy, SecretValue,
+    Description, Event, Failure, FailureClass, Instance, Kind, MAX_OBJECTS, Mode, Part, Plan,
+    Planned, Policy, SecretValue,
 };
 use serde_json::{Map, Value};
 
@@ -24,7 +24,8 @@ fn clip(mut text: String) -> String {
 
 fn object(what: &str, json: &str) -> Result<Map<String, Value>, Failure> {
     // serde's own message could quote the text, which may be a Secret's.
-    serde_json::from_str(json).map_err(|_| Failure::permanent(format!("{what} is not a JSON object")))
+    serde_json::from_str(json)
+        .map_err(|_| Failure::permanent(format!("{what} is not a JSON object")))
 }
 
 impl From<wit::Kind> for Kind {
@@ -54,23 +55,54 @@ impl From<wit::Failure> for Failure {
 
 impl From<Failure> for wit::Failure {
     fn from(Failure { class, message }: Failure) -> Self {
-        if class == FailureClass::Transient { Self::Transient(message) } else { Self::Permanent(message) }
+        if class == FailureClass::Transient {
+            Self::Transient(message)
+        } else {
+            Self::Permanent(message)
+        }
     }
 }
 
 impl From<Instance> for wit::Instance {
-    fn from(Instance { name, namespace, system, resource }: Instance) -> Self {
-        Self { name, namespace, system, resource_name: resource }
+    fn from(
+        Instance {
+            name,
+            namespace,
+            system,
+            resource,
+        }: Instance,
+    ) -> Self {
+        Self {
+            name,
+            namespace,
+            system,
+            resource_name: resource,
+        }
     }
 }
 
 impl From<wit::Instance> for Instance {
-    fn from(wit::Instance { name, namespace, system, resource_name }: wit::Instance) -> Self {
-        Self { name, namespace, system, resource: resource_name }
+    fn from(
+        wit::Instance {
+            name,
+            namespace,
+            system,
+            resource_name,
+        }: wit::Instance,
+    ) -> Self {
+        Self {
+            name,
+            namespace,
+            system,
+            resource: resource_name,
+        }
     }
 }
 
-pub(crate) fn description(described: wit::Description, digest: &str) -> Result<Description, Failure> {
+pub(crate) fn description(
+    described: wit::Description,
+    digest: &str,
+) -> Result<Description, Failure> {
     let variable = |wit::Variable { name, key }| Variable { name, key };
     let contract = described.contract.map(|contract| Contract {
         keys: contract.keys,
@@ -79,7 +111,10 @@ pub(crate) fn description(described: wit::Description, digest: &str) -> Result<D
     if let Some(stray) = contract
         .iter()
         .flat_map(|contract| {
-            contract.variables.iter().filter(|variable| !contract.keys.contains(&variable.key))
+            contract
+                .variables
+                .iter()
+                .filter(|variable| !contract.keys.contains(&variable.key))
         })
         .next()
     {
@@ -88,8 +123,11 @@ pub(crate) fn description(described: wit::Description, digest: &str) -> Result<D
             stray.name, stray.key
         )));
     }
-    if described.name.is_empty() || konsort_contract::label_value(&described.name) != described.name {
-        return Err(Failure::permanent("its name must be up to 63 letters, digits, `-`, `_` and `.`"));
+    if described.name.is_empty() || konsort_contract::label_value(&described.name) != described.name
+    {
+        return Err(Failure::permanent(
+            "its name must be up to 63 letters, digits, `-`, `_` and `.`",
+        ));
     }
     Ok(Description {
         name: described.name,
@@ -107,8 +145,16 @@ pub(crate) fn description(described: wit::Description, digest: &str) -> Result<D
 
 impl From<&Description> for wit::Description {
     fn from(description: &Description) -> Self {
-        let Description { name, version, summary, inputs, kinds, contract, finalizes, .. } =
-            description.clone();
+        let Description {
+            name,
+            version,
+            summary,
+            inputs,
+            kinds,
+            contract,
+            finalizes,
+            ..
+        } = description.clone();
         let variable = |Variable { name, key }| wit::Variable { name, key };
         Self {
             name,
@@ -139,7 +185,9 @@ pub(crate) fn rests_on_progress(planned: &wit::Plan) -> bool {
 /// A guest's plan. The objects to remove are still as the guest named them.
 pub(crate) fn plan(planned: wit::Plan) -> Result<(Plan, Vec<wit::ObjectRef>), Failure> {
     if planned.objects.len() + planned.remove.len() > MAX_OBJECTS {
-        return Err(Failure::permanent(format!("it is over the limit of {MAX_OBJECTS} objects")));
+        return Err(Failure::permanent(format!(
+            "it is over the limit of {MAX_OBJECTS} objects"
+        )));
     }
     let event = |event: wit::Event| Event {
         warning: event.warning,
@@ -147,10 +195,27 @@ pub(crate) fn plan(planned: wit::Plan) -> Result<(Plan, Vec<wit::ObjectRef>), Fa
         message: clip(event.message),
     };
     let plan = Plan {
-        objects: planned.objects.into_iter().map(planned_object).collect::<Result<_, _>>()?,
-        status: planned.status.map(|json| object("its status", &json)).transpose()?.unwrap_or_default(),
-        patch: planned.patch.map(|json| object("its patch", &json)).transpose()?.unwrap_or_default(),
-        events: planned.events.into_iter().take(MAX_EVENTS).map(event).collect(),
+        objects: planned
+            .objects
+            .into_iter()
+            .map(planned_object)
+            .collect::<Result<_, _>>()?,
+        status: planned
+            .status
+            .map(|json| object("its status", &json))
+            .transpose()?
+            .unwrap_or_default(),
+        patch: planned
+            .patch
+            .map(|json| object("its patch", &json))
+            .transpose()?
+            .unwrap_or_default(),
+        events: planned
+            .events
+            .into_iter()
+            .take(MAX_EVENTS)
+            .map(event)
+            .collect(),
         requeue_after: planned
             .requeue_after_ms
             .map(|delay| Duration::from_millis(delay.clamp(REQUEUE_RANGE.0, REQUEUE_RANGE.1))),
@@ -163,7 +228,9 @@ pub(crate) fn plan(planned: wit::Plan) -> Result<(Plan, Vec<wit::ObjectRef>), Fa
 fn planned_object(planned: wit::PlannedObject) -> Result<Planned, Failure> {
     let part = |part| match part {
         wit::SecretPart::Text(text) => Part::Text(text),
-        wit::SecretPart::Random(wit::RandomText { length, alphabet }) => Part::Random { length, alphabet },
+        wit::SecretPart::Random(wit::RandomText { length, alphabet }) => {
+            Part::Random { length, alphabet }
+        }
         wit::SecretPart::Key(wit::SecretKey { secret, key }) => Part::Key { secret, key },
     };
     let policy = match planned.policy {
@@ -172,8 +239,10 @@ fn planned_object(planned: wit::PlannedObject) -> Result<Planned, Failure> {
         wit::Policy::CreateIfAbsent => Policy::CreateIfAbsent,
         wit::Policy::Keep => Policy::Keep,
     };
-    let value =
-        |wit::SecretValue { key, parts }| SecretValue { key, parts: parts.into_iter().map(part).collect() };
+    let value = |wit::SecretValue { key, parts }| SecretValue {
+        key,
+        parts: parts.into_iter().map(part).collect(),
+    };
     let secret_values = planned.secret_values.into_iter().map(value).collect();
     Ok(Planned {
         retain: planned.retain,
@@ -213,9 +282,16 @@ impl From<Plan> for wit::Plan {
         };
         // Only the group of a kind matters for a removal.
         let removal = |id: konsort_domain::ObjectId| {
-            let api_version = if id.group.is_empty() { "v1".into() } else { format!("{}/v1", id.group) };
+            let api_version = if id.group.is_empty() {
+                "v1".into()
+            } else {
+                format!("{}/v1", id.group)
+            };
             wit::ObjectRef {
-                kind: wit::Kind { api_version, kind: id.kind },
+                kind: wit::Kind {
+                    api_version,
+                    kind: id.kind,
+                },
                 namespace: id.namespace,
                 name: id.name,
             }
@@ -228,9 +304,21 @@ impl From<Plan> for wit::Plan {
             events: plan
                 .events
                 .into_iter()
-                .map(|Event { warning, reason, message }| wit::Event { warning, reason, message })
+                .map(
+                    |Event {
+                         warning,
+                         reason,
+                         message,
+                     }| wit::Event {
+                        warning,
+                        reason,
+                        message,
+                    },
+                )
                 .collect(),
-            requeue_after_ms: plan.requeue_after.and_then(|delay| delay.as_millis().try_into().ok()),
+            requeue_after_ms: plan
+                .requeue_after
+                .and_then(|delay| delay.as_millis().try_into().ok()),
             awaiting: None,
             extensions: NO_EXTENSIONS.into(),
         }

@@ -39,14 +39,23 @@ pub(crate) enum Layout {
 
 impl Layout {
     pub fn as_str(self) -> &'static str {
-        if self == Self::Guarded { "guarded" } else { "compact" }
+        if self == Self::Guarded {
+            "guarded"
+        } else {
+            "compact"
+        }
     }
 
     pub fn config(self) -> Config {
         let mut config = Config::new();
-        config.epoch_interruption(true).wasm_backtrace_max_frames(None);
+        config
+            .epoch_interruption(true)
+            .wasm_backtrace_max_frames(None);
         if self == Self::Compact {
-            config.memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10);
+            config
+                .memory_reservation(0)
+                .memory_reservation_for_growth(16 << 20)
+                .memory_guard_size(64 << 10);
         }
         config
     }
@@ -68,7 +77,9 @@ impl Runtime {
     }
 
     fn build() -> wasmtime::Result<Self> {
-        let (engine, layout) = match Engine::new(Layout::Guarded.config().allocation_strategy(pool())) {
+        let (engine, layout) = match Engine::new(
+            Layout::Guarded.config().allocation_strategy(pool()),
+        ) {
             Ok(engine) => (engine, Layout::Guarded),
             Err(error) => {
                 tracing::warn!(%error, "the pooling allocator cannot reserve its address space, so plugins are allocated on demand");
@@ -132,16 +143,23 @@ impl Ticker {
     fn start(engine: &Engine) -> std::io::Result<Self> {
         let calls = Arc::new(AtomicUsize::new(0));
         let (running, engine) = (Arc::downgrade(&calls), engine.clone());
-        let handle = thread::Builder::new().name("wasm-epoch".into()).spawn(move || {
-            while let Some(running) = running.upgrade().map(|calls| calls.load(Ordering::Acquire)) {
-                if running == 0 {
-                    thread::park();
+        let handle = thread::Builder::new()
+            .name("wasm-epoch".into())
+            .spawn(move || {
+                while let Some(running) =
+                    running.upgrade().map(|calls| calls.load(Ordering::Acquire))
+                {
+                    if running == 0 {
+                        thread::park();
+                    }
+                    thread::sleep(TIME_SLICE);
+                    engine.increment_epoch();
                 }
-                thread::sleep(TIME_SLICE);
-                engine.increment_epoch();
-            }
-        })?;
-        Ok(Self { calls, thread: handle.thread().clone() })
+            })?;
+        Ok(Self {
+            calls,
+            thread: handle.thread().clone(),
+        })
     }
 
     pub fn keep_running(&self) -> Ticking<'_> {

@@ -117,7 +117,10 @@ impl Sandbox {
         if let Some(plugin) = loaded.get(&digest).and_then(Weak::upgrade) {
             return Ok(plugin);
         }
-        let runtime = self.runtime.get_or_try_init(async || Runtime::new().map(Arc::new)).await?;
+        let runtime = self
+            .runtime
+            .get_or_try_init(async || Runtime::new().map(Arc::new))
+            .await?;
         let component = self.compiler.component(runtime, bytes, &digest).await?;
         let plugin = Arc::new(Plugin::new(runtime.clone(), &component, &digest).await?);
         loaded.retain(|_, plugin| plugin.strong_count() > 0);
@@ -127,7 +130,11 @@ impl Sandbox {
 }
 
 impl Plugin {
-    async fn new(runtime: Arc<Runtime>, component: &Component, digest: &str) -> Result<Self, Error> {
+    async fn new(
+        runtime: Arc<Runtime>,
+        component: &Component,
+        digest: &str,
+    ) -> Result<Self, Error> {
         let (shape, engine) = (component.component_type(), component.engine());
         let exports: Vec<_> = shape.exports(engine).map(|(name, _)| name).collect();
         let imports: Vec<_> = shape.imports(engine).map(|(name, _)| name).collect();
@@ -135,12 +142,18 @@ impl Plugin {
             return Err(Error::NewerInterface((*newer).into()));
         }
         let has = |interface: &str| {
-            exports.iter().any(|name| name.starts_with(&format!("konsort:plugin/{interface}@")))
+            exports
+                .iter()
+                .any(|name| name.starts_with(&format!("konsort:plugin/{interface}@")))
         };
         let link = |error: wasmtime::Error| Error::Link(format!("{error:#}"));
         let world = if has("renderer") {
             World::Motif(
-                runtime.motif_linker.instantiate_pre(component).and_then(MotifPre::new).map_err(link)?,
+                runtime
+                    .motif_linker
+                    .instantiate_pre(component)
+                    .and_then(MotifPre::new)
+                    .map_err(link)?,
             )
         } else if has("planner") {
             World::Reconciler(
@@ -158,16 +171,27 @@ impl Plugin {
         let mut call = runtime
             .begin(
                 "the plugin",
-                Limits { memory: 256 << 20, timeout: std::time::Duration::from_secs(10) },
+                Limits {
+                    memory: 256 << 20,
+                    timeout: std::time::Duration::from_secs(10),
+                },
                 None,
             )
             .await;
         let described = call.run(async |store| match &world {
             World::Motif(pre) => {
-                pre.instantiate_async(&mut *store).await?.konsort_plugin_renderer().call_describe(store).await
+                pre.instantiate_async(&mut *store)
+                    .await?
+                    .konsort_plugin_renderer()
+                    .call_describe(store)
+                    .await
             }
             World::Reconciler(pre) => {
-                pre.instantiate_async(&mut *store).await?.konsort_plugin_planner().call_describe(store).await
+                pre.instantiate_async(&mut *store)
+                    .await?
+                    .konsort_plugin_planner()
+                    .call_describe(store)
+                    .await
             }
         });
         let description = described
@@ -175,7 +199,11 @@ impl Plugin {
             .and_then(|described| convert::description(described, digest))
             .map_err(Error::Describe)?;
         drop(call);
-        Ok(Self { runtime, world, description })
+        Ok(Self {
+            runtime,
+            world,
+            description,
+        })
     }
 
     /// What it says of itself.
@@ -194,9 +222,15 @@ impl Plugin {
     /// This plugin as a motif.
     pub fn motif(self: Arc<Self>) -> Result<Arc<dyn Motif>, Error> {
         let World::Motif(pre) = &self.world else {
-            return Err(Error::WrongWorld { found: self.world(), wanted: "motif" });
+            return Err(Error::WrongWorld {
+                found: self.world(),
+                wanted: "motif",
+            });
         };
-        Ok(Arc::new(motif::WasmMotif { pre: pre.clone(), plugin: self }))
+        Ok(Arc::new(motif::WasmMotif {
+            pre: pre.clone(),
+            plugin: self,
+        }))
     }
 
     /// This plugin as a reconciler that may do what `permit` allows, and render `motifs`.
@@ -206,9 +240,17 @@ impl Plugin {
         motifs: Vec<Arc<dyn Motif>>,
     ) -> Result<Arc<dyn Reconciler>, Error> {
         let World::Reconciler(pre) = &self.world else {
-            return Err(Error::WrongWorld { found: self.world(), wanted: "reconciler" });
+            return Err(Error::WrongWorld {
+                found: self.world(),
+                wanted: "reconciler",
+            });
         };
-        Ok(Arc::new(reconciler::WasmReconciler::new(pre.clone(), self, permit, motifs)?))
+        Ok(Arc::new(reconciler::WasmReconciler::new(
+            pre.clone(),
+            self,
+            permit,
+            motifs,
+        )?))
     }
 }
 
@@ -218,7 +260,12 @@ fn is_newer(name: &str) -> bool {
         .strip_prefix("konsort:plugin/")
         .and_then(|rest| rest.split_once('@'))
         .map(|(_, version)| version);
-    let mut numbers =
-        version.into_iter().flat_map(|version| version.split('.')).map(|number| number.parse().unwrap_or(0));
-    numbers.next().zip(numbers.next()).is_some_and(|version| version > WIT_VERSION)
+    let mut numbers = version
+        .into_iter()
+        .flat_map(|version| version.split('.'))
+        .map(|number| number.parse().unwrap_or(0));
+    numbers
+        .next()
+        .zip(numbers.next())
+        .is_some_and(|version| version > WIT_VERSION)
 }

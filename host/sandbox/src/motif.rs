@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use konsort_contract::{Contract, secret_name};
 use konsort_domain::{
-    Child, Description, Failure, Kind, Limits, Manifest, Motif, MotifRequest, Plan, Planned, Policy, marks,
-    secret_data,
+    Child, Description, Failure, Kind, Limits, Manifest, Motif, MotifRequest, Plan, Planned,
+    Policy, marks, secret_data,
 };
 use serde_json::{Value, json};
 
@@ -36,9 +36,14 @@ impl Motif for WasmMotif {
             object.annotation(marks::MOTIF_INSTANCE) == Some(&instance.name)
                 && object.namespace() == Some(&instance.namespace)
         };
-        let (children, objects): (Vec<Arc<Child>>, Vec<Value>) =
-            request.children.iter().map(|child| (child.clone(), child.redacted())).filter(is_own).unzip();
-        let is_retained = |object: &&Value| object.annotation(marks::LIFETIME) == Some(marks::RETAINED);
+        let (children, objects): (Vec<Arc<Child>>, Vec<Value>) = request
+            .children
+            .iter()
+            .map(|child| (child.clone(), child.redacted()))
+            .filter(is_own)
+            .unzip();
+        let is_retained =
+            |object: &&Value| object.annotation(marks::LIFETIME) == Some(marks::RETAINED);
         if let Some(other) = objects
             .iter()
             .filter(is_retained)
@@ -73,7 +78,11 @@ impl Motif for WasmMotif {
             extensions: NO_EXTENSIONS.into(),
         };
         let planned = {
-            let mut call = self.plugin.runtime.begin(&name, Limits::default(), None).await;
+            let mut call = self
+                .plugin
+                .runtime
+                .begin(&name, Limits::default(), None)
+                .await;
             call.run(async |store| {
                 self.pre
                     .instantiate_async(&mut *store)
@@ -96,15 +105,22 @@ impl Motif for WasmMotif {
 
         for planned in &mut plan.objects {
             let id = planned.id();
-            planned.retain |=
-                id.is("", "PersistentVolumeClaim") || (id.is_secret() && description.contract.is_some());
-            planned.object.set_annotation(marks::MOTIF_INSTANCE, instance.name.as_str());
-            planned.object.set_annotation(marks::MOTIF, description.name.as_str());
-            planned.object.set_annotation(marks::INPUTS, asked.inputs.as_str());
+            planned.retain |= id.is("", "PersistentVolumeClaim")
+                || (id.is_secret() && description.contract.is_some());
+            planned
+                .object
+                .set_annotation(marks::MOTIF_INSTANCE, instance.name.as_str());
+            planned
+                .object
+                .set_annotation(marks::MOTIF, description.name.as_str());
+            planned
+                .object
+                .set_annotation(marks::INPUTS, asked.inputs.as_str());
         }
         if let Some(contract) = &description.contract {
             take_over(
-                connection_secret(&mut plan, contract, request).map_err(|failure| failure.during(&name))?,
+                connection_secret(&mut plan, contract, request)
+                    .map_err(|failure| failure.during(&name))?,
                 request,
             )
             .await?;
@@ -119,7 +135,11 @@ fn unquoted(inputs: &Value, schema: &Value) -> Value {
     for (name, value) in inputs.as_object_mut().into_iter().flatten() {
         let types = &schema["properties"][name]["type"];
         let allows = |wanted: &str| types == wanted || types.items().contains(&wanted.into());
-        match value.as_str().filter(|_| !allows("string")).and_then(|text| text.parse().ok()) {
+        match value
+            .as_str()
+            .filter(|_| !allows("string"))
+            .and_then(|text| text.parse().ok())
+        {
             Some(bare @ Value::Bool(_)) if allows("boolean") => *value = bare,
             Some(bare @ Value::Number(_)) if allows("integer") || allows("number") => *value = bare,
             _ => {}
@@ -135,19 +155,20 @@ fn connection_secret<'p>(
     request: &MotifRequest,
 ) -> Result<&'p mut Planned, Failure> {
     let name = secret_name(&request.instance.name);
-    let secret =
-        plan.objects.iter_mut().find(|planned| planned.id().is_secret() && planned.object.name() == name);
-    let secret = secret
-        .ok_or_else(|| Failure::permanent(format!("it breaks its contract: there is no Secret {name}")))?;
+    let secret = plan
+        .objects
+        .iter_mut()
+        .find(|planned| planned.id().is_secret() && planned.object.name() == name);
+    let secret = secret.ok_or_else(|| {
+        Failure::permanent(format!("it breaks its contract: there is no Secret {name}"))
+    })?;
     let literal = secret_data(&secret.object);
-    match contract
-        .keys
-        .iter()
-        .find(|&key| !literal.contains_key(key) && secret.secret_values.iter().all(|value| value.key != *key))
-    {
-        Some(key) if secret.policy != Policy::Keep => {
-            Err(Failure::permanent(format!("it breaks its contract: {name} has no key `{key}`")))
-        }
+    match contract.keys.iter().find(|&key| {
+        !literal.contains_key(key) && secret.secret_values.iter().all(|value| value.key != *key)
+    }) {
+        Some(key) if secret.policy != Policy::Keep => Err(Failure::permanent(format!(
+            "it breaks its contract: {name} has no key `{key}`"
+        ))),
         _ => Ok(secret),
     }
 }
@@ -159,15 +180,26 @@ async fn take_over(secret: &mut Planned, request: &MotifRequest) -> Result<(), F
     if request.children.iter().any(|child| child.id == id) {
         return Ok(());
     }
-    let Some(live) = request.reader.get(&secret.object.kind(), id.namespace.as_deref(), &id.name).await?
+    let Some(live) = request
+        .reader
+        .get(&secret.object.kind(), id.namespace.as_deref(), &id.name)
+        .await?
     else {
         return Ok(());
     };
     let external = Kind::new("external-secrets.io/v1", "ExternalSecret");
     let has_copied_mark =
         live.annotation(marks::ID) == Some(&external.id(id.namespace.as_deref(), &id.name).mark());
-    if has_copied_mark || live.label("reconcile.external-secrets.io/managed").is_some() {
-        match request.reader.get(&external, id.namespace.as_deref(), &id.name).await? {
+    if has_copied_mark
+        || live
+            .label("reconcile.external-secrets.io/managed")
+            .is_some()
+    {
+        match request
+            .reader
+            .get(&external, id.namespace.as_deref(), &id.name)
+            .await?
+        {
             Some(_) => secret.policy = Policy::Keep,
             None => secret.adopt = true,
         }

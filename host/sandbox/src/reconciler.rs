@@ -41,17 +41,34 @@ impl WasmReconciler {
             .chain(motifs.iter().flat_map(|motif| &motif.description().kinds))
             .cloned()
             .collect();
-        description.motifs = motifs.iter().map(|motif| motif.description().clone()).collect();
+        description.motifs = motifs
+            .iter()
+            .map(|motif| motif.description().clone())
+            .collect();
         let access = Arc::new(Access::open(permit, motifs)?);
-        Ok(Self { plugin, pre, access, description, share: Semaphore::new(RECONCILER_SLOTS as usize / 3) })
+        Ok(Self {
+            plugin,
+            pre,
+            access,
+            description,
+            share: Semaphore::new(RECONCILER_SLOTS as usize / 3),
+        })
     }
 
     async fn plan(&self, request: &Request, finalizing: bool) -> Result<Plan, Failure> {
-        let (permit, name) = (&self.access.permit, format!("the plugin {}", self.description.name));
+        let (permit, name) = (
+            &self.access.permit,
+            format!("the plugin {}", self.description.name),
+        );
         let asked = wit::Request {
             custom_resource: request.resource.to_string(),
             args: request.args.to_string(),
-            children: request.progress.peek().iter().map(|child| child.redacted_json()).collect(),
+            children: request
+                .progress
+                .peek()
+                .iter()
+                .map(|child| child.redacted_json())
+                .collect(),
             now_ms: request.now.as_millisecond().unsigned_abs(),
             mode: request.mode.into(),
             extensions: NO_EXTENSIONS.into(),
@@ -61,7 +78,11 @@ impl WasmReconciler {
             let mut call = self
                 .plugin
                 .runtime
-                .begin(&name, permit.limits, Some(Capabilities::new(self.access.clone(), request.clone())))
+                .begin(
+                    &name,
+                    permit.limits,
+                    Some(Capabilities::new(self.access.clone(), request.clone())),
+                )
                 .await;
             let planned = call.run(async |store| {
                 let instance = self.pre.instantiate_async(&mut *store).await?;
@@ -102,7 +123,9 @@ impl WasmReconciler {
             request.progress.note_read();
         }
         let mut plan = bounds.admit(&name, planned).await?;
-        plan.objects.iter_mut().for_each(|planned| planned.adopt = used.adoptions.contains(&planned.id()));
+        plan.objects
+            .iter_mut()
+            .for_each(|planned| planned.adopt = used.adoptions.contains(&planned.id()));
         Ok(plan)
     }
 }

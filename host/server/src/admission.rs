@@ -34,16 +34,31 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Serves an operator's webhooks until it is dropped.
 pub async fn serve_webhooks(listener: TcpListener, operator: Arc<Operator>) -> io::Result<()> {
-    let Some(certificate) = operator.certificate() else { return Ok(()) };
+    let Some(certificate) = operator.certificate() else {
+        return Ok(());
+    };
     let route = |routes: Router<_>, hook: Hook| {
         let answer = async move |State(operator): Shared, Json(review): Json<Value>| {
             let answer = operator.admit(hook, &review).await;
-            answer.map(Json).map_err(|failure| (StatusCode::SERVICE_UNAVAILABLE, failure.message))
+            answer
+                .map(Json)
+                .map_err(|failure| (StatusCode::SERVICE_UNAVAILABLE, failure.message))
         };
         routes.route(hook.path(), post(answer))
     };
-    let routes = Hook::ALL.into_iter().fold(Router::new(), route).layer(DefaultBodyLimit::max(MAX_REVIEW));
-    axum::serve(Tls { listener, certificate, handshakes: JoinSet::new() }, routes.with_state(operator)).await
+    let routes = Hook::ALL
+        .into_iter()
+        .fold(Router::new(), route)
+        .layer(DefaultBodyLimit::max(MAX_REVIEW));
+    axum::serve(
+        Tls {
+            listener,
+            certificate,
+            handshakes: JoinSet::new(),
+        },
+        routes.with_state(operator),
+    )
+    .await
 }
 
 /// Gives each new connection the certificate of that moment. A slow handshake holds up no other.
@@ -55,7 +70,10 @@ struct Tls {
 
 fn acceptor(certificate: &Certificate) -> Result<TlsAcceptor, Box<dyn std::error::Error>> {
     let chain = CertificateDer::pem_slice_iter(&certificate.chain).collect::<Result<_, _>>()?;
-    #[allow(deprecated, reason = "kube uses ring, and a second provider would double the build")]
+    #[allow(
+        deprecated,
+        reason = "kube uses ring, and a second provider would double the build"
+    )]
     let provider = rustls::crypto::ring::default_provider();
     let config = ServerConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()?
@@ -68,7 +86,13 @@ impl Tls {
     fn greet(&mut self, stream: TcpStream, peer: SocketAddr) {
         match self.certificate.borrow().as_ref().map(acceptor) {
             Some(Ok(acceptor)) => drop(self.handshakes.spawn(async move {
-                Some((timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await.ok()?.ok()?, peer))
+                Some((
+                    timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream))
+                        .await
+                        .ok()?
+                        .ok()?,
+                    peer,
+                ))
             })),
             Some(Err(error)) => tracing::warn!(%error, "the webhooks' certificate cannot be used"),
             None => {}

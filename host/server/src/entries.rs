@@ -14,15 +14,26 @@ use crate::{Shared, answer, is_ready, not_found};
 
 /// The entries of the Katalog, without those that have left it.
 pub(crate) fn current(operator: &Operator) -> Vec<Snapshot> {
-    operator.snapshot().into_iter().filter(|entry| !entry.retired).collect()
+    operator
+        .snapshot()
+        .into_iter()
+        .filter(|entry| !entry.retired)
+        .collect()
 }
 
 /// Why the operator as a whole is not healthy.
 pub(crate) fn problem(operator: &Operator) -> Option<String> {
-    let down = current(operator).into_iter().filter(|entry| !entry.health.is_up());
+    let down = current(operator)
+        .into_iter()
+        .filter(|entry| !entry.health.is_up());
     let reasons: Vec<_> = down
         .map(|entry| {
-            format!("{} is {}: {}", entry.name, entry.health.as_str(), entry.reason.unwrap_or_default())
+            format!(
+                "{} is {}: {}",
+                entry.name,
+                entry.health.as_str(),
+                entry.reason.unwrap_or_default()
+            )
         })
         .collect();
     (!reasons.is_empty()).then(|| reasons.join("; "))
@@ -30,10 +41,11 @@ pub(crate) fn problem(operator: &Operator) -> Option<String> {
 
 /// Why the files as they are now do not serve. For an entry, only if that may be its fault.
 pub(crate) fn refusal(operator: &Operator, entry: Option<&str>) -> Value {
-    let refusal = operator
-        .rollout()
-        .refusal
-        .filter(|refusal| entry.zip(refusal.entry.as_deref()).is_none_or(|(asked, faulty)| asked == faulty));
+    let refusal = operator.rollout().refusal.filter(|refusal| {
+        entry
+            .zip(refusal.entry.as_deref())
+            .is_none_or(|(asked, faulty)| asked == faulty)
+    });
     refusal
         .map(|refusal| {
             json!({
@@ -48,10 +60,19 @@ pub(crate) fn refusal(operator: &Operator, entry: Option<&str>) -> Value {
 }
 
 pub(crate) async fn all(State(operator): Shared) -> Response {
-    let (revision, entries, problem) = (operator.revision(), current(&operator), problem(&operator));
-    let count =
-        |state: Health| (state.as_str(), entries.iter().filter(|entry| entry.health == state).count());
-    let retired = operator.snapshot().into_iter().filter(|entry| entry.retired).map(|entry| entry.name);
+    let (revision, entries, problem) =
+        (operator.revision(), current(&operator), problem(&operator));
+    let count = |state: Health| {
+        (
+            state.as_str(),
+            entries.iter().filter(|entry| entry.health == state).count(),
+        )
+    };
+    let retired = operator
+        .snapshot()
+        .into_iter()
+        .filter(|entry| entry.retired)
+        .map(|entry| entry.name);
     let body = json!({
         "name": revision.name,
         "version": revision.version,
@@ -77,7 +98,11 @@ pub(crate) async fn all(State(operator): Shared) -> Response {
     answer(true, body)
 }
 
-fn with_entry(operator: &Operator, name: &str, respond: impl FnOnce(&Snapshot) -> Response) -> Response {
+fn with_entry(
+    operator: &Operator,
+    name: &str,
+    respond: impl FnOnce(&Snapshot) -> Response,
+) -> Response {
     current(operator)
         .iter()
         .find(|entry| entry.name == name)
@@ -85,7 +110,9 @@ fn with_entry(operator: &Operator, name: &str, respond: impl FnOnce(&Snapshot) -
 }
 
 pub(crate) async fn one(State(operator): Shared, Path(name): Path<String>) -> Response {
-    with_entry(&operator, &name, |entry| answer(true, details(&operator, entry)))
+    with_entry(&operator, &name, |entry| {
+        answer(true, details(&operator, entry))
+    })
 }
 
 pub(crate) async fn health(State(operator): Shared, Path(name): Path<String>) -> Response {
@@ -98,7 +125,9 @@ pub(crate) async fn health(State(operator): Shared, Path(name): Path<String>) ->
 
 fn details(operator: &Operator, snapshot: &Snapshot) -> Value {
     let revision = operator.revision();
-    let Some(program) = revision.program(&snapshot.name) else { return json!({"name": snapshot.name}) };
+    let Some(program) = revision.program(&snapshot.name) else {
+        return json!({"name": snapshot.name});
+    };
     let entry = &program.entry;
     let pool = entry
         .autoscale
@@ -112,12 +141,18 @@ fn details(operator: &Operator, snapshot: &Snapshot) -> Value {
             .any(|plugin| plugin.reconciler.description().digest == digest)
     };
     let plugin = |plugin: &konsort_domain::Description| {
-        let world = if is_reconciler(&plugin.digest) { "reconciler" } else { "motif" };
+        let world = if is_reconciler(&plugin.digest) {
+            "reconciler"
+        } else {
+            "motif"
+        };
         json!({"name": plugin.name, "version": plugin.version, "digest": plugin.digest, "world": world})
     };
     let rollout = operator.rollout();
-    let history =
-        rollout.history.iter().filter(|swap| swap.entry.as_ref().is_none_or(|name| *name == entry.name));
+    let history = rollout
+        .history
+        .iter()
+        .filter(|swap| swap.entry.as_ref().is_none_or(|name| *name == entry.name));
     json!({
         "name": entry.name,
         "gvk": format!("{}, Kind={}", entry.kind.api_version, entry.kind.kind),
@@ -160,15 +195,19 @@ fn swap(swap: &Swap) -> Value {
 fn grants(entry: &Entry) -> Value {
     let names = |kinds: &[Kind]| kinds.iter().map(ToString::to_string).collect::<Value>();
     let permit = entry.logic.plugin.as_ref().map(|plugin| &plugin.permit);
-    let shown = permit.map(|konsort_domain::Permit { managed, grants, .. }| {
-        let files: Vec<_> = grants.files.iter().map(|(name, _)| name).collect();
-        json!({
-            "managedResources": names(managed),
-            "read": names(&grants.read),
-            "http": grants.http,
-            "files": files,
-            "namespaces": grants.namespaces,
-        })
-    });
+    let shown = permit.map(
+        |konsort_domain::Permit {
+             managed, grants, ..
+         }| {
+            let files: Vec<_> = grants.files.iter().map(|(name, _)| name).collect();
+            json!({
+                "managedResources": names(managed),
+                "read": names(&grants.read),
+                "http": grants.http,
+                "files": files,
+                "namespaces": grants.namespaces,
+            })
+        },
+    );
     shown.into()
 }

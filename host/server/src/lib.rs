@@ -40,7 +40,10 @@ pub async fn serve(listener: TcpListener, operator: Arc<Operator>) -> std::io::R
 /// Serves only what probes and scrapers need. Nothing here names a CR, or quotes one.
 pub async fn serve_probes(listener: TcpListener, operator: Arc<Operator>) -> std::io::Result<()> {
     let brief = async |State(operator): Shared| {
-        answer(true, json!({"healthy": entries::problem(&operator).is_none()}))
+        answer(
+            true,
+            json!({"healthy": entries::problem(&operator).is_none()}),
+        )
     };
     let routes = Router::new()
         .route("/health", get(brief))
@@ -50,11 +53,23 @@ pub async fn serve_probes(listener: TcpListener, operator: Arc<Operator>) -> std
 }
 
 fn answer(is_fine: bool, body: Value) -> Response {
-    (if is_fine { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(body)).into_response()
+    (
+        if is_fine {
+            StatusCode::OK
+        } else {
+            StatusCode::SERVICE_UNAVAILABLE
+        },
+        Json(body),
+    )
+        .into_response()
 }
 
 fn not_found(what: String) -> Response {
-    (StatusCode::NOT_FOUND, Json(json!({"error": format!("there is no {what}")}))).into_response()
+    (
+        StatusCode::NOT_FOUND,
+        Json(json!({"error": format!("there is no {what}")})),
+    )
+        .into_response()
 }
 
 /// The liveness probe. It is 200 whatever the entries do, since a restart would mend none of them.
@@ -69,7 +84,11 @@ async fn health(State(operator): Shared) -> Response {
         })
     };
     let watches: Vec<_> = operator.watches().into_iter().map(watch).collect();
-    let status = if problem.is_none() { "healthy" } else { "degraded" };
+    let status = if problem.is_none() {
+        "healthy"
+    } else {
+        "degraded"
+    };
     answer(
         true,
         json!({
@@ -85,8 +104,13 @@ async fn health(State(operator): Shared) -> Response {
 
 /// Whether every cache has had its first list, and any webhooks have a certificate. An entry's health has no part in this.
 fn is_ready(operator: &Operator) -> bool {
-    operator.snapshot().iter().all(|entry| entry.retired || entry.source != Source::Syncing)
-        && operator.certificate().is_none_or(|certificate| certificate.borrow().is_some())
+    operator
+        .snapshot()
+        .iter()
+        .all(|entry| entry.retired || entry.source != Source::Syncing)
+        && operator
+            .certificate()
+            .is_none_or(|certificate| certificate.borrow().is_some())
 }
 
 async fn ready(State(operator): Shared) -> Response {

@@ -29,7 +29,13 @@ pub(crate) async fn scrape(State(operator): Shared) -> Response {
     }));
     let mut text = String::new();
     match encode(&mut text, &registry) {
-        Ok(()) => ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+        Ok(()) => (
+            [(
+                CONTENT_TYPE,
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            )],
+            text,
+        )
             .into_response(),
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }
@@ -80,8 +86,11 @@ impl Sample<'_> {
             Self::Gauge(value) => encoder.encode_gauge(value),
             Self::Counter(value) => encoder.encode_counter::<NoLabelSet, _, u64>(value, None),
             Self::Histogram(histogram) => {
-                let buckets: Vec<_> =
-                    DURATION_BUCKETS.into_iter().chain([f64::MAX]).zip(histogram.counts).collect();
+                let buckets: Vec<_> = DURATION_BUCKETS
+                    .into_iter()
+                    .chain([f64::MAX])
+                    .zip(histogram.counts)
+                    .collect();
                 encoder.encode_histogram::<NoLabelSet>(
                     histogram.sum,
                     histogram.counts.iter().sum(),
@@ -100,16 +109,36 @@ fn running_workers(entry: &Snapshot) -> usize {
 impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let encoder = &mut encoder;
-        let entries = || self.entries.iter().map(|entry| (("crd", entry.name.as_str()), entry));
+        let entries = || {
+            self.entries
+                .iter()
+                .map(|entry| (("crd", entry.name.as_str()), entry))
+        };
         type Count = fn(&Snapshot) -> usize;
         let gauges: [(_, _, Count); 5] = [
-            ("controller_queue_depth", "CRs that wait for a worker", |entry| entry.queue_depth),
-            ("controller_resource_count", "CRs that exist", |entry| entry.resources),
-            ("controller_workers_active", "Workers in the pool", running_workers),
-            ("controller_workers_processing", "Workers that are reconciling", |entry| entry.busy),
-            ("controller_workers_idle", "Workers that are free", |entry| {
-                running_workers(entry).saturating_sub(entry.busy)
+            (
+                "controller_queue_depth",
+                "CRs that wait for a worker",
+                |entry| entry.queue_depth,
+            ),
+            ("controller_resource_count", "CRs that exist", |entry| {
+                entry.resources
             }),
+            (
+                "controller_workers_active",
+                "Workers in the pool",
+                running_workers,
+            ),
+            (
+                "controller_workers_processing",
+                "Workers that are reconciling",
+                |entry| entry.busy,
+            ),
+            (
+                "controller_workers_idle",
+                "Workers that are free",
+                |entry| running_workers(entry).saturating_sub(entry.busy),
+            ),
         ];
         for (name, help, count) in gauges {
             family(
@@ -120,17 +149,41 @@ impl Collector for Scrape {
             )?;
         }
         let results = entries().flat_map(|(crd, Snapshot { totals, .. })| {
-            [("success", totals.successes), ("error", totals.failures), ("denied", totals.denials)]
-                .map(|(result, count)| (vec![crd, ("result", result)], Sample::Counter(count)))
+            [
+                ("success", totals.successes),
+                ("error", totals.failures),
+                ("denied", totals.denials),
+            ]
+            .map(|(result, count)| (vec![crd, ("result", result)], Sample::Counter(count)))
         });
-        family(encoder, "controller_reconcile", "Reconciles by result", results)?;
-        let durations = entries().map(|(crd, entry)| (vec![crd], Sample::Histogram(&entry.totals.durations)));
-        family(encoder, "controller_reconcile_duration_seconds", "How long reconciles took", durations)?;
+        family(
+            encoder,
+            "controller_reconcile",
+            "Reconciles by result",
+            results,
+        )?;
+        let durations =
+            entries().map(|(crd, entry)| (vec![crd], Sample::Histogram(&entry.totals.durations)));
+        family(
+            encoder,
+            "controller_reconcile_duration_seconds",
+            "How long reconciles took",
+            durations,
+        )?;
         let starts = entries().map(|(crd, entry)| {
-            (vec![crd, ("result", "success")], Sample::Counter(entry.totals.activations.counts.iter().sum()))
+            (
+                vec![crd, ("result", "success")],
+                Sample::Counter(entry.totals.activations.counts.iter().sum()),
+            )
         });
-        family(encoder, "controller_crd_activation", "Starts of an entry's workers", starts)?;
-        let waits = entries().map(|(crd, entry)| (vec![crd], Sample::Histogram(&entry.totals.activations)));
+        family(
+            encoder,
+            "controller_crd_activation",
+            "Starts of an entry's workers",
+            starts,
+        )?;
+        let waits =
+            entries().map(|(crd, entry)| (vec![crd], Sample::Histogram(&entry.totals.activations)));
         family(
             encoder,
             "controller_crd_activation_latency_seconds",
@@ -140,10 +193,25 @@ impl Collector for Scrape {
 
         let flag = |holds: bool| Sample::Gauge(holds.into());
         let states = entries().flat_map(|(crd, entry)| {
-            Health::ALL.map(|state| (vec![crd, ("state", state.as_str())], flag(entry.health == state)))
+            Health::ALL.map(|state| {
+                (
+                    vec![crd, ("state", state.as_str())],
+                    flag(entry.health == state),
+                )
+            })
         });
-        family(encoder, "konsort_entry_state", "1 for the state that an entry is in", states)?;
-        family(encoder, "konsort_leader", "1 if this host writes", [(Vec::new(), flag(self.is_leader))])?;
+        family(
+            encoder,
+            "konsort_entry_state",
+            "1 for the state that an entry is in",
+            states,
+        )?;
+        family(
+            encoder,
+            "konsort_leader",
+            "1 if this host writes",
+            [(Vec::new(), flag(self.is_leader))],
+        )?;
         let oldest = self
             .watches
             .iter()
@@ -164,12 +232,18 @@ impl Collector for Scrape {
                 Sample::Counter(self.rollout.refusals.get(step).copied().unwrap_or(0)),
             )
         };
-        let promoted = (vec![("result", "promoted"), ("step", "")], Sample::Counter(self.rollout.promotions));
+        let promoted = (
+            vec![("result", "promoted"), ("step", "")],
+            Sample::Counter(self.rollout.promotions),
+        );
         family(
             encoder,
             "konsort_revisions",
             "New revisions by what became of them",
-            ["load", "shadow", "canary"].map(refused).into_iter().chain([promoted]),
+            ["load", "shadow", "canary"]
+                .map(refused)
+                .into_iter()
+                .chain([promoted]),
         )?;
         let refusal = self.rollout.refusal.iter().map(|refusal| {
             let labels = vec![

@@ -14,7 +14,11 @@ use crate::{Shared, answer, not_found};
 const PAGE_SIZE: usize = 500;
 
 fn summary(resource: &Value) -> Value {
-    let is = |condition| resource.condition(condition).map(|found| found["status"] == "True");
+    let is = |condition| {
+        resource
+            .condition(condition)
+            .map(|found| found["status"] == "True")
+    };
     let cause = ["Ready", "ChildrenReady"]
         .into_iter()
         .filter_map(|name| resource.condition(name))
@@ -38,12 +42,23 @@ pub(crate) async fn all(
     Path(entry): Path<String>,
     Query(query): Query<HashMap<String, String>>,
 ) -> Response {
-    let Some(runner) = operator.runner(&entry) else { return not_found(format!("entry {entry}")) };
-    let number = |key| query.get(key).and_then(|text: &String| text.parse::<usize>().ok());
+    let Some(runner) = operator.runner(&entry) else {
+        return not_found(format!("entry {entry}"));
+    };
+    let number = |key| {
+        query
+            .get(key)
+            .and_then(|text: &String| text.parse::<usize>().ok())
+    };
     let search = query.get("search").map_or("", String::as_str);
     let mut found = runner.resources();
     found.retain(|packed| {
-        format!("{}/{}", packed.id.namespace.as_deref().unwrap_or_default(), packed.id.name).contains(search)
+        format!(
+            "{}/{}",
+            packed.id.namespace.as_deref().unwrap_or_default(),
+            packed.id.name
+        )
+        .contains(search)
     });
     let page = found
         .iter()
@@ -59,11 +74,21 @@ pub(crate) async fn all(
     )
 }
 
-pub(crate) async fn one(State(operator): Shared, Path((entry, key)): Path<(String, String)>) -> Response {
-    let (namespace, name) =
-        key.split_once('/').map_or((None, key.as_str()), |(namespace, name)| (Some(namespace), name));
-    let found = operator.runner(&entry).and_then(|runner| Some((runner.resource(namespace, name)?, runner)));
-    let Some((resource, runner)) = found else { return not_found(format!("{entry} {key}")) };
+pub(crate) async fn one(
+    State(operator): Shared,
+    Path((entry, key)): Path<(String, String)>,
+) -> Response {
+    let (namespace, name) = key
+        .split_once('/')
+        .map_or((None, key.as_str()), |(namespace, name)| {
+            (Some(namespace), name)
+        });
+    let found = operator
+        .runner(&entry)
+        .and_then(|runner| Some((runner.resource(namespace, name)?, runner)));
+    let Some((resource, runner)) = found else {
+        return not_found(format!("{entry} {key}"));
+    };
     let child = |(id, obstacle): (konsort_domain::ObjectId, Option<String>)| {
         json!({
             "kind": id.kind,
@@ -75,6 +100,10 @@ pub(crate) async fn one(State(operator): Shared, Path((entry, key)): Path<(Strin
     };
     let mut body = summary(&resource);
     body["status"] = resource["status"].clone();
-    body["children"] = runner.children(&resource.id()).into_iter().map(child).collect();
+    body["children"] = runner
+        .children(&resource.id())
+        .into_iter()
+        .map(child)
+        .collect();
     answer(true, body)
 }

@@ -30,7 +30,13 @@ pub(crate) struct Scope {
 impl Context {
     /// A context for `resource`. When `offline`, random notes give [`GENERATED`](crate::GENERATED).
     pub fn new(resource: Arc<Value>, notes: Arc<UserNotes>, now: Timestamp, offline: bool) -> Self {
-        Self(Arc::new(Scope { resource, roots: Vec::new(), notes, now, offline }))
+        Self(Arc::new(Scope {
+            resource,
+            roots: Vec::new(),
+            notes,
+            now,
+            offline,
+        }))
     }
 
     /// This context with one more root.
@@ -49,7 +55,10 @@ impl Context {
     /// The value at a dotted path, or null. A key with dots in it, such as a label's, is found too.
     pub fn lookup(&self, path: &str) -> &Value {
         let (first, rest) = path.split_once('.').unwrap_or((path, ""));
-        let root = self.0.root(first).map_or(&self.0.resource[first], AsRef::as_ref);
+        let root = self
+            .0
+            .root(first)
+            .map_or(&self.0.resource[first], AsRef::as_ref);
         descend(root, rest)
     }
 
@@ -66,10 +75,15 @@ fn descend<'a>(value: &'a Value, path: &str) -> &'a Value {
     if path.is_empty() {
         return value;
     }
-    let ends = path.match_indices('.').map(|(at, _)| at).chain([path.len()]);
+    let ends = path
+        .match_indices('.')
+        .map(|(at, _)| at)
+        .chain([path.len()]);
     let mut found = ends.filter_map(|end| {
         let (key, rest) = path.split_at(end);
-        let next = value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?))?;
+        let next = value
+            .get(key)
+            .or_else(|| value.get(key.parse::<usize>().ok()?))?;
         Some(descend(next, rest.strip_prefix('.').unwrap_or(rest)))
     });
     found.find(|value| !value.is_null()).unwrap_or(&Value::Null)
@@ -77,18 +91,28 @@ fn descend<'a>(value: &'a Value, path: &str) -> &'a Value {
 
 impl Scope {
     fn root(&self, name: &str) -> Option<&Arc<Value>> {
-        self.roots.iter().rev().find(|(root, _)| **root == *name).map(|(_, value)| value)
+        self.roots
+            .iter()
+            .rev()
+            .find(|(root, _)| **root == *name)
+            .map(|(_, value)| value)
     }
 
     /// The document that holds `path`, and the rest of the path within it.
     pub(crate) fn locate<'a, 'p>(&'a self, path: &'p [&'p str]) -> (&'a Arc<Value>, &'p [&'p str]) {
-        let overlay = path.split_first().and_then(|(first, rest)| Some((self.root(first)?, rest)));
+        let overlay = path
+            .split_first()
+            .and_then(|(first, rest)| Some((self.root(first)?, rest)));
         overlay.unwrap_or((&self.resource, path))
     }
 
     pub(crate) fn to_json(&self) -> Value {
         let mut all = self.resource.as_object().cloned().unwrap_or_default();
-        all.extend(self.roots.iter().map(|(name, value)| (name.to_string(), Value::clone(value))));
+        all.extend(
+            self.roots
+                .iter()
+                .map(|(name, value)| (name.to_string(), Value::clone(value))),
+        );
         Value::Object(all)
     }
 }
@@ -107,12 +131,24 @@ impl Object for Scope {
         }
         match self.resource.get(key) {
             Some(value) => Some(Json::view(&self.resource, value, || vec![key.into()])),
-            None => self.notes.contains_key(key).then(|| engine::user_note_function(key.into())),
+            None => self
+                .notes
+                .contains_key(key)
+                .then(|| engine::user_note_function(key.into())),
         }
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        let own = self.resource.as_object().into_iter().flatten().map(|(key, _)| key.as_str());
-        Enumerator::Values(own.chain(self.roots.iter().map(|(name, _)| &**name)).map(Into::into).collect())
+        let own = self
+            .resource
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| key.as_str());
+        Enumerator::Values(
+            own.chain(self.roots.iter().map(|(name, _)| &**name))
+                .map(Into::into)
+                .collect(),
+        )
     }
 }

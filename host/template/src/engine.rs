@@ -29,9 +29,15 @@ pub(crate) static GO: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.add_filter("safe", |text: String| Value::from_safe_string(text));
     environment.add_function("_slots", minijinja::functions::namespace);
     environment.add_function("_pairs", pairs);
-    environment.add_function("_note", |state: &mut State, name: &str| call_user_note(state, name));
+    environment.add_function("_note", |state: &mut State, name: &str| {
+        call_user_note(state, name)
+    });
     environment.add_function("_field", |base: &Value, path: Rest<Value>| {
-        json::field(base, &path.iter().filter_map(Value::as_str).collect::<Vec<_>>()).map_err(fail)
+        json::field(
+            base,
+            &path.iter().filter_map(Value::as_str).collect::<Vec<_>>(),
+        )
+        .map_err(fail)
     });
     for (name, note) in notes::all() {
         environment.add_function(format!("{NOTE_PREFIX}{name}"), bind(name, note));
@@ -45,7 +51,11 @@ pub(crate) static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.set_undefined_behavior(UndefinedBehavior::Chainable);
     for (name, note) in notes::all() {
         // Jinja's own filters and `namespace()` keep their meaning.
-        if !["default", "trim", "replace", "split", "join", "min", "max", "abs", "slice"].contains(&name) {
+        if ![
+            "default", "trim", "replace", "split", "join", "min", "max", "abs", "slice",
+        ]
+        .contains(&name)
+        {
             environment.add_filter(name, bind(name, note));
         }
         if name != "namespace" {
@@ -62,13 +72,26 @@ fn limited(mut environment: Environment<'static>) -> Environment<'static> {
     environment
 }
 
-fn bind(name: &'static str, note: Note) -> impl Fn(&mut State, Rest<Value>) -> Result<Value, Error> {
+fn bind(
+    name: &'static str,
+    note: Note,
+) -> impl Fn(&mut State, Rest<Value>) -> Result<Value, Error> {
     move |state, arguments| {
         let scope = scope(state)?;
         let arguments: Vec<_> = arguments.iter().map(to_json).collect();
-        let call = Call { arguments: &arguments, now: scope.now, offline: scope.offline };
-        let result = note.call(&call).map_err(|message| fail(format!("{name}: {message}")))?;
-        let size = result.as_str().map(str::len).or(result.as_array().map(Vec::len)).unwrap_or_default();
+        let call = Call {
+            arguments: &arguments,
+            now: scope.now,
+            offline: scope.offline,
+        };
+        let result = note
+            .call(&call)
+            .map_err(|message| fail(format!("{name}: {message}")))?;
+        let size = result
+            .as_str()
+            .map(str::len)
+            .or(result.as_array().map(Vec::len))
+            .unwrap_or_default();
         if size > MAX_OUTPUT {
             return Err(abort(RenderError::Output));
         }
@@ -91,17 +114,26 @@ fn pairs(value: &Value) -> Result<Value, Error> {
         ValueKind::None | ValueKind::Undefined => Ok(Value::from(())),
         ValueKind::Number if value.is_integer() => {
             let count = value.as_usize().unwrap_or_default();
-            Ok(Value::make_iterable(move || (0..count).map(|n| Value::from([n, n]))))
+            Ok(Value::make_iterable(move || {
+                (0..count).map(|n| Value::from([n, n]))
+            }))
         }
-        ValueKind::Seq => {
-            Ok(value.try_iter()?.enumerate().map(|(n, item)| Value::from([n.into(), item])).collect())
-        }
+        ValueKind::Seq => Ok(value
+            .try_iter()?
+            .enumerate()
+            .map(|(n, item)| Value::from([n.into(), item]))
+            .collect()),
         ValueKind::Map => {
             let mut keys: Vec<Value> = value.try_iter()?.collect();
             keys.sort();
-            keys.into_iter().map(|key| Ok(Value::from([key.clone(), value.get_item(&key)?]))).collect()
+            keys.into_iter()
+                .map(|key| Ok(Value::from([key.clone(), value.get_item(&key)?])))
+                .collect()
         }
-        _ => Err(fail(format!("range cannot iterate over a {}", crate::type_name(&to_json(value))))),
+        _ => Err(fail(format!(
+            "range cannot iterate over a {}",
+            crate::type_name(&to_json(value))
+        ))),
     }
 }
 
@@ -111,14 +143,21 @@ pub(crate) fn user_note_function(name: String) -> Value {
 
 fn call_user_note(state: &mut State, name: &str) -> Result<Value, Error> {
     let scope = scope(state)?;
-    let note = scope.notes.get(name).ok_or_else(|| fail(format!("unknown note `{name}`")))?;
+    let note = scope
+        .notes
+        .get(name)
+        .ok_or_else(|| fail(format!("unknown note `{name}`")))?;
     let text = match note.run(&Context::of(scope.clone())) {
         Ok(output) => state.consume_fuel(output.fuel).map(|()| output.text)?,
         // As in Orkestra, a note that fails is empty. Its cost is unknown, so it is charged as a long one.
-        Err(RenderError::Action(_)) => state.consume_fuel(MAX_FUEL / 100).map(|()| String::new())?,
+        Err(RenderError::Action(_)) => {
+            state.consume_fuel(MAX_FUEL / 100).map(|()| String::new())?
+        }
         Err(limit) => return Err(abort(limit)),
     };
-    Ok(text.parse::<bool>().map_or_else(|_| text.into(), Value::from))
+    Ok(text
+        .parse::<bool>()
+        .map_or_else(|_| text.into(), Value::from))
 }
 
 fn fail(message: String) -> Error {
@@ -131,9 +170,14 @@ pub(crate) fn abort(error: RenderError) -> Error {
 }
 
 pub(crate) fn explain(error: Error) -> RenderError {
-    match (error.kind(), error.source().and_then(|source| source.downcast_ref())) {
+    match (
+        error.kind(),
+        error.source().and_then(|source| source.downcast_ref()),
+    ) {
         (ErrorKind::OutOfFuel, _) | (_, Some(RenderError::Fuel)) => RenderError::Fuel,
         (ErrorKind::WriteFailure, _) | (_, Some(RenderError::Output)) => RenderError::Output,
-        (kind, _) => RenderError::Action(error.detail().map_or_else(|| kind.to_string(), Into::into)),
+        (kind, _) => {
+            RenderError::Action(error.detail().map_or_else(|| kind.to_string(), Into::into))
+        }
     }
 }

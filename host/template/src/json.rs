@@ -25,17 +25,26 @@ impl Json {
         path: impl FnOnce() -> Vec<String>,
     ) -> minijinja::Value {
         scalar(value).unwrap_or_else(|| {
-            minijinja::Value::from_object(Self { document: document.clone(), path: path() })
+            minijinja::Value::from_object(Self {
+                document: document.clone(),
+                path: path(),
+            })
         })
     }
 
     fn value(&self) -> &Value {
-        self.path.iter().fold(&self.document, |value, step| step_into(value, step).unwrap_or(&Value::Null))
+        self.path.iter().fold(&self.document, |value, step| {
+            step_into(value, step).unwrap_or(&Value::Null)
+        })
     }
 
     fn child(&self, steps: &[&str], value: &Value) -> minijinja::Value {
         Self::view(&self.document, value, || {
-            self.path.iter().cloned().chain(steps.iter().map(|&s| s.into())).collect()
+            self.path
+                .iter()
+                .cloned()
+                .chain(steps.iter().map(|&s| s.into()))
+                .collect()
         })
     }
 }
@@ -52,20 +61,29 @@ fn scalar(value: &Value) -> Option<minijinja::Value> {
         Value::Null => Some(().into()),
         Value::Bool(flag) => Some((*flag).into()),
         Value::String(text) => Some(text.into()),
-        Value::Number(n) => {
-            n.as_i64().map(Into::into).or(n.as_u64().map(Into::into)).or(n.as_f64().map(Into::into))
-        }
+        Value::Number(n) => n
+            .as_i64()
+            .map(Into::into)
+            .or(n.as_u64().map(Into::into))
+            .or(n.as_f64().map(Into::into)),
         Value::Array(_) | Value::Object(_) => None,
     }
 }
 
 impl Object for Json {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
-        if self.value().is_array() { ObjectRepr::Seq } else { ObjectRepr::Map }
+        if self.value().is_array() {
+            ObjectRepr::Seq
+        } else {
+            ObjectRepr::Map
+        }
     }
 
     fn get_value(self: &Arc<Self>, key: &minijinja::Value) -> Option<minijinja::Value> {
-        let step = key.as_str().map(Cow::from).or_else(|| Some(key.as_usize()?.to_string().into()))?;
+        let step = key
+            .as_str()
+            .map(Cow::from)
+            .or_else(|| Some(key.as_usize()?.to_string().into()))?;
         Some(self.child(&[&step], step_into(self.value(), &step)?))
     }
 
@@ -80,7 +98,10 @@ impl Object for Json {
 
 pub(crate) fn from_json(value: Value) -> minijinja::Value {
     scalar(&value).unwrap_or_else(|| {
-        minijinja::Value::from_object(Json { document: Arc::new(value), path: Vec::new() })
+        minijinja::Value::from_object(Json {
+            document: Arc::new(value),
+            path: Vec::new(),
+        })
     })
 }
 
@@ -116,7 +137,9 @@ fn convert(value: &minijinja::Value, depth: usize, budget: &mut usize) -> Value 
         ValueKind::Number => f64::try_from(value.clone()).ok().into(),
         ValueKind::Seq | ValueKind::Iterable => items().map_while(|item| inner(&item)).collect(),
         ValueKind::Map => Value::Object(
-            items().map_while(|key| Some((key.to_string(), inner(&value.get_item(&key).ok()?)?))).collect(),
+            items()
+                .map_while(|key| Some((key.to_string(), inner(&value.get_item(&key).ok()?)?)))
+                .collect(),
         ),
         _ => Value::Null,
     }
@@ -127,12 +150,17 @@ pub(crate) fn field(base: &minijinja::Value, path: &[&str]) -> Result<minijinja:
     fn walk<'a>(start: &'a Value, path: &[&str]) -> Result<&'a Value, String> {
         path.iter().try_fold(start, |value, key| match value {
             Value::Object(_) | Value::Null => Ok(&value[key]),
-            other => Err(format!("cannot read the field `{key}` of a {}", crate::type_name(other))),
+            other => Err(format!(
+                "cannot read the field `{key}` of a {}",
+                crate::type_name(other)
+            )),
         })
     }
     if let Some(scope) = base.downcast_object_ref::<Scope>() {
         let (document, path) = scope.locate(path);
-        Ok(Json::view(document, walk(document, path)?, || path.iter().map(|&key| key.into()).collect()))
+        Ok(Json::view(document, walk(document, path)?, || {
+            path.iter().map(|&key| key.into()).collect()
+        }))
     } else if let Some(json) = base.downcast_object_ref::<Json>() {
         Ok(json.child(path, walk(json.value(), path)?))
     } else {

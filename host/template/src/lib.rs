@@ -58,7 +58,10 @@ pub struct ParseError {
 
 impl ParseError {
     fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), help: None }
+        Self {
+            message: message.into(),
+            help: None,
+        }
     }
 
     fn unknown_function(name: &str, user_notes: &BTreeSet<String>) -> Self {
@@ -68,7 +71,10 @@ impl ParseError {
             None => "a field starts with a dot, as in `.spec.image`; define your own functions under `notes`"
                 .into(),
         };
-        Self { message: format!("unknown function `{name}`"), help: Some(help) }
+        Self {
+            message: format!("unknown function `{name}`"),
+            help: Some(help),
+        }
     }
 }
 
@@ -109,7 +115,11 @@ pub struct Template {
 
 impl Template {
     /// Parses `source`. `user_notes` are the functions that it may call besides the built-in ones.
-    pub fn parse(source: &str, syntax: Syntax, user_notes: &BTreeSet<String>) -> Result<Self, ParseError> {
+    pub fn parse(
+        source: &str,
+        syntax: Syntax,
+        user_notes: &BTreeSet<String>,
+    ) -> Result<Self, ParseError> {
         match syntax {
             Syntax::Go => go::compile(source, user_notes),
             Syntax::Jinja => jinja::compile(source, user_notes),
@@ -141,7 +151,10 @@ impl Template {
     }
 
     fn run(&self, context: &Context) -> Result<output::Finished, RenderError> {
-        let template = self.environment.get_template(ENTRY_POINT).map_err(engine::explain)?;
+        let template = self
+            .environment
+            .get_template(ENTRY_POINT)
+            .map_err(engine::explain)?;
         output::run(&template, context)
     }
 }
@@ -153,6 +166,9 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     }
     let word = word.to_lowercase();
     let distance = |candidate: &str| strsim::osa_distance(&word, &candidate.to_lowercase());
-    let (best, distance) = candidates.into_iter().map(|c| (c, distance(c))).min_by_key(|&(_, d)| d)?;
+    let (best, distance) = candidates
+        .into_iter()
+        .map(|c| (c, distance(c)))
+        .min_by_key(|&(_, d)| d)?;
     (distance <= word.len().div_ceil(3)).then_some(best)
 }

@@ -9,7 +9,12 @@ use serde_json::{Value, json};
 
 fn context(data: Value) -> Context {
     // A Friday.
-    Context::new(Arc::new(data), Arc::default(), "2026-01-02T10:30:00Z".parse().unwrap(), false)
+    Context::new(
+        Arc::new(data),
+        Arc::default(),
+        "2026-01-02T10:30:00Z".parse().unwrap(),
+        false,
+    )
 }
 
 fn render_in(syntax: Syntax, source: &str, context: &Context) -> Result<String, String> {
@@ -27,13 +32,19 @@ fn render(source: &str, context: &Context) -> Result<String, String> {
 fn every_case_agrees_with_go() {
     let cases: Value = serde_json::from_str(include_str!("oracle/cases.json")).unwrap();
     let expected: Value = serde_json::from_str(include_str!("oracle/expected.json")).unwrap();
-    let (sources, context) = (cases["templates"].as_array().unwrap(), context(cases["data"].clone()));
+    let (sources, context) = (
+        cases["templates"].as_array().unwrap(),
+        context(cases["data"].clone()),
+    );
     assert!(sources.len() >= 300 && sources.len() == expected.as_object().unwrap().len());
-    let differences = sources.iter().map(|source| source.as_str().unwrap()).filter_map(|source| {
-        let ours = render(source, &context);
-        (ours.as_deref().ok() != expected[source].as_str())
-            .then(|| format!("{source}\n  Go: {}\n  we: {ours:?}", expected[source]))
-    });
+    let differences = sources
+        .iter()
+        .map(|source| source.as_str().unwrap())
+        .filter_map(|source| {
+            let ours = render(source, &context);
+            (ours.as_deref().ok() != expected[source].as_str())
+                .then(|| format!("{source}\n  Go: {}\n  we: {ours:?}", expected[source]))
+        });
     assert_eq!(differences.collect::<Vec<_>>().join("\n"), "");
 }
 
@@ -62,14 +73,24 @@ fn every_note_gives_its_documented_result() {
             "endpoints": [{"conditions": {"ready": true}}],
         },
     }));
-    let cases = include_str!("notes.txt").lines().map(|line| line.split_once(" =>").unwrap());
+    let cases = include_str!("notes.txt")
+        .lines()
+        .map(|line| line.split_once(" =>").unwrap());
     let mut called = BTreeSet::new();
     for (action, expected) in cases {
         let source = format!("{{{{ {action} }}}}");
         called.extend(
-            Template::parse(&source, Syntax::Go, &BTreeSet::new()).unwrap().references().calls.clone(),
+            Template::parse(&source, Syntax::Go, &BTreeSet::new())
+                .unwrap()
+                .references()
+                .calls
+                .clone(),
         );
-        assert_eq!(render(&source, &context).unwrap_or_else(|_| "error".into()), expected.trim(), "{action}");
+        assert_eq!(
+            render(&source, &context).unwrap_or_else(|_| "error".into()),
+            expected.trim(),
+            "{action}"
+        );
     }
     let in_go = include_str!("oracle/cases.json");
     let untested: Vec<_> = note_names()
@@ -94,8 +115,12 @@ fn a_path_through_a_missing_parent_is_empty() {
 #[test]
 fn a_single_value_keeps_its_type() {
     let context = context(json!({"n": 7, "list": [1], "text": "7"}));
-    let value =
-        |source| Template::parse(source, Syntax::Go, &BTreeSet::new()).unwrap().evaluate(&context).unwrap();
+    let value = |source| {
+        Template::parse(source, Syntax::Go, &BTreeSet::new())
+            .unwrap()
+            .evaluate(&context)
+            .unwrap()
+    };
     let values = [
         "{{ .n }}",
         " {{ .list }}\n",
@@ -106,14 +131,21 @@ fn a_single_value_keeps_its_type() {
         "x{{ .n }}",
     ]
     .map(value);
-    assert_eq!(Value::from(values.to_vec()), json!([7, [1], "7", "77", [1], null, "x7"]));
+    assert_eq!(
+        Value::from(values.to_vec()),
+        json!([7, [1], "7", "77", [1], null, "x7"])
+    );
 }
 
 #[test]
 fn jinja_has_the_same_context_and_notes() {
-    let context = context(json!({"metadata": {"name": "My Shop"}, "spec": {"on": true, "sizes": [1, 2.5]}}));
+    let context =
+        context(json!({"metadata": {"name": "My Shop"}, "spec": {"on": true, "sizes": [1, 2.5]}}));
     let source = "{{ metadata.name | slugify }} {{ spec.on }} {{ spec.a.b | default('d') }} {% for n in spec.sizes %}{{ add(n, 1) }};{% endfor %}{{ spec.sizes }}";
-    assert_eq!(render_in(Syntax::Jinja, source, &context).unwrap(), "my-shop true d 2;3.5;[1 2.5]");
+    assert_eq!(
+        render_in(Syntax::Jinja, source, &context).unwrap(),
+        "my-shop true d 2;3.5;[1 2.5]"
+    );
     let refused = render_in(
         Syntax::Jinja,
         "{% for x in y %}{% with z = x %}{% break %}{% endwith %}{% endfor %}",
@@ -129,13 +161,38 @@ fn jinja_has_the_same_context_and_notes() {
 #[test]
 fn fuel_and_output_are_limited() {
     let context = context(json!({}));
-    let (fuel, output) = (Err(RenderError::Fuel.to_string()), Err(RenderError::Output.to_string()));
-    assert_eq!(render("{{ range 1000 }}{{ end }}ok", &context), Ok("ok".into()));
+    let (fuel, output) = (
+        Err(RenderError::Fuel.to_string()),
+        Err(RenderError::Output.to_string()),
+    );
+    assert_eq!(
+        render("{{ range 1000 }}{{ end }}ok", &context),
+        Ok("ok".into())
+    );
     assert_eq!(render("{{ range 1000000000000 }}{{ end }}", &context), fuel);
-    assert_eq!(render(r#"{{ len (repeat "x" 1048576) }}"#, &context), Ok("1048576".into()));
-    assert_eq!(render(r#"{{ range 2000 }}{{ repeat "x" 1000 }}{{ end }}"#, &context), output);
-    assert_eq!(render(r#"{{ $x := "x" }}{{ range 64 }}{{ $x = print $x $x }}{{ end }}"#, &context), output);
-    assert!(render(r#"{{ repeat "xx" 9999999999999 }}"#, &context).unwrap_err().contains("past the limit"));
+    assert_eq!(
+        render(r#"{{ len (repeat "x" 1048576) }}"#, &context),
+        Ok("1048576".into())
+    );
+    assert_eq!(
+        render(
+            r#"{{ range 2000 }}{{ repeat "x" 1000 }}{{ end }}"#,
+            &context
+        ),
+        output
+    );
+    assert_eq!(
+        render(
+            r#"{{ $x := "x" }}{{ range 64 }}{{ $x = print $x $x }}{{ end }}"#,
+            &context
+        ),
+        output
+    );
+    assert!(
+        render(r#"{{ repeat "xx" 9999999999999 }}"#, &context)
+            .unwrap_err()
+            .contains("past the limit")
+    );
     for endless in [
         "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
         "{% set all = namespace(x='x') %}{% for _ in range(64) %}{% set all.x = all.x ~ all.x %}{% endfor %}",
@@ -145,7 +202,10 @@ fn fuel_and_output_are_limited() {
     assert_eq!(
         render_in(
             Syntax::Jinja,
-            &format!("{{% for a in range(9999) %}}{}{{% endfor %}}", "x".repeat(200)),
+            &format!(
+                "{{% for a in range(9999) %}}{}{{% endfor %}}",
+                "x".repeat(200)
+            ),
             &context
         ),
         output
@@ -155,7 +215,11 @@ fn fuel_and_output_are_limited() {
         format!("{{{{ {} }}}}", "(".repeat(100_000)),
         format!("{{{{ 1 {} }}}}", "| print ".repeat(100_000)),
     ] {
-        assert!(render(&deep, &context).unwrap_err().contains("nested too deeply"));
+        assert!(
+            render(&deep, &context)
+                .unwrap_err()
+                .contains("nested too deeply")
+        );
     }
 }
 
@@ -229,15 +293,24 @@ fn no_text_panics_the_parser_or_the_evaluator() {
             _ => format!(
                 "{{{{ {} {} }}}}",
                 pieces.choose(&mut random).unwrap(),
-                operands.sample(&mut random, count).copied().collect::<Vec<_>>().join(" ")
+                operands
+                    .sample(&mut random, count)
+                    .copied()
+                    .collect::<Vec<_>>()
+                    .join(" ")
             ),
         };
         rendered += [Syntax::Go, Syntax::Jinja]
             .iter()
-            .filter(|&&syntax| source.contains("{{") && render_in(syntax, &source, &context).is_ok())
+            .filter(|&&syntax| {
+                source.contains("{{") && render_in(syntax, &source, &context).is_ok()
+            })
             .count();
     }
-    assert!(rendered > 500, "only {rendered} templates got as far as running");
+    assert!(
+        rendered > 500,
+        "only {rendered} templates got as far as running"
+    );
 }
 
 #[test]
@@ -265,18 +338,27 @@ fn any_string_comes_through_byte_for_byte() {
     ];
     let mut random = StdRng::seed_from_u64(2);
     for _ in 0..2000 {
-        let text: String =
-            (0..random.random_range(0..6)).map(|_| *pieces.choose(&mut random).unwrap()).collect();
+        let text: String = (0..random.random_range(0..6))
+            .map(|_| *pieces.choose(&mut random).unwrap())
+            .collect();
         let context = context(json!({"s": text}));
         assert_eq!(render(" {{ .s }}\n", &context).unwrap(), text);
         assert_eq!(
-            render("{{ with $x := .s }}<{{ $x }}>{{ else }}<>{{ end }}", &context).unwrap(),
+            render(
+                "{{ with $x := .s }}<{{ $x }}>{{ else }}<>{{ end }}",
+                &context
+            )
+            .unwrap(),
             format!("<{text}>")
         );
         assert_eq!(render_in(Syntax::Jinja, "{{ s }}", &context).unwrap(), text);
         // So does the template's own text.
         assert_eq!(
-            render(&format!("<{}>{{{{ 1 }}}}", text.replace("{{", "")), &context).unwrap(),
+            render(
+                &format!("<{}>{{{{ 1 }}}}", text.replace("{{", "")),
+                &context
+            )
+            .unwrap(),
             format!("<{}>1", text.replace("{{", ""))
         );
     }

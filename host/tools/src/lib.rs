@@ -42,7 +42,11 @@ pub enum Error {
 
 /// Konsort's folder in the user's cache.
 pub fn cache_folder() -> PathBuf {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     let shared = || {
         variable("XDG_CACHE_HOME")
             .or_else(|| Some(variable("HOME")?.join(".cache")))
@@ -54,7 +58,9 @@ pub fn cache_folder() -> PathBuf {
 
 /// A program on PATH.
 pub fn on_path(program: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file())
 }
 
 /// Packages that are installed together.
@@ -101,7 +107,10 @@ impl Toolset {
             packages: self.packages.join(" "),
         })?;
 
-        let unwritable = |source| Error::Cache { path: tools.clone(), source };
+        let unwritable = |source| Error::Cache {
+            path: tools.clone(),
+            source,
+        };
         let lock = fs::create_dir_all(&tools)
             .and_then(|()| File::create(tools.join(".lock")))
             .map_err(unwritable)?;
@@ -114,20 +123,38 @@ impl Toolset {
     }
 
     fn run(&self, installer: &Path, prefix: &Path) -> Result<(), Error> {
-        eprintln!("Installing {} into {}. This happens once.", self.what, prefix.display());
+        eprintln!(
+            "Installing {} into {}. This happens once.",
+            self.what,
+            prefix.display()
+        );
         // It is absent unless an earlier install was interrupted.
         let _ = fs::remove_dir_all(prefix);
         let mut command = Command::new(installer);
         command
-            .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
+            .args([
+                "create",
+                "--yes",
+                "--override-channels",
+                "--channel",
+                "conda-forge",
+                "--prefix",
+            ])
             .arg(prefix)
             .args(self.packages);
-        let succeeded =
-            command.stdin(Stdio::null()).stdout(io::stderr()).status().is_ok_and(|status| status.success());
+        let succeeded = command
+            .stdin(Stdio::null())
+            .stdout(io::stderr())
+            .status()
+            .is_ok_and(|status| status.success());
         if succeeded {
             Ok(())
         } else {
-            Err(Error::Install(format!("{} create {}", installer.display(), self.packages.join(" "))))
+            Err(Error::Install(format!(
+                "{} create {}",
+                installer.display(),
+                self.packages.join(" ")
+            )))
         }
     }
 }

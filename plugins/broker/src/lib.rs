@@ -6,7 +6,10 @@ use konsort_sdk::{
     server::{self, Compute, Server, Version},
 };
 
-const IMAGES: &[(&str, &str)] = &[("2.14", "nats:2.14.9-alpine"), ("2.15", "nats:2.15.2-alpine")];
+const IMAGES: &[(&str, &str)] = &[
+    ("2.14", "nats:2.14.9-alpine"),
+    ("2.15", "nats:2.15.2-alpine"),
+];
 const PORT: u16 = 4222;
 const UID: u32 = 1000;
 const USER: &str = "app";
@@ -47,10 +50,17 @@ impl Default for Broker {
 
 impl Motif for Broker {
     fn about() -> About {
-        about!("broker").makes_all(server::KINDS).makes(Kind::CONFIG_MAP).contract(Contract::new(
-            &["url", "user", "password"],
-            &[("NATS_URL", "url"), ("NATS_USER", "user"), ("NATS_PASSWORD", "password")],
-        ))
+        about!("broker")
+            .makes_all(server::KINDS)
+            .makes(Kind::CONFIG_MAP)
+            .contract(Contract::new(
+                &["url", "user", "password"],
+                &[
+                    ("NATS_URL", "url"),
+                    ("NATS_USER", "user"),
+                    ("NATS_PASSWORD", "password"),
+                ],
+            ))
     }
 
     fn render(&self, request: &MotifRequest) -> Result<Plan> {
@@ -58,12 +68,23 @@ impl Motif for Broker {
         let image = self.version.image(IMAGES)?;
         let mut server = Server::new(request, UID, PORT)?;
         server.check_upgrade(&self.version)?;
-        let claim = server.claim(&self.storage, self.storage_class.as_deref(), self.version.as_str())?;
+        let claim = server.claim(
+            &self.storage,
+            self.storage_class.as_deref(),
+            self.version.as_str(),
+        )?;
 
         let [password] = server.credentials([("password", SecretValue::password(32))]);
         let url = format!("nats://{}:{PORT}", request.instance.host());
-        server.connection([("url", url.into()), ("user", USER.into()), ("password", password)]);
-        server.add(objects::config_map(&request.instance.name, [("nats.conf", CONFIG)]));
+        server.connection([
+            ("url", url.into()),
+            ("user", USER.into()),
+            ("password", password),
+        ]);
+        server.add(objects::config_map(
+            &request.instance.name,
+            [("nats.conf", CONFIG)],
+        ));
 
         let container = Container::new(image)
             .set("command", ["nats-server"])
@@ -71,7 +92,11 @@ impl Motif for Broker {
             .env("NATS_USER", USER)
             .secret_env("NATS_PASSWORD", &server.credentials_name(), "password")
             .set("resources", self.resources.clone())
-            .mount("config", "/etc/nats-config", json!({"configMap": {"name": request.instance.name}}))
+            .mount(
+                "config",
+                "/etc/nats-config",
+                json!({"configMap": {"name": request.instance.name}}),
+            )
             .mount("data", "/data", claim);
         let probe = ["wget", "-q", "-O", "-", "http://127.0.0.1:8222/healthz"];
         Ok(server.plan(container, json!({"exec": {"command": probe}})))
@@ -88,11 +113,17 @@ mod tests {
 
     #[test]
     fn a_version_may_go_forward_over_data_but_not_back() {
-        let at =
-            |harness: Harness, version: Value| harness.inputs(json!({"version": version})).render::<Broker>();
+        let at = |harness: Harness, version: Value| {
+            harness
+                .inputs(json!({"version": version}))
+                .render::<Broker>()
+        };
         let old = at(Harness::new("shop"), json!(2.14)).unwrap();
         let new = at(Harness::new("shop").after(&old), json!("2.15")).unwrap();
         let refusal = at(Harness::new("shop").after(&new), json!(2.14)).unwrap_err();
-        assert_eq!(refusal.to_string(), "version 2.14 cannot read the data that version 2.15 wrote");
+        assert_eq!(
+            refusal.to_string(),
+            "version 2.14 cannot read the data that version 2.15 wrote"
+        );
     }
 }

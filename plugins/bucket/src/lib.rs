@@ -60,10 +60,16 @@ impl Default for Bucket {
 impl Bucket {
     fn check(&self, name: &str) -> Result<()> {
         server::check_replicas(self.replicas)?;
-        let is_reserved = ["xn--", "sthree-"].iter().any(|start| name.starts_with(start))
-            || ["-s3alias", "--ol-s3"].iter().any(|end| name.ends_with(end));
+        let is_reserved = ["xn--", "sthree-"]
+            .iter()
+            .any(|start| name.starts_with(start))
+            || ["-s3alias", "--ol-s3"]
+                .iter()
+                .any(|end| name.ends_with(end));
         if self.versioning {
-            Err(Error::permanent("versioning cannot be set here: turn it on with S3's PutBucketVersioning"))
+            Err(Error::permanent(
+                "versioning cannot be set here: turn it on with S3's PutBucketVersioning",
+            ))
         } else if is_reserved || !(3..=MAX_NAME).contains(&name.len()) {
             Err(Error::permanent(format!(
                 "`{name}` cannot name a bucket: it must be a valid S3 name of 3 to {MAX_NAME} characters"
@@ -81,19 +87,28 @@ impl Bucket {
 
 impl Motif for Bucket {
     fn about() -> About {
-        about!("bucket").makes_all(server::KINDS).contract(Contract::new(
-            &["endpoint", "bucket", "region", "forcePathStyle", "accessKeyId", "secretAccessKey"],
-            &[
-                ("S3_ENDPOINT", "endpoint"),
-                ("S3_BUCKET", "bucket"),
-                ("S3_REGION", "region"),
-                ("S3_FORCE_PATH_STYLE", "forcePathStyle"),
-                ("AWS_ACCESS_KEY_ID", "accessKeyId"),
-                ("AWS_SECRET_ACCESS_KEY", "secretAccessKey"),
-                ("AWS_REGION", "region"),
-                ("AWS_ENDPOINT_URL_S3", "endpoint"),
-            ],
-        ))
+        about!("bucket")
+            .makes_all(server::KINDS)
+            .contract(Contract::new(
+                &[
+                    "endpoint",
+                    "bucket",
+                    "region",
+                    "forcePathStyle",
+                    "accessKeyId",
+                    "secretAccessKey",
+                ],
+                &[
+                    ("S3_ENDPOINT", "endpoint"),
+                    ("S3_BUCKET", "bucket"),
+                    ("S3_REGION", "region"),
+                    ("S3_FORCE_PATH_STYLE", "forcePathStyle"),
+                    ("AWS_ACCESS_KEY_ID", "accessKeyId"),
+                    ("AWS_SECRET_ACCESS_KEY", "secretAccessKey"),
+                    ("AWS_REGION", "region"),
+                    ("AWS_ENDPOINT_URL_S3", "endpoint"),
+                ],
+            ))
     }
 
     fn render(&self, request: &MotifRequest) -> Result<Plan> {
@@ -108,7 +123,10 @@ impl Motif for Bucket {
             ("signingKey", SecretValue::password(40)),
         ]);
         server.connection([
-            ("endpoint", format!("http://{}:{PORT}", request.instance.host()).into()),
+            (
+                "endpoint",
+                format!("http://{}:{PORT}", request.instance.host()).into(),
+            ),
             ("bucket", name.as_str().into()),
             ("region", "us-east-1".into()),
             ("forcePathStyle", "true".into()),
@@ -117,7 +135,10 @@ impl Motif for Bucket {
         ]);
 
         let (credentials, limit) = (server.credentials_name(), self.file_megabytes()?);
-        let flags = FLAGS.map(String::from).into_iter().chain([format!("-master.volumeSizeLimitMB={limit}")]);
+        let flags = FLAGS
+            .map(String::from)
+            .into_iter()
+            .chain([format!("-master.volumeSizeLimitMB={limit}")]);
         let make_bucket = json!({"exec": {"command": ["sh", "-c", MAKE_BUCKET]}});
         let container = Container::new(&format!("chrislusf/seaweedfs:{VERSION}"))
             .set("command", ["weed"])
@@ -131,7 +152,10 @@ impl Motif for Bucket {
             .set("startupProbe", make_bucket)
             .mount("data", "/data", claim)
             .mount("tmp", "/tmp", json!({"emptyDir": {}}));
-        Ok(server.plan(container, json!({"httpGet": {"path": "/healthz", "port": PORT}})))
+        Ok(server.plan(
+            container,
+            json!({"httpGet": {"path": "/healthz", "port": PORT}}),
+        ))
     }
 }
 
@@ -147,7 +171,8 @@ mod tests {
     fn versioning_and_a_name_that_s3_would_not_take_are_refused() {
         let refusal = |harness: Harness| harness.render::<Bucket>().unwrap_err().to_string();
         assert!(
-            refusal(Harness::new("a").inputs(json!({"versioning": true}))).contains("PutBucketVersioning")
+            refusal(Harness::new("a").inputs(json!({"versioning": true})))
+                .contains("PutBucketVersioning")
         );
         assert!(refusal(Harness::new(&"a".repeat(39))).contains("3 to 45 characters"));
         assert!(Harness::new(&"a".repeat(38)).render::<Bucket>().is_ok());

@@ -59,9 +59,13 @@ impl Cache {
     /// The bytes that keys may take.
     fn check(&self) -> Result<u64> {
         server::check_replicas(self.replicas)?;
-        let memory = parse_bytes(&self.memory).map_err(|error| Error::from(error).during("memory"))?;
+        let memory =
+            parse_bytes(&self.memory).map_err(|error| Error::from(error).during("memory"))?;
         if memory < MIN_MEMORY {
-            Err(Error::permanent(format!("memory must be at least 64Mi, not {}", self.memory)))
+            Err(Error::permanent(format!(
+                "memory must be at least 64Mi, not {}",
+                self.memory
+            )))
         } else if !POLICIES.contains(&self.maxmemory_policy.as_str()) {
             Err(Error::permanent(format!(
                 "maxmemoryPolicy {} is not one of {}",
@@ -78,15 +82,17 @@ impl Cache {
 
 impl Motif for Cache {
     fn about() -> About {
-        about!("cache").makes_all(server::KINDS).contract(Contract::new(
-            &["url", "host", "port", "password"],
-            &[
-                ("REDIS_URL", "url"),
-                ("REDIS_HOST", "host"),
-                ("REDIS_PORT", "port"),
-                ("REDIS_PASSWORD", "password"),
-            ],
-        ))
+        about!("cache")
+            .makes_all(server::KINDS)
+            .contract(Contract::new(
+                &["url", "host", "port", "password"],
+                &[
+                    ("REDIS_URL", "url"),
+                    ("REDIS_HOST", "host"),
+                    ("REDIS_PORT", "port"),
+                    ("REDIS_PASSWORD", "password"),
+                ],
+            ))
     }
 
     fn render(&self, request: &MotifRequest) -> Result<Plan> {
@@ -95,14 +101,31 @@ impl Motif for Cache {
         let host = request.instance.host();
         let [password] = server.credentials([("password", SecretValue::password(32))]);
         server.connection([
-            ("url", SecretValue::text("redis://:").then(password.clone()).then(format!("@{host}:{PORT}/0"))),
+            (
+                "url",
+                SecretValue::text("redis://:")
+                    .then(password.clone())
+                    .then(format!("@{host}:{PORT}/0")),
+            ),
             ("host", host.into()),
             ("port", PORT.to_string().into()),
             ("password", password),
         ]);
 
-        let mut args = vec!["--requirepass", "$(VALKEY_PASSWORD)", "--maxmemory", &max_memory];
-        args.extend(["--maxmemory-policy", &self.maxmemory_policy, "--save", "", "--dir", "/data"]);
+        let mut args = vec![
+            "--requirepass",
+            "$(VALKEY_PASSWORD)",
+            "--maxmemory",
+            &max_memory,
+        ];
+        args.extend([
+            "--maxmemory-policy",
+            &self.maxmemory_policy,
+            "--save",
+            "",
+            "--dir",
+            "/data",
+        ]);
         let mut container = Container::new(self.version.image(IMAGES)?)
             .set("command", ["valkey-server"])
             .secret_env("VALKEY_PASSWORD", &server.credentials_name(), "password")
@@ -123,7 +146,10 @@ impl Motif for Cache {
             args.extend(["--appendonly", "no"]);
         }
         let ping = r#"REDISCLI_AUTH="$VALKEY_PASSWORD" valkey-cli ping | grep -q PONG"#;
-        Ok(server.plan(container.set("args", args), json!({"exec": {"command": ["sh", "-c", ping]}})))
+        Ok(server.plan(
+            container.set("args", args),
+            json!({"exec": {"command": ["sh", "-c", ping]}}),
+        ))
     }
 }
 
@@ -145,7 +171,10 @@ mod tests {
         let args = &plan.object("StatefulSet", "shop-cache").unwrap()["spec"]["template"]["spec"]["containers"]
             [0]["args"];
         assert_eq!([&args[2], &args[3]], ["--maxmemory", "214748364"]);
-        assert!(plan.find("PersistentVolumeClaim", "shop-cache-data").is_none());
+        assert!(
+            plan.find("PersistentVolumeClaim", "shop-cache-data")
+                .is_none()
+        );
     }
 
     #[test]
@@ -158,14 +187,22 @@ mod tests {
             (json!({"maxmemoryPolicy": "lru"}), "not one of noeviction"),
         ];
         for (inputs, reason) in cases {
-            assert!(render(inputs).unwrap_err().to_string().contains(reason), "{reason}");
+            assert!(
+                render(inputs).unwrap_err().to_string().contains(reason),
+                "{reason}"
+            );
         }
     }
 
     #[test]
     fn data_is_never_shrunk_or_read_by_an_older_version() {
         let first = render(json!({"persistence": true, "storage": "2Gi"})).unwrap();
-        let again = |inputs| Harness::new("shop").after(&first).inputs(inputs).render::<Cache>();
+        let again = |inputs| {
+            Harness::new("shop")
+                .after(&first)
+                .inputs(inputs)
+                .render::<Cache>()
+        };
         assert!(again(json!({"persistence": true, "storage": "3Gi"})).is_ok());
         assert!(
             again(json!({"persistence": true}))

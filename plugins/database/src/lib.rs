@@ -6,8 +6,12 @@ use konsort_sdk::{
     server::{self, Compute, Server, Version},
 };
 
-const IMAGES: &[(&str, &str)] =
-    &[("15", "postgres:15.19"), ("16", "postgres:16.15"), ("17", "postgres:17.11"), ("18", "postgres:18.6")];
+const IMAGES: &[(&str, &str)] = &[
+    ("15", "postgres:15.19"),
+    ("16", "postgres:16.15"),
+    ("17", "postgres:17.11"),
+    ("18", "postgres:18.6"),
+];
 const PORT: u16 = 5432;
 const UID: u32 = 999;
 /// On the claim: the database and its owner, which the server names only on an empty volume.
@@ -45,22 +49,28 @@ fn database_name(system: &str) -> String {
     let name = system.replace(['-', '.'], "_");
     let is_reserved =
         name.starts_with("pg_") || ["none", "public", "template0", "template1"].contains(&&*name);
-    if is_reserved { format!("app_{name}") } else { name }
+    if is_reserved {
+        format!("app_{name}")
+    } else {
+        name
+    }
 }
 
 impl Motif for Database {
     fn about() -> About {
-        about!("database").makes_all(server::KINDS).contract(Contract::new(
-            &["uri", "host", "port", "dbname", "user", "password"],
-            &[
-                ("DATABASE_URL", "uri"),
-                ("PGHOST", "host"),
-                ("PGPORT", "port"),
-                ("PGDATABASE", "dbname"),
-                ("PGUSER", "user"),
-                ("PGPASSWORD", "password"),
-            ],
-        ))
+        about!("database")
+            .makes_all(server::KINDS)
+            .contract(Contract::new(
+                &["uri", "host", "port", "dbname", "user", "password"],
+                &[
+                    ("DATABASE_URL", "uri"),
+                    ("PGHOST", "host"),
+                    ("PGPORT", "port"),
+                    ("PGDATABASE", "dbname"),
+                    ("PGUSER", "user"),
+                    ("PGPASSWORD", "password"),
+                ],
+            ))
     }
 
     fn render(&self, request: &MotifRequest) -> Result<Plan> {
@@ -120,17 +130,30 @@ mod tests {
     use super::*;
 
     fn variable(plan: &Plan, name: &str) -> Value {
-        let server = plan.objects.iter().find(|object| object.manifest["kind"] == "StatefulSet").unwrap();
-        let env = server.manifest["spec"]["template"]["spec"]["containers"][0]["env"].as_array().unwrap();
-        env.iter().find(|variable| variable["name"] == name).unwrap()["value"].clone()
+        let server = plan
+            .objects
+            .iter()
+            .find(|object| object.manifest["kind"] == "StatefulSet")
+            .unwrap();
+        let env = server.manifest["spec"]["template"]["spec"]["containers"][0]["env"]
+            .as_array()
+            .unwrap();
+        env.iter()
+            .find(|variable| variable["name"] == name)
+            .unwrap()["value"]
+            .clone()
     }
 
     #[test]
     fn data_lives_below_the_volume_that_each_image_declares() {
-        for (version, data) in
-            [(17, "/var/lib/postgresql/data/pgdata"), (18, "/var/lib/postgresql/18/docker")]
-        {
-            let plan = Harness::new("shop").inputs(json!({"version": version})).render::<Database>().unwrap();
+        for (version, data) in [
+            (17, "/var/lib/postgresql/data/pgdata"),
+            (18, "/var/lib/postgresql/18/docker"),
+        ] {
+            let plan = Harness::new("shop")
+                .inputs(json!({"version": version}))
+                .render::<Database>()
+                .unwrap();
             assert_eq!(variable(&plan, "PGDATA"), data);
         }
     }
@@ -148,7 +171,10 @@ mod tests {
         let annotations = json!({DATABASE: "earlier"});
         let claim = objects::named(&Kind::PERSISTENT_VOLUME_CLAIM, "shop-database-data")
             .merge(json!({"metadata": {"annotations": annotations}}));
-        let plan = Harness::new("shop").child(claim.manifest).render::<Database>().unwrap();
+        let plan = Harness::new("shop")
+            .child(claim.manifest)
+            .render::<Database>()
+            .unwrap();
         assert_eq!(variable(&plan, "POSTGRES_USER"), "earlier");
     }
 }

@@ -3,7 +3,9 @@
 use konsort_sdk::{contract::check_name, prelude::*};
 
 use crate::{
-    spec::{Api, ApiType, Component, ComponentType, DEFAULT_ENVIRONMENT, Resource, Spec, namespace},
+    spec::{
+        Api, ApiType, Component, ComponentType, DEFAULT_ENVIRONMENT, Resource, Spec, namespace,
+    },
     types::Types,
 };
 
@@ -20,13 +22,17 @@ macro_rules! refuse_if {
 }
 
 fn is_label(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_lowercase()) && konsort_sdk::contract::container_name(name) == name
+    name.starts_with(|c: char| c.is_ascii_lowercase())
+        && konsort_sdk::contract::container_name(name) == name
 }
 
 pub fn system(name: &str, spec: &Spec, types: &Types) -> Result<()> {
     refuse_if!(!is_label(name), "a system's name must {LABEL_RULE}");
     let written = spec.system.as_deref().unwrap_or(name);
-    refuse_if!(written != name, "system: `{written}` differs from the System's name, `{name}`");
+    refuse_if!(
+        written != name,
+        "system: `{written}` differs from the System's name, `{name}`"
+    );
     refuse_if!(spec.owner.is_empty(), "owner is empty");
     refuse_if!(spec.environments.is_empty(), "environments is empty");
     for environment in spec.environments.keys() {
@@ -40,46 +46,81 @@ pub fn system(name: &str, spec: &Spec, types: &Types) -> Result<()> {
             "environments.{environment}: the namespace `{namespace}` starts with `kube-`, which is Kubernetes' own"
         );
     }
-    if let Some(kind) = spec.secret_store.as_ref().and_then(|store| store.kind.as_deref()) {
+    if let Some(kind) = spec
+        .secret_store
+        .as_ref()
+        .and_then(|store| store.kind.as_deref())
+    {
         let is_known = ["ClusterSecretStore", "SecretStore"].contains(&kind);
-        refuse_if!(!is_known, "secretStore.kind: `{kind}` is neither ClusterSecretStore nor SecretStore");
+        refuse_if!(
+            !is_known,
+            "secretStore.kind: `{kind}` is neither ClusterSecretStore nor SecretStore"
+        );
     }
     for (name, own) in &spec.resources {
-        resource(name, own, spec, types).map_err(|error| error.during(format_args!("resources.{name}")))?;
+        resource(name, own, spec, types)
+            .map_err(|error| error.during(format_args!("resources.{name}")))?;
     }
     for (name, own) in &spec.components {
-        component(name, own, spec).map_err(|error| error.during(format_args!("components.{name}")))?;
+        component(name, own, spec)
+            .map_err(|error| error.during(format_args!("components.{name}")))?;
     }
-    let each_api = |(name, own)| api(own, spec).map_err(|error| error.during(format_args!("apis.{name}")));
+    let each_api =
+        |(name, own)| api(own, spec).map_err(|error| error.during(format_args!("apis.{name}")));
     spec.apis.iter().try_for_each(each_api)
 }
 
 fn environments<'a>(listed: impl IntoIterator<Item = &'a String>, spec: &Spec) -> Result<()> {
     for name in listed {
-        refuse_if!(!spec.environments.contains_key(name), "instances.{name}: there is no such environment");
+        refuse_if!(
+            !spec.environments.contains_key(name),
+            "instances.{name}: there is no such environment"
+        );
     }
     Ok(())
 }
 
 fn resource(name: &str, resource: &Resource, spec: &Spec, types: &Types) -> Result<()> {
     check_name(name)?;
-    refuse_if!(spec.components.contains_key(name), "a component has this name too");
+    refuse_if!(
+        spec.components.contains_key(name),
+        "a component has this name too"
+    );
     types.contract(&resource.kind)?;
     environments(resource.instances.keys(), spec)?;
 
-    for (environment, own) in resource.instances.iter().filter_map(|(name, own)| Some((name, own.as_ref()?)))
+    for (environment, own) in resource
+        .instances
+        .iter()
+        .filter_map(|(name, own)| Some((name, own.as_ref()?)))
     {
         let is_external = resource.placement(environment).is_external();
         let at = format!("instances.{environment}");
         if let Some(key) = own.settings.keys().next() {
-            refuse_if!(is_external, "{at}: an external instance runs nothing, so it takes no `{key}`");
+            refuse_if!(
+                is_external,
+                "{at}: an external instance runs nothing, so it takes no `{key}`"
+            );
         }
-        refuse_if!(own.settings.contains_key("version"), "{at}: `version` is the same in every environment");
-        refuse_if!(own.remote.is_some() && !is_external, "{at}: `remote` is set, but it is not external");
+        refuse_if!(
+            own.settings.contains_key("version"),
+            "{at}: `version` is the same in every environment"
+        );
+        refuse_if!(
+            own.remote.is_some() && !is_external,
+            "{at}: `remote` is set, but it is not external"
+        );
     }
-    let external = spec.environments.keys().filter(|name| resource.placement(name).is_external()).count();
+    let external = spec
+        .environments
+        .keys()
+        .filter(|name| resource.placement(name).is_external())
+        .count();
     if let Some(key) = resource.defaults.settings.keys().next() {
-        refuse_if!(external == spec.environments.len(), "it is external everywhere, so it takes no `{key}`");
+        refuse_if!(
+            external == spec.environments.len(),
+            "it is external everywhere, so it takes no `{key}`"
+        );
     }
     refuse_if!(
         external == 0 && resource.defaults.remote.is_some(),
@@ -94,28 +135,49 @@ fn component(name: &str, component: &Component, spec: &Spec) -> Result<()> {
     match &component.instances {
         Some(instances) => environments(instances.keys(), spec)?,
         None => refuse_if!(
-            component.kind != ComponentType::Library && !spec.environments.contains_key(DEFAULT_ENVIRONMENT),
+            component.kind != ComponentType::Library
+                && !spec.environments.contains_key(DEFAULT_ENVIRONMENT),
             "with no `instances` it runs in `{DEFAULT_ENVIRONMENT}`, and there is no such environment"
         ),
     }
     for (at, used) in component.uses.iter().enumerate() {
-        let is_library = spec.components.get(used).is_some_and(|other| other.kind == ComponentType::Library);
+        let is_library = spec
+            .components
+            .get(used)
+            .is_some_and(|other| other.kind == ComponentType::Library);
         refuse_if!(
             !is_library && !spec.resources.contains_key(used),
             "uses: `{used}` is no resource or library"
         );
-        refuse_if!(component.uses[..at].contains(used), "uses: `{used}` is listed twice");
+        refuse_if!(
+            component.uses[..at].contains(used),
+            "uses: `{used}` is listed twice"
+        );
     }
     for api in component.provides.iter().chain(&component.consumes) {
-        refuse_if!(!spec.apis.contains_key(api), "there is no API `{api}` under `apis`");
+        refuse_if!(
+            !spec.apis.contains_key(api),
+            "there is no API `{api}` under `apis`"
+        );
     }
     Ok(())
 }
 
 fn api(api: &Api, spec: &Spec) -> Result<()> {
-    let Some(name) = &api.broker else { return Ok(()) };
-    refuse_if!(api.kind != ApiType::Events, "only an `events` API has a `broker`");
-    let is_broker = spec.resources.get(name).is_some_and(|resource| resource.kind == "broker");
-    refuse_if!(!is_broker, "broker: `{name}` is no resource of the type `broker`");
+    let Some(name) = &api.broker else {
+        return Ok(());
+    };
+    refuse_if!(
+        api.kind != ApiType::Events,
+        "only an `events` API has a `broker`"
+    );
+    let is_broker = spec
+        .resources
+        .get(name)
+        .is_some_and(|resource| resource.kind == "broker");
+    refuse_if!(
+        !is_broker,
+        "broker: `{name}` is no resource of the type `broker`"
+    );
     Ok(())
 }

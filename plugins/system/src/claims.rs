@@ -23,36 +23,65 @@ fn text(value: &Value) -> &str {
 }
 
 fn wanted(system: &str, spec: &Spec) -> Claims {
-    let is_used = |name: &&String| spec.environments.keys().any(|env| spec.first_user(name, env).is_some());
-    let secrets = spec.resources.keys().filter(is_used).map(|name| secret_name(&instance_name(system, name)));
-    let namespaces =
-        spec.environments.keys().map(|name| format!("the namespace {}", namespace(system, name)));
-    namespaces.chain(secrets.map(|name| format!("the Secret name {name}"))).collect()
+    let is_used = |name: &&String| {
+        spec.environments
+            .keys()
+            .any(|env| spec.first_user(name, env).is_some())
+    };
+    let secrets = spec
+        .resources
+        .keys()
+        .filter(is_used)
+        .map(|name| secret_name(&instance_name(system, name)));
+    let namespaces = spec
+        .environments
+        .keys()
+        .map(|name| format!("the namespace {}", namespace(system, name)));
+    namespaces
+        .chain(secrets.map(|name| format!("the Secret name {name}")))
+        .collect()
 }
 
 /// What a System's last applied plan made.
 fn held(system: &Value) -> Claims {
     let mut claims = Claims::new();
-    for environment in system["status"]["environments"].as_array().into_iter().flatten() {
+    for environment in system["status"]["environments"]
+        .as_array()
+        .into_iter()
+        .flatten()
+    {
         claims.insert(format!("the namespace {}", text(&environment["namespace"])));
         let resources = environment["resources"].as_array().into_iter().flatten();
-        claims.extend(resources.map(|resource| format!("the Secret name {}", text(&resource["secret"]))));
+        claims.extend(
+            resources.map(|resource| format!("the Secret name {}", text(&resource["secret"]))),
+        );
     }
     claims
 }
 
 fn seniority(system: &Value) -> (&str, &str) {
-    (text(&system["metadata"]["creationTimestamp"]), text(&system["metadata"]["name"]))
+    (
+        text(&system["metadata"]["creationTimestamp"]),
+        text(&system["metadata"]["name"]),
+    )
 }
 
 fn conflict(claim: &str, other: &str) -> Error {
-    Error::permanent(format!("conflict: {claim} belongs to the System {other}; rename one of them"))
+    Error::permanent(format!(
+        "conflict: {claim} belongs to the System {other}; rename one of them"
+    ))
 }
 
 pub fn check(request: &Request<Value>, spec: &Spec) -> Result<()> {
     // The mark outlives its System, as the data in that namespace does.
-    for name in spec.environments.keys().map(|name| namespace(&request.name, name)) {
-        let live = request.get(&Kind::NAMESPACE, None, &name)?.unwrap_or_default();
+    for name in spec
+        .environments
+        .keys()
+        .map(|name| namespace(&request.name, name))
+    {
+        let live = request
+            .get(&Kind::NAMESPACE, None, &name)?
+            .unwrap_or_default();
         let owner = text(&live["metadata"]["annotations"][OWNER]).strip_prefix(OWNER_PREFIX);
         if let Some(other) = owner.filter(|&owner| owner != request.name) {
             return Err(conflict(&format!("the namespace {name}"), other));
@@ -69,9 +98,17 @@ pub fn check(request: &Request<Value>, spec: &Spec) -> Result<()> {
         // An older one has its turn first, unless it has had it and was refused.
         let is_waiting = other["status"]["observedGeneration"] != other["metadata"]["generation"];
         if is_waiting && seniority(&other) < seniority(request.resource()) {
-            theirs.extend(Spec::deserialize(&other["spec"]).iter().flat_map(|spec| wanted(name, spec)));
+            theirs.extend(
+                Spec::deserialize(&other["spec"])
+                    .iter()
+                    .flat_map(|spec| wanted(name, spec)),
+            );
         }
-        if let Some(claim) = new.intersection(&theirs).next().filter(|_| name != request.name) {
+        if let Some(claim) = new
+            .intersection(&theirs)
+            .next()
+            .filter(|_| name != request.name)
+        {
             return Err(conflict(claim, name));
         }
     }

@@ -23,8 +23,14 @@ struct Names(BTreeMap<String, String>);
 
 impl Names {
     fn take(&mut self, name: &str, by: &str) -> Result<()> {
-        match self.0.insert(name.into(), by.into()).filter(|first| first != by) {
-            Some(first) => Err(Error::permanent(format!("{first} and {by} both yield the name {name}"))),
+        match self
+            .0
+            .insert(name.into(), by.into())
+            .filter(|first| first != by)
+        {
+            Some(first) => Err(Error::permanent(format!(
+                "{first} and {by} both yield the name {name}"
+            ))),
             None => Ok(()),
         }
     }
@@ -44,7 +50,9 @@ impl Environment<'_> {
 
     /// Puts an object of a resource or component into this environment.
     pub fn place(&self, object: Object, name: &str) -> Object {
-        self.labelled(object).label(NAME_LABEL, name).in_namespace(&self.namespace())
+        self.labelled(object)
+            .label(NAME_LABEL, name)
+            .in_namespace(&self.namespace())
     }
 
     /// Its plan, and its item in the System's status.
@@ -54,16 +62,24 @@ impl Environment<'_> {
         let (mut names, mut resources, mut components) = (Names::default(), Vec::new(), Vec::new());
 
         for (name, resource) in &self.spec.resources {
-            let (at, user) = (format!("resources.{name}"), self.spec.first_user(name, self.name));
+            let (at, user) = (
+                format!("resources.{name}"),
+                self.spec.first_user(name, self.name),
+            );
             let instance = Instance::new(&self.request.name, name, &self.namespace());
             // One that nothing uses yet is checked all the same.
             let (object, yielded) = self
                 .resource(&instance, resource, user.unwrap_or_default())
                 .map_err(|error| error.during(format_args!("{at} in {}", self.name)))?;
-            yielded.iter().try_for_each(|yielded| names.take(yielded, &at))?;
+            yielded
+                .iter()
+                .try_for_each(|yielded| names.take(yielded, &at))?;
             if user.is_some() {
-                let placement =
-                    if resource.placement(self.name).is_external() { "external" } else { "in-cluster" };
+                let placement = if resource.placement(self.name).is_external() {
+                    "external"
+                } else {
+                    "in-cluster"
+                };
                 let secret = instance.secret_name();
                 resources.push(
                     json!({"name": name, "type": resource.kind, "placement": placement, "secret": secret}),
@@ -72,7 +88,9 @@ impl Environment<'_> {
             }
         }
         for (name, component) in &self.spec.components {
-            let (at, Some(instance)) = (format!("components.{name}"), component.instance(self.name)) else {
+            let (at, Some(instance)) =
+                (format!("components.{name}"), component.instance(self.name))
+            else {
                 continue;
             };
             names.take(name, &at)?;
@@ -100,7 +118,8 @@ impl Environment<'_> {
     ) -> Result<(Object, Vec<String>)> {
         let placement = resource.placement(self.name);
         if placement.is_external() {
-            let no_store = || Error::permanent("it is external, so the system needs a `secretStore`");
+            let no_store =
+                || Error::permanent("it is external, so the system needs a `secretStore`");
             let external = External {
                 system: &instance.system,
                 env: self.name,
@@ -109,8 +128,12 @@ impl Environment<'_> {
                 store: self.spec.secret_store.as_ref().ok_or_else(no_store)?,
                 remote: &placement.remote.unwrap_or_default(),
             };
-            let object = Object::from(external.external_secret(self.types.contract(&resource.kind)?)?);
-            return Ok((object.label(COMPONENT_LABEL, user), vec![instance.secret_name()]));
+            let object =
+                Object::from(external.external_secret(self.types.contract(&resource.kind)?)?);
+            return Ok((
+                object.label(COMPONENT_LABEL, user),
+                vec![instance.secret_name()],
+            ));
         }
         let is_it = |child: &&Value| {
             let metadata = &child["metadata"];
@@ -118,17 +141,29 @@ impl Environment<'_> {
                 && metadata["name"] == instance.name
                 && metadata["namespace"] == instance.namespace
         };
-        let running =
-            self.request.children().iter().find(is_it).and_then(|live| live["spec"]["type"].as_str());
+        let running = self
+            .request
+            .children()
+            .iter()
+            .find(is_it)
+            .and_then(|live| live["spec"]["type"].as_str());
         if let Some(old) = running.filter(|&old| old != resource.kind) {
             return Err(Error::permanent(format!(
                 "its type cannot change from {old}: give the new one another name"
             )));
         }
         // The ResourceInstance renders it for real. This finds a bad setting before anything has changed.
-        let trial = self.request.render(&resource.kind, instance, &json!(placement.settings))?;
-        let names = trial.objects.iter().filter_map(|object| object.manifest["metadata"]["name"].as_str());
+        let trial = self
+            .request
+            .render(&resource.kind, instance, &json!(placement.settings))?;
+        let names = trial
+            .objects
+            .iter()
+            .filter_map(|object| object.manifest["metadata"]["name"].as_str());
         let spec = json!({"spec": {"type": resource.kind, "settings": placement.settings}});
-        Ok((objects::named(&RESOURCE_INSTANCE, &instance.name).merge(spec), names.map(Into::into).collect()))
+        Ok((
+            objects::named(&RESOURCE_INSTANCE, &instance.name).merge(spec),
+            names.map(Into::into).collect(),
+        ))
     }
 }

@@ -30,7 +30,13 @@ impl Reconciler for Systems {
     type Spec = Value;
 
     fn about() -> About {
-        let kinds = [Kind::NAMESPACE, Kind::DEPLOYMENT, Kind::SERVICE, RESOURCE_INSTANCE, EXTERNAL_SECRET];
+        let kinds = [
+            Kind::NAMESPACE,
+            Kind::DEPLOYMENT,
+            Kind::SERVICE,
+            RESOURCE_INSTANCE,
+            EXTERNAL_SECRET,
+        ];
         about!("system").makes_all(kinds).renders_motifs()
     }
 
@@ -45,7 +51,13 @@ impl Reconciler for Systems {
 
         let (mut plan, mut reports) = (Plan::new(), Vec::new());
         for name in spec.environments.keys() {
-            let (own, report) = Environment { request, spec: &spec, types: &types, name }.plan()?;
+            let (own, report) = Environment {
+                request,
+                spec: &spec,
+                types: &types,
+                name,
+            }
+            .plan()?;
             plan = plan.and(own);
             reports.push(report);
         }

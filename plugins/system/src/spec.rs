@@ -33,7 +33,9 @@ pub struct Spec {
 }
 
 /// An empty YAML block is null.
-fn or_empty<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+fn or_empty<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
     Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
@@ -160,13 +162,24 @@ impl Placement {
 impl Resource {
     /// Each value from the instance, or else from the resource.
     pub fn placement(&self, environment: &str) -> Placement {
-        let own = self.instances.get(environment).cloned().flatten().unwrap_or_default();
+        let own = self
+            .instances
+            .get(environment)
+            .cloned()
+            .flatten()
+            .unwrap_or_default();
         let shared = self.defaults.clone();
-        let (near, far) = (own.remote.unwrap_or_default(), shared.remote.unwrap_or_default());
+        let (near, far) = (
+            own.remote.unwrap_or_default(),
+            shared.remote.unwrap_or_default(),
+        );
         let refresh_interval = near.refresh_interval.or(far.refresh_interval);
         Placement {
             external: own.external.or(shared.external),
-            remote: Some(Remote { path: near.path.or(far.path), refresh_interval }),
+            remote: Some(Remote {
+                path: near.path.or(far.path),
+                refresh_interval,
+            }),
             settings: shared.settings.into_iter().chain(own.settings).collect(),
         }
     }
@@ -176,9 +189,13 @@ impl Spec {
     /// The alphabetically first component that runs in an environment and uses a resource.
     pub fn first_user(&self, resource: &str, environment: &str) -> Option<&str> {
         let is_user = |component: &Component| {
-            component.uses.iter().any(|used| used == resource) && component.instance(environment).is_some()
+            component.uses.iter().any(|used| used == resource)
+                && component.instance(environment).is_some()
         };
-        self.components.iter().find(|(_, component)| is_user(component)).map(|(name, _)| name.as_str())
+        self.components
+            .iter()
+            .find(|(_, component)| is_user(component))
+            .map(|(name, _)| name.as_str())
     }
 }
 

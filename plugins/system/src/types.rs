@@ -8,7 +8,13 @@ pub struct Types(BTreeMap<String, Contract>);
 
 impl Types {
     pub fn loaded(request: &Request<Value>) -> Self {
-        Self(request.motifs().into_iter().filter_map(|motif| Some((motif.name, motif.contract?))).collect())
+        Self(
+            request
+                .motifs()
+                .into_iter()
+                .filter_map(|motif| Some((motif.name, motif.contract?)))
+                .collect(),
+        )
     }
 
     pub fn contract(&self, name: &str) -> Result<&Contract> {

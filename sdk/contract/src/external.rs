@@ -76,20 +76,30 @@ impl External<'_> {
     }
 
     fn path(&self) -> Result<String, Error> {
-        let pattern = self.remote.path.as_deref().unwrap_or("{system}-{env}-{resource}");
+        let pattern = self
+            .remote
+            .path
+            .as_deref()
+            .unwrap_or("{system}-{env}-{resource}");
         let path = pattern
             .replace("{system}", self.system)
             .replace("{env}", self.env)
             .replace("{resource}", self.resource);
-        if path.contains(['{', '}']) { Err(Error::Placeholder(pattern.into())) } else { Ok(path) }
+        if path.contains(['{', '}']) {
+            Err(Error::Placeholder(pattern.into()))
+        } else {
+            Ok(path)
+        }
     }
 
     fn refresh_interval(&self) -> Result<&str, Error> {
         let interval = self.remote.refresh_interval.as_deref().unwrap_or("1h");
         let is_term = |term: &str| {
-            term.strip_suffix(['h', 'm', 's']).is_some_and(|number| number.parse::<u32>().is_ok())
+            term.strip_suffix(['h', 'm', 's'])
+                .is_some_and(|number| number.parse::<u32>().is_ok())
         };
-        if interval == "0" || (!interval.is_empty() && interval.split_inclusive(['h', 'm', 's']).all(is_term))
+        if interval == "0"
+            || (!interval.is_empty() && interval.split_inclusive(['h', 'm', 's']).all(is_term))
         {
             Ok(interval)
         } else {

@@ -41,7 +41,10 @@ impl Contract {
             keys: keys.iter().map(|&key| key.into()).collect(),
             variables: variables
                 .iter()
-                .map(|&(name, key)| Variable { name: name.into(), key: key.into() })
+                .map(|&(name, key)| Variable {
+                    name: name.into(),
+                    key: key.into(),
+                })
                 .collect(),
         }
     }
@@ -71,7 +74,9 @@ pub enum Error {
         resource: String,
     },
     /// A store path has a placeholder that does not exist.
-    #[error("remote.path `{0}` has an unknown placeholder: use {{system}}, {{env}} or {{resource}}")]
+    #[error(
+        "remote.path `{0}` has an unknown placeholder: use {{system}}, {{env}} or {{resource}}"
+    )]
     Placeholder(String),
     /// External Secrets would not accept the interval.
     #[error("remote.refreshInterval `{0}` is not a duration in h, m or s, such as 1h")]

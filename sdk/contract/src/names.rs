@@ -37,8 +37,14 @@ mod tests {
     fn a_name_is_a_short_lower_case_label() {
         assert_eq!(check_name("rate-limit2"), Ok(()));
         assert_eq!(check_name(&"a".repeat(30)), Ok(()));
-        assert!(matches!(check_name(&"a".repeat(31)), Err(Error::NameLength(_))));
-        assert!(matches!(check_name("observability"), Err(Error::NameReserved(_))));
+        assert!(matches!(
+            check_name(&"a".repeat(31)),
+            Err(Error::NameLength(_))
+        ));
+        assert!(matches!(
+            check_name("observability"),
+            Err(Error::NameReserved(_))
+        ));
         for bad in ["", "Orders", "1st", "a_b", "a-", "é"] {
             assert_eq!(check_name(bad), Err(Error::NameSyntax(bad.into())));
         }

@@ -5,8 +5,10 @@ use crate::Error;
 /// The number of bytes in a size such as `256Mi`, `1.5G` or `1024`.
 pub fn parse_bytes(text: &str) -> Result<u64, Error> {
     let invalid = || Error::Size(text.into());
-    let (number, suffix) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (number, suffix) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(text.len()),
+    );
     let unit: u128 = match suffix {
         "" => 1,
         "k" => 1000,
@@ -22,7 +24,9 @@ pub fn parse_bytes(text: &str) -> Result<u64, Error> {
         _ => return Err(invalid()),
     };
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    let digits: u64 = format!("{whole}{fraction}").parse().map_err(|_| invalid())?;
+    let digits: u64 = format!("{whole}{fraction}")
+        .parse()
+        .map_err(|_| invalid())?;
     let scale = u32::try_from(fraction.len())
         .ok()
         .and_then(|places| 10_u128.checked_pow(places))

@@ -47,12 +47,23 @@ pub fn injected(system: &str, uses: &[Used<'_>], own: &[&str]) -> Result<Vec<Inj
         };
         for variable in &used.contract.variables {
             let name = format!("{prefix}{}", variable.name);
-            let earlier = all.iter().find(|other| other.name == name).map(|other| other.resource.as_str());
+            let earlier = all
+                .iter()
+                .find(|other| other.name == name)
+                .map(|other| other.resource.as_str());
             if let Some(resource) = earlier.or(own.contains(&name.as_str()).then_some(used.name)) {
-                return Err(Error::VariableTaken { variable: name, resource: resource.into() });
+                return Err(Error::VariableTaken {
+                    variable: name,
+                    resource: resource.into(),
+                });
             }
             let secret = secret_name(&instance_name(system, used.name));
-            all.push(Injected { name, resource: used.name.into(), secret, key: variable.key.clone() });
+            all.push(Injected {
+                name,
+                resource: used.name.into(),
+                secret,
+                key: variable.key.clone(),
+            });
         }
     }
     Ok(all)
@@ -64,22 +75,46 @@ mod tests {
 
     #[test]
     fn only_a_type_used_twice_gets_prefixes() {
-        let (sql, kv) =
-            (Contract::new(&["uri"], &[("DB", "uri")]), Contract::new(&["url"], &[("KV", "url")]));
+        let (sql, kv) = (
+            Contract::new(&["uri"], &[("DB", "uri")]),
+            Contract::new(&["url"], &[("KV", "url")]),
+        );
         let uses = [
-            Used { name: "order-log", kind: "database", contract: &sql },
-            Used { name: "hot", kind: "cache", contract: &kv },
-            Used { name: "users", kind: "database", contract: &sql },
+            Used {
+                name: "order-log",
+                kind: "database",
+                contract: &sql,
+            },
+            Used {
+                name: "hot",
+                kind: "cache",
+                contract: &kv,
+            },
+            Used {
+                name: "users",
+                kind: "database",
+                contract: &sql,
+            },
         ];
         let all = injected("shop", &uses, &["DB"]).unwrap();
-        let found: Vec<_> = all.iter().map(|v| (v.name.as_str(), v.secret.as_str())).collect();
+        let found: Vec<_> = all
+            .iter()
+            .map(|v| (v.name.as_str(), v.secret.as_str()))
+            .collect();
         assert_eq!(
             found,
-            [("ORDER_LOG_DB", "shop-order-log-app"), ("KV", "shop-hot-app"), ("USERS_DB", "shop-users-app")]
+            [
+                ("ORDER_LOG_DB", "shop-order-log-app"),
+                ("KV", "shop-hot-app"),
+                ("USERS_DB", "shop-users-app")
+            ]
         );
         assert_eq!(
             injected("shop", &uses, &["USERS_DB"]),
-            Err(Error::VariableTaken { variable: "USERS_DB".into(), resource: "users".into() })
+            Err(Error::VariableTaken {
+                variable: "USERS_DB".into(),
+                resource: "users".into()
+            })
         );
     }
 }

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::{json, wit};
 use crate::{
-    About, Error, Event, Instance, Kind, Mode, Object, Plan, Policy, Result, SecretValue, secret::Part,
+    About, Error, Event, Instance, Kind, Mode, Object, Plan, Policy, Result, SecretValue,
+    secret::Part,
 };
 
 const NO_EXTENSIONS: &str = "{}";
@@ -55,7 +56,10 @@ impl From<wit::Description> for About {
 
 impl From<Kind> for wit::Kind {
     fn from(kind: Kind) -> Self {
-        Self { api_version: kind.api_version.into(), kind: kind.kind.into() }
+        Self {
+            api_version: kind.api_version.into(),
+            kind: kind.kind.into(),
+        }
     }
 }
 
@@ -76,14 +80,38 @@ impl From<wit::Mode> for Mode {
 }
 
 impl From<wit::Instance> for Instance {
-    fn from(wit::Instance { name, namespace, system, resource_name }: wit::Instance) -> Self {
-        Self { name, namespace, system, resource: resource_name }
+    fn from(
+        wit::Instance {
+            name,
+            namespace,
+            system,
+            resource_name,
+        }: wit::Instance,
+    ) -> Self {
+        Self {
+            name,
+            namespace,
+            system,
+            resource: resource_name,
+        }
     }
 }
 
 impl From<Instance> for wit::Instance {
-    fn from(Instance { name, namespace, system, resource }: Instance) -> Self {
-        Self { name, namespace, system, resource_name: resource }
+    fn from(
+        Instance {
+            name,
+            namespace,
+            system,
+            resource,
+        }: Instance,
+    ) -> Self {
+        Self {
+            name,
+            namespace,
+            system,
+            resource_name: resource,
+        }
     }
 }
 
@@ -139,13 +167,18 @@ impl From<Object> for wit::PlannedObject {
 fn object(planned: wit::PlannedObject) -> Result<Object> {
     let part = |part| match part {
         wit::SecretPart::Text(text) => Part::Text(text),
-        wit::SecretPart::Random(wit::RandomText { length, alphabet }) => Part::Random { length, alphabet },
+        wit::SecretPart::Random(wit::RandomText { length, alphabet }) => {
+            Part::Random { length, alphabet }
+        }
         wit::SecretPart::Key(wit::SecretKey { secret, key }) => Part::Key { secret, key },
     };
-    let value = |wit::SecretValue { key, parts }| (key, SecretValue(parts.into_iter().map(part).collect()));
+    let value =
+        |wit::SecretValue { key, parts }| (key, SecretValue(parts.into_iter().map(part).collect()));
     let mut object = Object::from(json(&planned.manifest)?);
-    object.policy =
-        POLICIES.iter().find(|(_, theirs)| *theirs == planned.policy).map_or(Policy::Apply, |&(own, _)| own);
+    object.policy = POLICIES
+        .iter()
+        .find(|(_, theirs)| *theirs == planned.policy)
+        .map_or(Policy::Apply, |&(own, _)| own);
     object.retain = planned.retain;
     object.secret_values = planned.secret_values.into_iter().map(value).collect();
     Ok(object)
@@ -159,14 +192,28 @@ impl From<Plan> for wit::Plan {
             remove: plan
                 .remove
                 .into_iter()
-                .map(|(kind, namespace, name)| wit::ObjectRef { kind: kind.into(), namespace, name })
+                .map(|(kind, namespace, name)| wit::ObjectRef {
+                    kind: kind.into(),
+                    namespace,
+                    name,
+                })
                 .collect(),
             status: text(&plan.status),
             patch: text(&plan.patch),
             events: plan
                 .events
                 .into_iter()
-                .map(|Event { warning, reason, message }| wit::Event { warning, reason, message })
+                .map(
+                    |Event {
+                         warning,
+                         reason,
+                         message,
+                     }| wit::Event {
+                        warning,
+                        reason,
+                        message,
+                    },
+                )
                 .collect(),
             requeue_after_ms: plan
                 .requeue_after
@@ -180,7 +227,11 @@ impl From<Plan> for wit::Plan {
 /// A motif's plan, as the host gives it to a reconciler.
 pub(super) fn plan(rendered: wit::Plan) -> Result<Plan> {
     let mut plan = Plan::new().status(rendered.status.as_deref().map(json).transpose()?);
-    plan.objects = rendered.objects.into_iter().map(object).collect::<Result<_>>()?;
+    plan.objects = rendered
+        .objects
+        .into_iter()
+        .map(object)
+        .collect::<Result<_>>()?;
     plan.remove = rendered
         .remove
         .into_iter()
@@ -189,7 +240,17 @@ pub(super) fn plan(rendered: wit::Plan) -> Result<Plan> {
     plan.events = rendered
         .events
         .into_iter()
-        .map(|wit::Event { warning, reason, message }| Event { warning, reason, message })
+        .map(
+            |wit::Event {
+                 warning,
+                 reason,
+                 message,
+             }| Event {
+                warning,
+                reason,
+                message,
+            },
+        )
         .collect();
     plan.requeue_after = rendered.requeue_after_ms.map(Duration::from_millis);
     Ok(plan)

@@ -14,12 +14,22 @@ use serde_json::Value;
 
 use crate::{Motif, MotifRequest, Plan, Reconciler, Request, Result, request::parse};
 
-#[allow(missing_docs, unsafe_code, clippy::all, reason = "generated: the canonical ABI passes raw pointers")]
+#[allow(
+    missing_docs,
+    unsafe_code,
+    clippy::all,
+    reason = "generated: the canonical ABI passes raw pointers"
+)]
 pub mod reconciler {
     wit_bindgen::generate!({ world: "reconciler", pub_export_macro: true, export_macro_name: "export_reconciler_world" });
 }
 
-#[allow(missing_docs, unsafe_code, clippy::all, reason = "generated: the canonical ABI passes raw pointers")]
+#[allow(
+    missing_docs,
+    unsafe_code,
+    clippy::all,
+    reason = "generated: the canonical ABI passes raw pointers"
+)]
 pub mod motif {
     wit_bindgen::generate!({
         world: "motif",
@@ -44,9 +54,14 @@ pub fn is_reconciler<R: Reconciler>() {}
 /// Runs one call, so that a panic's message reaches the host before its trap does.
 fn call(body: impl FnOnce() -> Result<Plan>) -> Result<wit::Plan, wit::Failure> {
     std::panic::set_hook(Box::new(|panic| {
-        let place =
-            panic.location().map(|at| format!(" (at {}:{})", at.file(), at.line())).unwrap_or_default();
-        log::panicked(&format!("{}{place}", panic.payload_as_str().unwrap_or("no message")));
+        let place = panic
+            .location()
+            .map(|at| format!(" (at {}:{})", at.file(), at.line()))
+            .unwrap_or_default();
+        log::panicked(&format!(
+            "{}{place}",
+            panic.payload_as_str().unwrap_or("no message")
+        ));
     }));
     Ok(body()?.checked()?.into())
 }
@@ -91,8 +106,13 @@ impl<R: Reconciler> Exported<R> {
         let mut plan = call(|| {
             let plugin = parse("args", &json(&asked.args)?)?;
             let (resource, host) = (json(&asked.custom_resource)?, Rc::new(imports::Imports));
-            let request =
-                Request::new(resource, asked.children, time(asked.now_ms), asked.mode.into(), host)?;
+            let request = Request::new(
+                resource,
+                asked.children,
+                time(asked.now_ms),
+                asked.mode.into(),
+                host,
+            )?;
             step(&plugin, &request).inspect(|_| is_stateless = request.is_stateless())
         })?;
         if is_stateless {

@@ -25,11 +25,17 @@ impl Version {
 
     /// The image for this version, from `(version, image)` pairs.
     pub fn image<'a>(&self, images: &[(&str, &'a str)]) -> Result<&'a str> {
-        let known = || images.iter().map(|&(version, _)| version).collect::<Vec<_>>().join(", ");
+        let known = || {
+            images
+                .iter()
+                .map(|&(version, _)| version)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         let found = images.iter().find(|(version, _)| *version == self.0);
-        found
-            .map(|&(_, image)| image)
-            .ok_or_else(|| Error::permanent(format!("version {} is not one of {}", self.0, known())))
+        found.map(|&(_, image)| image).ok_or_else(|| {
+            Error::permanent(format!("version {} is not one of {}", self.0, known()))
+        })
     }
 }
 
@@ -77,7 +83,11 @@ pub struct Compute {
 impl Default for Compute {
     fn default() -> Self {
         Self {
-            requests: [("cpu".into(), "100m".into()), ("memory".into(), "256Mi".into())].into(),
+            requests: [
+                ("cpu".into(), "100m".into()),
+                ("memory".into(), "256Mi".into()),
+            ]
+            .into(),
             limits: [("memory".into(), "512Mi".into())].into(),
         }
     }

@@ -18,8 +18,13 @@ const DATA_VERSION: &str = "konsort.dev/data-version";
 const MAX_NAME: usize = 52;
 
 /// The kinds that [`Server::plan`] makes.
-pub const KINDS: [Kind; 5] =
-    [Kind::SECRET, Kind::PERSISTENT_VOLUME_CLAIM, Kind::STATEFUL_SET, Kind::SERVICE, Kind::NETWORK_POLICY];
+pub const KINDS: [Kind; 5] = [
+    Kind::SECRET,
+    Kind::PERSISTENT_VOLUME_CLAIM,
+    Kind::STATEFUL_SET,
+    Kind::SERVICE,
+    Kind::NETWORK_POLICY,
+];
 
 /// Builds the objects of one instance. They pass the `restricted` Pod Security level.
 pub struct Server<'a> {
@@ -36,13 +41,22 @@ impl<'a> Server<'a> {
     /// A server that runs as this user, and can be reached on this port alone.
     pub fn new(request: &'a MotifRequest, uid: u32, port: u16) -> Result<Self> {
         let name = &request.instance.name;
-        if name.len() > MAX_NAME || name.contains('.') || !name.starts_with(|c: char| c.is_ascii_lowercase())
+        if name.len() > MAX_NAME
+            || name.contains('.')
+            || !name.starts_with(|c: char| c.is_ascii_lowercase())
         {
             return Err(Error::permanent(format!(
                 "`{name}` cannot name a server: it must start with a letter, and have no dots and at most {MAX_NAME} characters"
             )));
         }
-        Ok(Self { request, uid, port, objects: Vec::new(), aliases: Vec::new(), remembered: json!({}) })
+        Ok(Self {
+            request,
+            uid,
+            port,
+            objects: Vec::new(),
+            aliases: Vec::new(),
+            remembered: json!({}),
+        })
     }
 
     /// The name of the server's own Secret. It is kept apart from the connection Secret, which an
@@ -56,12 +70,18 @@ impl<'a> Server<'a> {
     }
 
     fn live_claim(&self) -> Option<&'a Value> {
-        self.request.child(&Kind::PERSISTENT_VOLUME_CLAIM, &self.claim_name())
+        self.request
+            .child(&Kind::PERSISTENT_VOLUME_CLAIM, &self.claim_name())
     }
 
     /// Adds the server's own Secret, and gives a reference to each of its keys.
-    pub fn credentials<const N: usize>(&mut self, values: [(&str, SecretValue); N]) -> [SecretValue; N] {
-        let references = values.each_ref().map(|(key, _)| SecretValue::key(self.credentials_name(), *key));
+    pub fn credentials<const N: usize>(
+        &mut self,
+        values: [(&str, SecretValue); N],
+    ) -> [SecretValue; N] {
+        let references = values
+            .each_ref()
+            .map(|(key, _)| SecretValue::key(self.credentials_name(), *key));
         self.add(objects::secret(&self.credentials_name(), values).retained());
         references
     }
@@ -85,10 +105,16 @@ impl<'a> Server<'a> {
 
     /// Refuses a version below the one that wrote the data.
     pub fn check_upgrade(&self, version: &Version) -> Result<()> {
-        let numbers =
-            |text: &str| text.split('.').map(|part| part.parse().unwrap_or(0)).collect::<Vec<u64>>();
+        let numbers = |text: &str| {
+            text.split('.')
+                .map(|part| part.parse().unwrap_or(0))
+                .collect::<Vec<u64>>()
+        };
         let wanted = version.as_str();
-        match self.data_version().filter(|written| numbers(written) > numbers(wanted)) {
+        match self
+            .data_version()
+            .filter(|written| numbers(written) > numbers(wanted))
+        {
             Some(newer) => Err(Error::permanent(format!(
                 "version {wanted} cannot read the data that version {newer} wrote"
             ))),
@@ -98,8 +124,9 @@ impl<'a> Server<'a> {
 
     /// Gives `value`, or else the one that the data was first made with. It is kept in an annotation of the claim.
     pub fn remember(&mut self, annotation: &str, value: String) -> String {
-        let earlier =
-            self.live_claim().and_then(|claim| claim["metadata"]["annotations"][annotation].as_str());
+        let earlier = self
+            .live_claim()
+            .and_then(|claim| claim["metadata"]["annotations"][annotation].as_str());
         let value = earlier.map_or(value, Into::into);
         self.remembered[annotation] = value.as_str().into();
         value
@@ -107,7 +134,8 @@ impl<'a> Server<'a> {
 
     /// Adds a second Service, `<instance>-<suffix>`.
     pub fn alias(&mut self, suffix: &str) {
-        self.aliases.push(format!("{}-{suffix}", self.request.instance.name));
+        self.aliases
+            .push(format!("{}-{suffix}", self.request.instance.name));
     }
 
     /// Adds a retained claim, and gives it as a source for [`Container::mount`]. It can grow, but not shrink.
@@ -115,7 +143,9 @@ impl<'a> Server<'a> {
         let bytes = parse_bytes(size).map_err(|error| Error::from(error).during("storage"))?;
         let mut spec =
             json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});
-        let live = self.live_claim().map_or(&Value::Null, |claim| &claim["spec"]);
+        let live = self
+            .live_claim()
+            .map_or(&Value::Null, |claim| &claim["spec"]);
         if let Some(current) = live["resources"]["requests"]["storage"]
             .as_str()
             .filter(|current| parse_bytes(current).is_ok_and(|current| bytes < current))
@@ -132,13 +162,19 @@ impl<'a> Server<'a> {
                 )));
             }
             // Once it is set the class is immutable, so it is never dropped from the apply either.
-            (wanted, current) => {
-                wanted.or(current).into_iter().for_each(|class| spec["storageClassName"] = class.into())
-            }
+            (wanted, current) => wanted
+                .or(current)
+                .into_iter()
+                .for_each(|class| spec["storageClassName"] = class.into()),
         }
-        let annotations = json!({DATA_VERSION: version, "argocd.argoproj.io/sync-options": "Delete=false"});
+        let annotations =
+            json!({DATA_VERSION: version, "argocd.argoproj.io/sync-options": "Delete=false"});
         let claim = objects::named(&Kind::PERSISTENT_VOLUME_CLAIM, &self.claim_name());
-        self.add(claim.merge(json!({"metadata": {"annotations": annotations}, "spec": spec})).retained());
+        self.add(
+            claim
+                .merge(json!({"metadata": {"annotations": annotations}, "spec": spec}))
+                .retained(),
+        );
         Ok(json!({"persistentVolumeClaim": {"claimName": self.claim_name()}}))
     }
 
@@ -147,8 +183,13 @@ impl<'a> Server<'a> {
     /// `probe` is a probe's action, such as `{"httpGet": …}`. The container may have its own for `startupProbe`.
     pub fn plan(self, mut container: Container, probe: Value) -> Plan {
         let instance = &self.request.instance;
-        let (name, selector) = (&instance.name, objects::selector(&Kind::STATEFUL_SET, &instance.name));
-        let startup = container.take("startupProbe").unwrap_or_else(|| probe.clone());
+        let (name, selector) = (
+            &instance.name,
+            objects::selector(&Kind::STATEFUL_SET, &instance.name),
+        );
+        let startup = container
+            .take("startupProbe")
+            .unwrap_or_else(|| probe.clone());
         let timed = |action: &Value, period: u32, failures: u32| {
             Object::from(action)
                 .merge(json!({"periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures}))
@@ -183,7 +224,8 @@ impl<'a> Server<'a> {
         });
         let port = json!([{"port": self.port, "protocol": "TCP"}]);
         let service = |name: &String| {
-            objects::named(&Kind::SERVICE, name).merge(json!({"spec": {"selector": selector, "ports": port}}))
+            objects::named(&Kind::SERVICE, name)
+                .merge(json!({"spec": {"selector": selector, "ports": port}}))
         };
         let own = [
             objects::named(&Kind::STATEFUL_SET, name).merge(json!({"spec": {
@@ -204,7 +246,11 @@ impl<'a> Server<'a> {
                 "ingress": [{"ports": port}],
             }})),
         ];
-        let all = self.objects.into_iter().chain(own).chain(self.aliases.iter().map(service));
+        let all = self
+            .objects
+            .into_iter()
+            .chain(own)
+            .chain(self.aliases.iter().map(service));
         all.fold(Plan::new(), |plan, object| {
             let mut metadata = json!({"labels": labels});
             if Kind::PERSISTENT_VOLUME_CLAIM.describes(&object.manifest) {

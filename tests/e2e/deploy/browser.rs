@@ -12,8 +12,17 @@ pub struct Browser {
 }
 
 fn post(url: &str, body: Value) -> Value {
-    let mut answer: Value =
-        RUNTIME.block_on(async { PLAIN_CLIENT.post(url).json(&body).send().await?.json().await }).unwrap();
+    let mut answer: Value = RUNTIME
+        .block_on(async {
+            PLAIN_CLIENT
+                .post(url)
+                .json(&body)
+                .send()
+                .await?
+                .json()
+                .await
+        })
+        .unwrap();
     assert!(answer["value"]["error"].is_null(), "{url}: {answer}");
     answer["value"].take()
 }
@@ -22,19 +31,30 @@ impl Browser {
     pub fn open(url: &str) -> Self {
         let (port, scratch) = (free_port(), TempDir::new().unwrap());
         let mut command = debian("usr/lib/chromium/chromedriver");
-        command.envs(["TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"].map(|name| (name, scratch.path())));
+        command.envs(
+            ["TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"].map(|name| (name, scratch.path())),
+        );
         let driver = Daemon::start(command.arg(format!("--port={port}"))).listening(port);
         let flags = "--headless --window-size=1180,960 --hide-scrollbars --disable-gpu --disable-quic --disable-dev-shm-usage --no-first-run \
             --disable-background-networking --disable-component-update --disable-sync --no-proxy-server";
-        let flags: Vec<_> = flags.split_whitespace().chain(is_root().then_some("--no-sandbox")).collect();
-        let wanted =
-            json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "WARNING"}});
+        let flags: Vec<_> = flags
+            .split_whitespace()
+            .chain(is_root().then_some("--no-sandbox"))
+            .collect();
+        let wanted = json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "WARNING"}});
         let started = post(
             &format!("http://127.0.0.1:{port}/session"),
             json!({"capabilities": {"alwaysMatch": wanted}}),
         );
-        let session = format!("http://127.0.0.1:{port}/session/{}", started["sessionId"].text());
-        let browser = Self { session, _driver: driver, _scratch: scratch };
+        let session = format!(
+            "http://127.0.0.1:{port}/session/{}",
+            started["sessionId"].text()
+        );
+        let browser = Self {
+            session,
+            _driver: driver,
+            _scratch: scratch,
+        };
         browser.send("url", json!({"url": url}));
         browser
     }
@@ -44,7 +64,10 @@ impl Browser {
     }
 
     pub fn evaluate(&self, expression: &str) -> Value {
-        self.send("execute/sync", json!({"script": format!("return {expression}"), "args": []}))
+        self.send(
+            "execute/sync",
+            json!({"script": format!("return {expression}"), "args": []}),
+        )
     }
 
     /// Waits until an element that matches shows this text.
@@ -53,12 +76,15 @@ impl Browser {
         let found = format!(
             "[...document.querySelectorAll({selector:?})].some((node) => node.textContent.includes({text:?}))"
         );
-        until(&format!("{selector} shows {text}"), || self.evaluate(&found) == true);
+        until(&format!("{selector} shows {text}"), || {
+            self.evaluate(&found) == true
+        });
     }
 
     pub fn press(&self, keys: &str) {
-        let strokes =
-            keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
+        let strokes = keys
+            .chars()
+            .flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
         self.send(
             "actions",
             json!({"actions": [{"type": "key", "id": "keys", "actions": strokes.collect::<Value>()}]}),
@@ -87,8 +113,9 @@ impl Browser {
                 "Emulation.setEmulatedMedia",
                 json!({"features": [{"name": "prefers-color-scheme", "value": theme}]}),
             );
-            let image =
-                BASE64_STANDARD.decode(devtools("Page.captureScreenshot", json!({}))["data"].text()).unwrap();
+            let image = BASE64_STANDARD
+                .decode(devtools("Page.captureScreenshot", json!({}))["data"].text())
+                .unwrap();
             std::fs::write(folder.join(format!("{name}-{theme}.png")), image).unwrap();
             self.evaluate("getComputedStyle(document.body).color")
         });

@@ -12,22 +12,41 @@ impl Lab {
         command.env("KUBECONFIG", &self.cluster.kubeconfig_path);
         command.envs(["HELM_CACHE_HOME", "KUBECACHEDIR"].map(|name| (name, self.path("helm"))));
         let chart = project("deploy/chart");
-        let words = words.split(' ').map(|word| if word == "CHART" { chart.to_str().unwrap() } else { word });
-        run(command.current_dir(self.path("")).args(words).args(["--namespace", &self.name]))
+        let words = words.split(' ').map(|word| {
+            if word == "CHART" {
+                chart.to_str().unwrap()
+            } else {
+                word
+            }
+        });
+        run(command
+            .current_dir(self.path(""))
+            .args(words)
+            .args(["--namespace", &self.name]))
     }
 
     fn release(&self, sources: &str) {
-        self.write_bytes("values.yaml", self.konsort(&format!("generate values {sources}")).ok().as_bytes());
-        self.helm("upgrade --install operator CHART --values values.yaml").ok();
+        self.write_bytes(
+            "values.yaml",
+            self.konsort(&format!("generate values {sources}"))
+                .ok()
+                .as_bytes(),
+        );
+        self.helm("upgrade --install operator CHART --values values.yaml")
+            .ok();
     }
 
     fn host_deployment(&self) -> Value {
-        self.list("Deployment").into_iter().find(|found| found.name().starts_with("konsort-")).unwrap()
+        self.list("Deployment")
+            .into_iter()
+            .find(|found| found.name().starts_with("konsort-"))
+            .unwrap()
     }
 
     /// Lays the release's ConfigMap out in a folder, or updates it there.
     fn mount(&self, pod: &Folder) {
-        let source = &self.host_deployment()["spec"]["template"]["spec"]["volumes"][0]["configMap"]["name"];
+        let source =
+            &self.host_deployment()["spec"]["template"]["spec"]["volumes"][0]["configMap"]["name"];
         let map = self.must("ConfigMap", source.text());
         let version = format!("..{}", map["metadata"]["resourceVersion"].text());
         for field in ["data", "binaryData"] {
@@ -79,7 +98,10 @@ fn every_example_converges_from_the_chart_in_one_cluster_without_one_403() {
         ("python", &["cr.yaml"]),
         ("system", &["system.yaml", "database.yaml"]),
     ];
-    assert_eq!(std::fs::read_dir(project("examples")).unwrap().count(), examples.len());
+    assert_eq!(
+        std::fs::read_dir(project("examples")).unwrap().count(),
+        examples.len()
+    );
     let running = examples.map(|(name, resources)| {
         let lab = Lab::on(cluster.clone(), name);
         lab.disarm().example(name);
@@ -92,9 +114,13 @@ fn every_example_converges_from_the_chart_in_one_cluster_without_one_403() {
             )),
             "system" => drop(lab.define("ExternalSecret", json!({"group": "external-secrets.io"}))),
             "python" => {
-                lab.konsort("generate values").fails_with("Push each plugin to a registry");
-                let reference = format!("oci://{}/subnet:1", registry.insert(start_registry(&lab)).1);
-                let pinned = lab.konsort(&format!("plugin push subnet.wasm {reference}")).ok();
+                lab.konsort("generate values")
+                    .fails_with("Push each plugin to a registry");
+                let reference =
+                    format!("oci://{}/subnet:1", registry.insert(start_registry(&lab)).1);
+                let pinned = lab
+                    .konsort(&format!("plugin push subnet.wasm {reference}"))
+                    .ok();
                 lab.edit("katalog.yaml", "./subnet.wasm", pinned.trim());
             }
             _ => {}
@@ -106,8 +132,12 @@ fn every_example_converges_from_the_chart_in_one_cluster_without_one_403() {
         let (host, pod) = lab.run_pod();
         for file in resources {
             let kubectl = |words: &str| {
-                run(cluster.kubectl().current_dir(lab.path("")).args(words.split(' ')).args(["-f", file]))
-                    .ok()
+                run(cluster
+                    .kubectl()
+                    .current_dir(lab.path(""))
+                    .args(words.split(' '))
+                    .args(["-f", file]))
+                .ok()
             };
             kubectl("apply");
             kubectl("wait --for=condition=Ready --timeout=150s");
@@ -130,7 +160,8 @@ fn an_upgrade_needs_no_restart_and_an_uninstall_takes_the_webhooks_but_not_the_c
         "      validation: {rules: [{field: spec.image, exists: true}]}\n      operatorBox:",
     );
     lab.release("");
-    lab.learn("websites.example.com").put("Website", "hello", json!({"image": "web"}));
+    lab.learn("websites.example.com")
+        .put("Website", "hello", json!({"image": "web"}));
     let ((host, pod), deployment) = (lab.run_pod(), lab.host_deployment());
     lab.ready("Website", "hello");
     let hooks = || {
@@ -141,25 +172,43 @@ fn an_upgrade_needs_no_restart_and_an_uninstall_takes_the_webhooks_but_not_the_c
             "json",
         ]))
     };
-    until("the webhook is set up", || hooks().ok().contains("websites.example.com.konsort.dev"));
+    until("the webhook is set up", || {
+        hooks().ok().contains("websites.example.com.konsort.dev")
+    });
 
     lab.edit("katalog.yaml", "port: 80\n", "port: 81\n");
     lab.release("");
     lab.mount(&pod);
-    lab.wait_for("Service", "hello", json!({"spec": {"ports": [{"port": 81}]}}));
+    lab.wait_for(
+        "Service",
+        "hello",
+        json!({"spec": {"ports": [{"port": 81}]}}),
+    );
     assert_eq!(lab.host_deployment()["spec"], deployment["spec"]);
     assert_has(&hooks().ok(), "websites.example.com.konsort.dev");
     lab.assert_nothing_forbidden(&host);
 
     // The port that the Service exposes shows no CR.
-    let probes = host.lines().iter().find_map(|line| line["probes"].as_str().map(String::from)).unwrap();
+    let probes = host
+        .lines()
+        .iter()
+        .find_map(|line| line["probes"].as_str().map(String::from))
+        .unwrap();
     let code = |path: &str| {
         RUNTIME
-            .block_on(async { PLAIN_CLIENT.get(format!("http://{probes}{path}")).send().await })
+            .block_on(async {
+                PLAIN_CLIENT
+                    .get(format!("http://{probes}{path}"))
+                    .send()
+                    .await
+            })
             .unwrap()
             .status()
     };
-    assert_eq!(["/ready", "/metrics", "/katalog", "/"].map(code), [200, 200, 404, 404]);
+    assert_eq!(
+        ["/ready", "/metrics", "/katalog", "/"].map(code),
+        [200, 200, 404, 404]
+    );
 
     lab.helm("uninstall operator").ok();
     hooks().fails_with("not found");
@@ -170,17 +219,34 @@ fn an_upgrade_needs_no_restart_and_an_uninstall_takes_the_webhooks_but_not_the_c
 #[test]
 fn the_bundle_is_what_the_chart_makes_and_the_chart_checks_its_values() {
     let lab = Lab::new("bundle");
-    lab.define("Thing", json!({})).thing("imports: [{motif: parts/piece.yaml}]");
+    lab.define("Thing", json!({}))
+        .thing("imports: [{motif: parts/piece.yaml}]");
     lab.motif("piece", "resources: {configMaps: [{}]}");
-    lab.write_bytes("parts/piece.yaml", &std::fs::read(lab.path("piece.yaml")).unwrap());
+    lab.write_bytes(
+        "parts/piece.yaml",
+        &std::fs::read(lab.path("piece.yaml")).unwrap(),
+    );
     let specs = |text: String| -> BTreeMap<_, _> {
-        let objects = text.split("---\n").filter_map(|one| serde_yaml::from_str::<Value>(one).ok());
-        let body = |object: &Value| [&object["spec"], &object["data"]].map(Value::to_string).join("");
-        objects.filter(Value::is_object).map(|object| (object["kind"].to_string(), body(&object))).collect()
+        let objects = text
+            .split("---\n")
+            .filter_map(|one| serde_yaml::from_str::<Value>(one).ok());
+        let body = |object: &Value| {
+            [&object["spec"], &object["data"]]
+                .map(Value::to_string)
+                .join("")
+        };
+        objects
+            .filter(Value::is_object)
+            .map(|object| (object["kind"].to_string(), body(&object)))
+            .collect()
     };
-    lab.write_bytes("values.yaml", lab.konsort("generate values").ok().as_bytes());
-    let template =
-        |more: &str| lab.helm(format!("template operator CHART --values values.yaml {more}").trim_end());
+    lab.write_bytes(
+        "values.yaml",
+        lab.konsort("generate values").ok().as_bytes(),
+    );
+    let template = |more: &str| {
+        lab.helm(format!("template operator CHART --values values.yaml {more}").trim_end())
+    };
     let bundle = lab.konsort("generate bundle -n bundle").ok();
     assert_eq!(
         specs(bundle.replace("AccountName: konsort\n", "AccountName: konsort-bundle\n")),
@@ -189,9 +255,13 @@ fn the_bundle_is_what_the_chart_makes_and_the_chart_checks_its_values() {
     lab.helm("lint CHART --strict --values values.yaml").ok();
     template("--set replcas=3").fails_with("replcas");
     let optional = template("--set serviceMonitor.enabled=true,webhooks.issuerRef.name=ca").ok();
-    ["kind: ServiceMonitor", "kind: Certificate", "--webhook-secret="]
-        .into_iter()
-        .for_each(|part| assert_has(&optional, part));
+    [
+        "kind: ServiceMonitor",
+        "kind: Certificate",
+        "--webhook-secret=",
+    ]
+    .into_iter()
+    .for_each(|part| assert_has(&optional, part));
 
     lab.disarm().apply_generated("bundle");
     let (host, _pod) = lab.run_pod();

@@ -55,8 +55,10 @@ fn the_page_follows_health_and_leads_to_a_failing_cr_whose_markup_stays_text() {
         browser.evaluate("[document.querySelectorAll('main img').length, document.title]"),
         json!([0, "bookshop · Konsort"])
     );
-    let origins =
-        "[...new Set(performance.getEntriesByType('resource').map((entry) => new URL(entry.name).host))]";
+    let origins = "[...new Set(performance.getEntriesByType('resource').map((entry) => new URL(entry.name).host))]";
     assert_eq!(browser.evaluate(origins), json!([host.address]));
-    assert_eq!(browser.send("se/log", json!({"type": "browser"})), json!([]));
+    assert_eq!(
+        browser.send("se/log", json!({"type": "browser"})),
+        json!([])
+    );
 }

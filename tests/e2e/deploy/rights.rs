@@ -6,10 +6,17 @@ use super::*;
 fn the_generated_rights_have_no_wildcard_and_do_for_every_block() {
     let lab = Lab::new("least");
     let entry = include_str!("../files/every-block.yaml").replace("200ms", "1h");
-    lab.define("Thing", json!({})).define("Copy", json!({})).thing(&entry);
+    lab.define("Thing", json!({}))
+        .define("Copy", json!({}))
+        .thing(&entry);
     lab.disarm().apply_generated("rbac");
     let ran = lab.konsort("generate rbac");
-    assert!(!["*", "escalate"].iter().any(|word| ran.stdout.contains(word)) && ran.stderr.is_empty());
+    assert!(
+        !["*", "escalate"]
+            .iter()
+            .any(|word| ran.stdout.contains(word))
+            && ran.stderr.is_empty()
+    );
 
     let host = lab.host("--leader-elect");
     lab.put("Thing", "a", json!({}));
@@ -23,9 +30,13 @@ fn the_generated_rights_have_no_wildcard_and_do_for_every_block() {
 fn a_katalog_that_makes_wildcard_roles_gets_escalate_and_bind_with_a_warning() {
     let roles = "roles: [{name: all, rules: [{resources: ['*'], verbs: ['*']}]}], roleBindings: [{roleRef: {name: all}}]";
     let lab = Lab::new("wildcard");
-    lab.define("Thing", json!({})).thing(&format!("operatorBox: {{onReconcile: {{{roles}}}}}"));
+    lab.define("Thing", json!({}))
+        .thing(&format!("operatorBox: {{onReconcile: {{{roles}}}}}"));
     let ran = lab.konsort("generate rbac");
-    assert_has(&ran.stderr, "has wildcard or templated rules, so the operator gets `escalate` and `bind`");
+    assert_has(
+        &ran.stderr,
+        "has wildcard or templated rules, so the operator gets `escalate` and `bind`",
+    );
     assert!(!ran.stdout.contains('*'));
     lab.disarm().apply_generated("rbac");
     let host = lab.host("");
@@ -37,14 +48,26 @@ fn a_katalog_that_makes_wildcard_roles_gets_escalate_and_bind_with_a_warning() {
 #[test]
 fn with_a_right_removed_the_host_names_it() {
     let lab = Lab::new("lacking");
-    lab.define("Thing", json!({})).thing("operatorBox: {onReconcile: {deployments: [{image: web}]}}");
+    lab.define("Thing", json!({}))
+        .thing("operatorBox: {onReconcile: {deployments: [{image: web}]}}");
     lab.disarm().apply_generated("rbac");
     let mut rules = lab.must("ClusterRole", "konsort-lacking")["rules"].take();
-    let rule =
-        rules.as_array_mut().unwrap().iter_mut().find(|rule| rule["resources"] == json!(["deployments"]));
-    rule.unwrap()["verbs"].as_array_mut().unwrap().retain(|verb| verb != "delete");
+    let rule = rules
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .find(|rule| rule["resources"] == json!(["deployments"]));
+    rule.unwrap()["verbs"]
+        .as_array_mut()
+        .unwrap()
+        .retain(|verb| verb != "delete");
     lab.patch("ClusterRole", "konsort-lacking", json!({"rules": rules}));
     let host = lab.host("");
-    host.wait_for("/health", json!({"missingRights": ["delete deployments.apps"]}));
-    until("the log names it", || host.log().contains("delete deployments.apps"));
+    host.wait_for(
+        "/health",
+        json!({"missingRights": ["delete deployments.apps"]}),
+    );
+    until("the log names it", || {
+        host.log().contains("delete deployments.apps")
+    });
 }

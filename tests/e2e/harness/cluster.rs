@@ -39,11 +39,24 @@ impl Request {
     /// A watch counts when it starts, and any other request when it ends.
     pub fn parse(line: &str) -> Option<Self> {
         let event: Value = serde_json::from_str(line).ok()?;
-        let stage = if event["verb"] == "watch" { "ResponseStarted" } else { "ResponseComplete" };
+        let stage = if event["verb"] == "watch" {
+            "ResponseStarted"
+        } else {
+            "ResponseComplete"
+        };
         let object = &event["objectRef"];
-        let resource = format!("{}/{}", object["resource"].text(), object["subresource"].text());
+        let resource = format!(
+            "{}/{}",
+            object["resource"].text(),
+            object["subresource"].text()
+        );
         (event["stage"] == stage).then(|| Self {
-            account: event["user"]["username"].text().rsplit(':').next().unwrap().into(),
+            account: event["user"]["username"]
+                .text()
+                .rsplit(':')
+                .next()
+                .unwrap()
+                .into(),
             verb: event["verb"].text().into(),
             resource: resource.trim_end_matches('/').into(),
             name: object["name"].text().into(),
@@ -56,9 +69,11 @@ impl Request {
 
     /// Records, leases, dry runs and access reviews do not count.
     pub fn is_write(&self) -> bool {
-        let is_bookkeeping =
-            self.is_record() || ["leases", "selfsubjectaccessreviews"].contains(&self.resource.as_str());
-        !["get", "list", "watch"].contains(&self.verb.as_str()) && !self.is_dry_run && !is_bookkeeping
+        let is_bookkeeping = self.is_record()
+            || ["leases", "selfsubjectaccessreviews"].contains(&self.resource.as_str());
+        !["get", "list", "watch"].contains(&self.verb.as_str())
+            && !self.is_dry_run
+            && !is_bookkeeping
     }
 
     pub fn is_record(&self) -> bool {
@@ -84,25 +99,36 @@ impl Cluster {
 
     /// The controllers stay down until they are started again.
     pub fn restart_server(&self) {
-        RUNTIME.block_on(self.plane.lock().restart_server()).unwrap();
+        RUNTIME
+            .block_on(self.plane.lock().restart_server())
+            .unwrap();
     }
 
     pub fn without_controllers() -> Arc<Self> {
-        let rules =
-            json!([{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}, {"level": "None"}]);
+        let rules = json!([{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}, {"level": "None"}]);
         let policy = json!({
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",
             "omitStages": ["RequestReceived"],
             "rules": rules,
         });
-        let plane = RUNTIME.block_on(ControlPlane::start(&Options { audit_policy: Some(policy) })).unwrap();
+        let plane = RUNTIME
+            .block_on(ControlPlane::start(&Options {
+                audit_policy: Some(policy),
+            }))
+            .unwrap();
         let server = &plane.kubeconfig()["clusters"][0]["cluster"];
         let authority = reqwest::Certificate::from_pem(
-            &BASE64_STANDARD.decode(server["certificate-authority-data"].text()).unwrap(),
+            &BASE64_STANDARD
+                .decode(server["certificate-authority-data"].text())
+                .unwrap(),
         )
         .unwrap();
-        let client = reqwest::Client::builder().tls_certs_only([authority]).no_proxy().build().unwrap();
+        let client = reqwest::Client::builder()
+            .tls_certs_only([authority])
+            .no_proxy()
+            .build()
+            .unwrap();
         Arc::new(Self {
             url: server["server"].text().into(),
             kubeconfig: plane.kubeconfig().clone(),
@@ -115,14 +141,21 @@ impl Cluster {
 
     pub fn send(&self, method: &str, path: &str, body: Option<(&str, &Value)>) -> (u16, Value) {
         let token = self.kubeconfig["users"][0]["user"]["token"].text();
-        let mut request =
-            self.client.request(method.parse().unwrap(), format!("{}{path}", self.url)).bearer_auth(token);
+        let mut request = self
+            .client
+            .request(method.parse().unwrap(), format!("{}{path}", self.url))
+            .bearer_auth(token);
         if let Some((content_type, body)) = body {
-            request = request.header("content-type", content_type).body(body.to_string());
+            request = request
+                .header("content-type", content_type)
+                .body(body.to_string());
         }
         RUNTIME.block_on(async {
             let response = request.send().await.unwrap();
-            (response.status().as_u16(), response.json().await.unwrap_or_default())
+            (
+                response.status().as_u16(),
+                response.json().await.unwrap_or_default(),
+            )
         })
     }
 
@@ -138,8 +171,12 @@ impl Cluster {
     /// Every request by an account of this namespace.
     pub fn requests(&self, namespace: &str) -> Vec<Request> {
         let prefix = format!("system:serviceaccount:{namespace}:");
-        let lines =
-            BufReader::new(std::fs::File::open(&self.audit_log).unwrap()).lines().map_while(Result::ok);
-        lines.filter(|line| line.contains(&prefix)).filter_map(|line| Request::parse(&line)).collect()
+        let lines = BufReader::new(std::fs::File::open(&self.audit_log).unwrap())
+            .lines()
+            .map_while(Result::ok);
+        lines
+            .filter(|line| line.contains(&prefix))
+            .filter_map(|line| Request::parse(&line))
+            .collect()
     }
 }

@@ -9,13 +9,17 @@ pub fn python_plugin(source: &str) -> Vec<u8> {
     let folder = Folder::new("python");
     fs::copy(project(source), folder.path("app.py")).unwrap();
     let mut command = python("componentize-py");
-    command.current_dir(folder.path("")).arg("-d").arg(project("wit"));
+    command
+        .current_dir(folder.path(""))
+        .arg("-d")
+        .arg(project("wit"));
     run(command.args("-w reconciler componentize app -o app.wasm".split(' '))).ok();
     fs::read(folder.path("app.wasm")).unwrap()
 }
 
 /// No two builds are alike, and the host would compile each.
-static PYTHON_EXAMPLE: LazyLock<Vec<u8>> = LazyLock::new(|| python_plugin("examples/python/app.py"));
+static PYTHON_EXAMPLE: LazyLock<Vec<u8>> =
+    LazyLock::new(|| python_plugin("examples/python/app.py"));
 
 pub struct Folder {
     folder: tempfile::TempDir,
@@ -26,13 +30,21 @@ pub struct Folder {
 /// Moves a block of text to this indentation.
 pub fn indent(text: &str, width: usize) -> String {
     let lines = || text.lines().filter(|line| !line.trim().is_empty());
-    let least = lines().map(|line| line.len() - line.trim_start().len()).min().unwrap_or(0);
-    lines().map(|line| format!("{:width$}{}\n", "", &line[least..])).collect()
+    let least = lines()
+        .map(|line| line.len() - line.trim_start().len())
+        .min()
+        .unwrap_or(0);
+    lines()
+        .map(|line| format!("{:width$}{}\n", "", &line[least..]))
+        .collect()
 }
 
 impl Folder {
     pub fn new(name: &str) -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), name: name.into() }
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            name: name.into(),
+        }
     }
 
     /// A folder whose Katalog has one entry, `thing`, with this body.
@@ -55,7 +67,10 @@ impl Folder {
     }
 
     pub fn write(&self, file: &str, text: &str) -> &Self {
-        self.write_bytes(file, indent(text, 0).replace("$NAME", &self.name).as_bytes())
+        self.write_bytes(
+            file,
+            indent(text, 0).replace("$NAME", &self.name).as_bytes(),
+        )
     }
 
     #[track_caller]
@@ -68,21 +83,38 @@ impl Folder {
     /// The name of each file in a folder, and when it was written.
     pub fn files(&self, folder: &str) -> BTreeMap<String, SystemTime> {
         let about = |file: fs::DirEntry| {
-            (file.file_name().into_string().unwrap(), file.metadata().unwrap().modified().unwrap())
+            (
+                file.file_name().into_string().unwrap(),
+                file.metadata().unwrap().modified().unwrap(),
+            )
         };
-        fs::read_dir(self.path(folder)).unwrap().flatten().map(about).collect()
+        fs::read_dir(self.path(folder))
+            .unwrap()
+            .flatten()
+            .map(about)
+            .collect()
     }
 
     /// Copies an example here, with its plugin built.
     pub fn example(&self, name: &str) -> &Self {
         let source = project("examples").join(name);
-        for file in fs::read_dir(&source).unwrap().flatten().map(|file| file.file_name()) {
-            if Path::new(&file).extension().is_some_and(|end| end == "yaml" || end == "py") {
+        for file in fs::read_dir(&source)
+            .unwrap()
+            .flatten()
+            .map(|file| file.file_name())
+        {
+            if Path::new(&file)
+                .extension()
+                .is_some_and(|end| end == "yaml" || end == "py")
+            {
                 fs::copy(source.join(&file), self.path("").join(&file)).unwrap();
             }
         }
         let katalog = fs::read_to_string(self.path("katalog.yaml")).unwrap_or_default();
-        match katalog.split_whitespace().find(|word| word.starts_with("./") && word.ends_with(".wasm")) {
+        match katalog
+            .split_whitespace()
+            .find(|word| word.starts_with("./") && word.ends_with(".wasm"))
+        {
             Some(file) if name == "python" => self.write_bytes(file, &PYTHON_EXAMPLE),
             Some(file) => self.write_bytes(file, &plugin(&format!("examples/{name}/plugin"))),
             None => self,
@@ -148,7 +180,10 @@ impl Folder {
 
     /// Renders a `Thing` named `a`, with the objects of `observed.json` if that exists.
     pub fn try_render(&self, spec: Value) -> Ran {
-        self.write_bytes("cr.json", self.resource("Thing", "a", spec).to_string().as_bytes());
+        self.write_bytes(
+            "cr.json",
+            self.resource("Thing", "a", spec).to_string().as_bytes(),
+        );
         self.konsort(if self.path("observed.json").exists() {
             "render --cr cr.json -o json --observed observed.json"
         } else {
@@ -162,7 +197,12 @@ impl Folder {
     }
 
     pub fn observe(&self, objects: Value) -> &Self {
-        self.write_bytes("observed.json", json!({"kind": "List", "items": objects}).to_string().as_bytes())
+        self.write_bytes(
+            "observed.json",
+            json!({"kind": "List", "items": objects})
+                .to_string()
+                .as_bytes(),
+        )
     }
 }
 
@@ -173,8 +213,10 @@ pub struct Rendered(pub Value);
 impl Rendered {
     #[track_caller]
     pub fn get(&self, kind: &str, name: &str) -> &Value {
-        let found =
-            self.0["objects"].items().iter().find(|object| object["kind"] == kind && object.name() == name);
+        let found = self.0["objects"]
+            .items()
+            .iter()
+            .find(|object| object["kind"] == kind && object.name() == name);
         found.unwrap_or_else(|| panic!("no {kind} {name} among {:?}", self.names()))
     }
 

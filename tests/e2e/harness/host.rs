@@ -31,10 +31,17 @@ impl Host {
             .current_dir(folder.path(""))
             .stderr(File::create(log.path()).unwrap())
             .stdout(File::create(output.path()).unwrap());
-        let mut host = Self { process: command.spawn().unwrap(), log, output, address: String::new() };
+        let mut host = Self {
+            process: command.spawn().unwrap(),
+            log,
+            output,
+            address: String::new(),
+        };
         host.address = eventually("the host listens", || {
             assert!(host.process.try_wait().unwrap().is_none(), "the host ended");
-            host.lines().iter().find_map(|line| line["address"].as_str().map(String::from))
+            host.lines()
+                .iter()
+                .find_map(|line| line["address"].as_str().map(String::from))
         });
         host
     }
@@ -57,7 +64,10 @@ impl Host {
     }
 
     pub fn lines(&self) -> Vec<Value> {
-        self.log().lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+        self.log()
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
     }
 
     /// The `entry` of each log line with this message, in order.
@@ -71,7 +81,11 @@ impl Host {
 
     pub fn route(&self, path: &str) -> (u16, String) {
         RUNTIME.block_on(async {
-            let response = PLAIN_CLIENT.get(format!("http://{}{path}", self.address)).send().await.unwrap();
+            let response = PLAIN_CLIENT
+                .get(format!("http://{}{path}", self.address))
+                .send()
+                .await
+                .unwrap();
             (response.status().as_u16(), response.text().await.unwrap())
         })
     }
@@ -102,7 +116,9 @@ impl Host {
     }
 
     pub fn reconciles(&self, entry: &str) -> u64 {
-        self.json(&format!("/katalog/{entry}/health"))["totalReconciles"].as_u64().unwrap()
+        self.json(&format!("/katalog/{entry}/health"))["totalReconciles"]
+            .as_u64()
+            .unwrap()
     }
 
     /// Waits until every entry has done this many more reconciles for each of its CRs.
@@ -111,11 +127,19 @@ impl Host {
         let goal = |entry: &Value| {
             (
                 entry["name"].text().to_owned(),
-                self.reconciles(entry["name"].text()) + rounds * entry["resourceCount"].as_u64().unwrap(),
+                self.reconciles(entry["name"].text())
+                    + rounds * entry["resourceCount"].as_u64().unwrap(),
             )
         };
-        for (entry, goal) in self.json("/katalog")["crds"].items().iter().map(goal).collect::<Vec<_>>() {
-            until(&format!("{entry} has resynced"), || self.reconciles(&entry) >= goal);
+        for (entry, goal) in self.json("/katalog")["crds"]
+            .items()
+            .iter()
+            .map(goal)
+            .collect::<Vec<_>>()
+        {
+            until(&format!("{entry} has resynced"), || {
+                self.reconciles(&entry) >= goal
+            });
         }
     }
 

@@ -28,15 +28,18 @@ impl Lab {
     }
 
     pub fn on(cluster: Arc<Cluster>, name: &str) -> Self {
-        let lab = Self { cluster, folder: Folder::new(name), collections: Mutex::default() };
+        let lab = Self {
+            cluster,
+            folder: Folder::new(name),
+            collections: Mutex::default(),
+        };
         lab.apply(json!({"kind": "Namespace", "metadata": {"name": name}}));
         let everyone = json!({
             "kind": "Group",
             "apiGroup": "rbac.authorization.k8s.io",
             "name": format!("system:serviceaccounts:{name}"),
         });
-        let admin =
-            json!({"kind": "ClusterRole", "apiGroup": "rbac.authorization.k8s.io", "name": "cluster-admin"});
+        let admin = json!({"kind": "ClusterRole", "apiGroup": "rbac.authorization.k8s.io", "name": "cluster-admin"});
         lab.apply(json!({
             "kind": "ClusterRoleBinding",
             "metadata": {"name": name},
@@ -56,10 +59,11 @@ impl Lab {
 
     /// Installs a CRD that allows any field, with `changes` merged into its spec.
     pub fn define(&self, kind: &str, changes: Value) -> &Self {
-        let group = changes["group"].as_str().map_or(format!("{}.test", self.name), Into::into);
+        let group = changes["group"]
+            .as_str()
+            .map_or(format!("{}.test", self.name), Into::into);
         let plural = Kind::new("", kind).plural();
-        let schema =
-            json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         let mut spec = json!({
             "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
             "version": {
@@ -85,26 +89,49 @@ impl Lab {
         let names = run(self
             .cluster
             .kubectl()
-            .args(["apply", "--server-side", "--force-conflicts", "-o", "name", "-f"])
+            .args([
+                "apply",
+                "--server-side",
+                "--force-conflicts",
+                "-o",
+                "name",
+                "-f",
+            ])
             .arg(file))
         .ok();
-        names.lines().fold(self, |lab, name| lab.learn(name.split('/').next_back().unwrap()))
+        names.lines().fold(self, |lab, name| {
+            lab.learn(name.split('/').next_back().unwrap())
+        })
     }
 
     /// Installs the CRDs that `konsort generate crds` prints.
     pub fn install_generated(&self, sources: &str) -> &Self {
-        self.write_bytes("all-crds.yaml", self.konsort(&format!("generate crds {sources}")).ok().as_bytes());
+        self.write_bytes(
+            "all-crds.yaml",
+            self.konsort(&format!("generate crds {sources}"))
+                .ok()
+                .as_bytes(),
+        );
         self.install(&self.path("all-crds.yaml"))
     }
 
     /// Waits until a CRD is served, and notes where.
     pub fn learn(&self, name: &str) -> &Self {
         let crd = self.wait("CustomResourceDefinition", name, |crd| {
-            crd.condition("Established").is_some_and(|found| found["status"] == "True")
+            crd.condition("Established")
+                .is_some_and(|found| found["status"] == "True")
         });
         let spec = &crd["spec"];
-        let version = spec["versions"].items().iter().find(|version| version["storage"] == true).unwrap();
-        let scope = if spec["scope"] == "Namespaced" { "namespaces/{}/" } else { "" };
+        let version = spec["versions"]
+            .items()
+            .iter()
+            .find(|version| version["storage"] == true)
+            .unwrap();
+        let scope = if spec["scope"] == "Namespaced" {
+            "namespaces/{}/"
+        } else {
+            ""
+        };
         let collection = format!(
             "/apis/{}/{}/{scope}{}",
             spec["group"].text(),
@@ -112,9 +139,14 @@ impl Lab {
             spec["names"]["plural"].text()
         );
         until("the CRD is served", || {
-            self.cluster.send("GET", &collection.replace("{}", "default"), None).0 == 200
+            self.cluster
+                .send("GET", &collection.replace("{}", "default"), None)
+                .0
+                == 200
         });
-        self.collections.lock().insert(spec["names"]["kind"].text().into(), collection);
+        self.collections
+            .lock()
+            .insert(spec["names"]["kind"].text().into(), collection);
         self
     }
 
@@ -128,11 +160,19 @@ impl Lab {
     pub fn url(&self, kind: &str, name: &str) -> String {
         let (namespace, name) = name.split_once('/').unwrap_or((&self.name, name));
         let builtin = |known: &BuiltinKind| {
-            let root = if known.api_version == "v1" { "api" } else { "apis" };
+            let root = if known.api_version == "v1" {
+                "api"
+            } else {
+                "apis"
+            };
             format!(
                 "/{root}/{}/{}{}",
                 known.api_version,
-                if known.namespaced { "namespaces/{}/" } else { "" },
+                if known.namespaced {
+                    "namespaces/{}/"
+                } else {
+                    ""
+                },
                 known.plural
             )
         };
@@ -142,7 +182,9 @@ impl Lab {
             .get(kind)
             .cloned()
             .unwrap_or_else(|| builtin(BuiltinKind::named(kind).expect(kind)));
-        format!("{}/{name}", collection.replace("{}", namespace)).trim_end_matches('/').into()
+        format!("{}/{name}", collection.replace("{}", namespace))
+            .trim_end_matches('/')
+            .into()
     }
 
     #[track_caller]
@@ -157,10 +199,17 @@ impl Lab {
     pub fn apply(&self, mut object: Value) -> Value {
         let url = self.url(
             object["kind"].text(),
-            &format!("{}/{}", object.namespace().unwrap_or(&self.name), object.name()),
+            &format!(
+                "{}/{}",
+                object.namespace().unwrap_or(&self.name),
+                object.name()
+            ),
         );
         if object["apiVersion"].is_null() {
-            object["apiVersion"] = BuiltinKind::named(object["kind"].text()).unwrap().api_version.into();
+            object["apiVersion"] = BuiltinKind::named(object["kind"].text())
+                .unwrap()
+                .api_version
+                .into();
         }
         self.change(
             "PATCH",
@@ -187,8 +236,11 @@ impl Lab {
     /// A merge patch, or for a list a JSON patch, under a field manager.
     #[track_caller]
     pub fn patch_as(&self, manager: &str, kind: &str, name: &str, patch: Value) -> Value {
-        let content_type =
-            if patch.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
+        let content_type = if patch.is_array() {
+            "application/json-patch+json"
+        } else {
+            "application/merge-patch+json"
+        };
         self.change(
             "PATCH",
             &format!("{}?fieldManager={manager}", self.url(kind, name)),
@@ -202,7 +254,10 @@ impl Lab {
     pub fn patch_part(&self, kind: &str, name: &str, part: &str, patch: Value) {
         self.change(
             "PATCH",
-            &format!("{}/{part}?fieldManager=kube-controller-manager", self.url(kind, name)),
+            &format!(
+                "{}/{part}?fieldManager=kube-controller-manager",
+                self.url(kind, name)
+            ),
             "application/merge-patch+json",
             &patch,
         );
@@ -240,12 +295,16 @@ impl Lab {
 
     #[track_caller]
     pub fn must(&self, kind: &str, name: &str) -> Value {
-        self.get(kind, name).unwrap_or_else(|| panic!("there is no {kind} {name}"))
+        self.get(kind, name)
+            .unwrap_or_else(|| panic!("there is no {kind} {name}"))
     }
 
     pub fn list(&self, kind: &str) -> Vec<Value> {
         let mut list = self.cluster.send("GET", &self.url(kind, ""), None).1;
-        let mut items = list["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
+        let mut items = list["items"]
+            .as_array_mut()
+            .map(std::mem::take)
+            .unwrap_or_default();
         for item in &mut items {
             (item["apiVersion"], item["kind"]) = (list["apiVersion"].clone(), kind.into());
         }
@@ -257,10 +316,13 @@ impl Lab {
         struct Last(Option<Value>);
         impl Drop for Last {
             fn drop(&mut self) {
-                self.0.iter_mut().filter(|_| std::thread::panicking()).for_each(|last| {
-                    last.map_at(&["metadata"]).remove("managedFields");
-                    eprintln!("it was last {last}");
-                });
+                self.0
+                    .iter_mut()
+                    .filter(|_| std::thread::panicking())
+                    .for_each(|last| {
+                        last.map_at(&["metadata"]).remove("managedFields");
+                        eprintln!("it was last {last}");
+                    });
             }
         }
         let mut last = Last(None);
@@ -277,7 +339,9 @@ impl Lab {
 
     #[track_caller]
     pub fn wait_gone(&self, kind: &str, name: &str) {
-        until(&format!("{kind} {name} has gone"), || self.get(kind, name).is_none());
+        until(&format!("{kind} {name} has gone"), || {
+            self.get(kind, name).is_none()
+        });
     }
 
     /// Waits until the CR's current spec has been reconciled.
@@ -290,15 +354,19 @@ impl Lab {
     #[track_caller]
     pub fn failing(&self, kind: &str, name: &str, cause: &str) -> Value {
         self.wait(kind, name, |resource| {
-            resource
-                .condition("Ready")
-                .is_some_and(|ready| ready["status"] == "False" && ready["message"].text().contains(cause))
+            resource.condition("Ready").is_some_and(|ready| {
+                ready["status"] == "False" && ready["message"].text().contains(cause)
+            })
         })
     }
 
     pub fn all_ready(&self, kind: &str, count: usize) {
         until("every CR is ready", || {
-            self.list(kind).iter().filter(|resource| is_ready(resource)).count() == count
+            self.list(kind)
+                .iter()
+                .filter(|resource| is_ready(resource))
+                .count()
+                == count
         });
     }
 
@@ -306,7 +374,9 @@ impl Lab {
     #[track_caller]
     pub fn event(&self, reason: &str) -> String {
         eventually(&format!("there is an Event {reason}"), || {
-            self.list("Event").into_iter().find(|event| event["reason"] == reason)
+            self.list("Event")
+                .into_iter()
+                .find(|event| event["reason"] == reason)
         })["message"]
             .text()
             .into()
@@ -317,7 +387,10 @@ impl Lab {
     }
 
     pub fn writes(&self) -> Vec<Request> {
-        self.requests().into_iter().filter(Request::is_write).collect()
+        self.requests()
+            .into_iter()
+            .filter(Request::is_write)
+            .collect()
     }
 
     /// Asserts that several rounds of resyncs cause no request but watches.
@@ -332,26 +405,39 @@ impl Lab {
         host.resyncs(2);
         let before = sent().len();
         host.resyncs(3);
-        assert!(sent().len() == before, "a settled operator sent {:#?}", &sent()[before..]);
+        assert!(
+            sent().len() == before,
+            "a settled operator sent {:#?}",
+            &sent()[before..]
+        );
     }
 
     /// Asserts that the API server takes a workload's pods at the `restricted` Pod Security level.
     #[track_caller]
     pub fn assert_restricted(&self, workload: &Value) {
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-        self.apply(json!({"kind": "Namespace", "metadata": {"name": "restricted", "labels": labels}}));
+        self.apply(
+            json!({"kind": "Namespace", "metadata": {"name": "restricted", "labels": labels}}),
+        );
         self.wait("ServiceAccount", "restricted/default", |_| true);
-        let mut pod = json!({"metadata": {"name": "trial"}, "spec": workload["spec"]["template"]["spec"]});
+        let mut pod =
+            json!({"metadata": {"name": "trial"}, "spec": workload["spec"]["template"]["spec"]});
         pod["spec"]["serviceAccountName"] = "default".into();
         let url = self.url("Pod", "restricted/") + "?dryRun=All";
         self.change("POST", &url, "application/json", &pod);
         pod["spec"]["securityContext"].take();
-        assert_eq!(self.cluster.send("POST", &url, Some(("application/json", &pod))).0, 403);
+        assert_eq!(
+            self.cluster
+                .send("POST", &url, Some(("application/json", &pod)))
+                .0,
+            403
+        );
     }
 
     pub fn token(&self, account: &str) -> String {
         self.apply(json!({"kind": "ServiceAccount", "metadata": {"name": account}}));
-        let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}});
+        let request =
+            json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}});
         self.change(
             "POST",
             &format!("{}/token", self.url("ServiceAccount", account)),
@@ -368,7 +454,10 @@ impl Lab {
         config["users"][0]["user"]["token"] = self.token(account).into();
         config["contexts"][0]["context"]["namespace"] = self.name.as_str().into();
         proxy.inspect(|proxy| config["clusters"][0]["cluster"] = json!({"server": proxy.url}));
-        self.write_bytes(&format!("{account}.kubeconfig"), config.to_string().as_bytes());
+        self.write_bytes(
+            &format!("{account}.kubeconfig"),
+            config.to_string().as_bytes(),
+        );
         format!("--kubeconfig {account}.kubeconfig")
     }
 
@@ -378,21 +467,28 @@ impl Lab {
     }
 
     pub fn start(&self, arguments: &str) -> Host {
-        let connection =
-            if arguments.contains("--kubeconfig") { String::new() } else { self.kubeconfig("konsort", None) };
+        let connection = if arguments.contains("--kubeconfig") {
+            String::new()
+        } else {
+            self.kubeconfig("konsort", None)
+        };
         Host::start(konsort(), self, &format!("{connection} {arguments}"))
     }
 
     /// Starts a host whose requests go through a proxy.
     pub fn start_behind(&self, proxy: &Proxy, arguments: &str) -> Host {
-        self.start(&format!("{} {arguments}", self.kubeconfig("konsort", Some(proxy))))
+        self.start(&format!(
+            "{} {arguments}",
+            self.kubeconfig("konsort", Some(proxy))
+        ))
     }
 
     /// Leaves the lab's accounts with only these rights, in its namespace.
     pub fn restrict(&self, rules: Value) {
         self.delete("ClusterRoleBinding", &self.name);
         self.apply(json!({"kind": "Role", "metadata": {"name": "konsort"}, "rules": rules}));
-        let role = json!({"kind": "Role", "apiGroup": "rbac.authorization.k8s.io", "name": "konsort"});
+        let role =
+            json!({"kind": "Role", "apiGroup": "rbac.authorization.k8s.io", "name": "konsort"});
         let account = json!({"kind": "ServiceAccount", "name": "konsort", "namespace": self.name});
         self.apply(json!({
             "kind": "RoleBinding",
@@ -405,6 +501,8 @@ impl Lab {
 
 pub fn is_ready(resource: &Value) -> bool {
     let observed = &resource["status"]["observedGeneration"];
-    resource.condition("Ready").is_some_and(|ready| ready["status"] == "True")
+    resource
+        .condition("Ready")
+        .is_some_and(|ready| ready["status"] == "True")
         && (observed.is_null() || *observed == resource["metadata"]["generation"])
 }

@@ -58,12 +58,18 @@ impl Proxy {
             rule: Mutex::new(Box::new(|_, _| Fault::None)),
             flow: watch::Sender::new(Flow::Open),
         });
-        let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let listener = RUNTIME
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
         let (url, routes) = (
             format!("http://{}", listener.local_addr().unwrap()),
             Router::new().fallback(forward).with_state(shared.clone()),
         );
-        Self { url, shared, server: RUNTIME.spawn(async { axum::serve(listener, routes).await.unwrap() }) }
+        Self {
+            url,
+            shared,
+            server: RUNTIME.spawn(async { axum::serve(listener, routes).await.unwrap() }),
+        }
     }
 
     /// Decides each request from its method and its path with the query.
@@ -110,7 +116,9 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
         }
     }
     parts.headers.remove("host");
-    let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+    let body = axum::body::to_bytes(body, usize::MAX)
+        .await
+        .unwrap_or_default();
     let answer = shared
         .cluster
         .client
@@ -127,8 +135,9 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
         return (status, json, answer.bytes().await.unwrap_or_default()).into_response();
     }
 
-    let events =
-        stream::unfold(Some((answer.bytes_stream().boxed(), shared.flow.subscribe())), |state| async {
+    let events = stream::unfold(
+        Some((answer.bytes_stream().boxed(), shared.flow.subscribe())),
+        |state| async {
             let (mut events, mut flow) = state?;
             let mut is_held = *flow.borrow() == Flow::Held;
             loop {
@@ -156,6 +165,7 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
                     _ => is_held = now == Flow::Held,
                 }
             }
-        });
+        },
+    );
     (status, json, Body::from_stream(events)).into_response()
 }

@@ -16,14 +16,31 @@ use super::*;
 
 const CONDA: Toolset = Toolset {
     name: "test-servers",
-    packages: &["postgresql=17", "valkey-server", "seaweedfs", "kubernetes-helm"],
+    packages: &[
+        "postgresql=17",
+        "valkey-server",
+        "seaweedfs",
+        "kubernetes-helm",
+    ],
     what: "the servers that the tests run",
     by_hand: "skip these tests",
 };
-const DEBIAN: &[&str] =
-    &["chromium", "chromium-driver", "docker-registry", "fonts-dejavu-core", "nats-server"];
-const PYTHON: &[&str] =
-    &["boto3", "componentize-py==0.25.1", "jsonschema", "kopf", "kubernetes", "nats-py", "redis"];
+const DEBIAN: &[&str] = &[
+    "chromium",
+    "chromium-driver",
+    "docker-registry",
+    "fonts-dejavu-core",
+    "nats-server",
+];
+const PYTHON: &[&str] = &[
+    "boto3",
+    "componentize-py==0.25.1",
+    "jsonschema",
+    "kopf",
+    "kubernetes",
+    "nats-py",
+    "redis",
+];
 
 /// A folder of the cache that `fill` has filled, now or in an earlier run.
 fn installed(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
@@ -47,7 +64,10 @@ pub fn conda(program: &str) -> PathBuf {
 pub fn python(program: &str) -> Command {
     let folder = installed("test-python", |folder| {
         run(Command::new("python3").args(["-m", "venv"]).arg(folder)).ok();
-        run(Command::new(folder.join("bin/pip")).args(["install", "--quiet"]).args(PYTHON)).ok();
+        run(Command::new(folder.join("bin/pip"))
+            .args(["install", "--quiet"])
+            .args(PYTHON))
+        .ok();
     });
     Command::new(folder.join("bin").join(program))
 }
@@ -55,21 +75,38 @@ pub fn python(program: &str) -> Command {
 /// The root below which Debian's packages are unpacked, with those that they need and this machine lacks.
 fn debian_root() -> PathBuf {
     let folder = installed("test-debian", |folder| {
-        assert!(on_path("apt-get").is_some(), "with no apt-get, put these on PATH: {DEBIAN:?}");
+        assert!(
+            on_path("apt-get").is_some(),
+            "with no apt-get, put these on PATH: {DEBIAN:?}"
+        );
         for part in ["lists/partial", "archives/partial"] {
             fs::create_dir_all(folder.join(part)).unwrap();
         }
         let apt = |words: &str, packages: &[&str]| {
             let mut command = Command::new("apt-get");
-            command.arg(format!("-oDir::State::lists={}", folder.join("lists").display()));
-            command.arg(format!("-oDir::Cache={}", folder.display())).arg("-oDebug::NoLocking=1");
+            command.arg(format!(
+                "-oDir::State::lists={}",
+                folder.join("lists").display()
+            ));
+            command
+                .arg(format!("-oDir::Cache={}", folder.display()))
+                .arg("-oDebug::NoLocking=1");
             run(command.args(words.split(' ')).args(packages)).ok()
         };
         apt("update", &[]);
-        apt("install --yes --download-only --reinstall --no-install-recommends", DEBIAN);
-        let files = fs::read_dir(folder.join("archives")).unwrap().map(|entry| entry.unwrap().path());
+        apt(
+            "install --yes --download-only --reinstall --no-install-recommends",
+            DEBIAN,
+        );
+        let files = fs::read_dir(folder.join("archives"))
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
         for package in files.filter(|file| file.extension().is_some_and(|end| end == "deb")) {
-            run(Command::new("dpkg").arg("--extract").arg(package).arg(folder.join("root"))).ok();
+            run(Command::new("dpkg")
+                .arg("--extract")
+                .arg(package)
+                .arg(folder.join("root")))
+            .ok();
         }
     });
     folder.join("root")
@@ -77,15 +114,20 @@ fn debian_root() -> PathBuf {
 
 /// A program from PATH, or else from Debian's package, which has it at `path`.
 pub fn debian(path: &str) -> Command {
-    on_path(path.rsplit('/').next().unwrap()).map(Command::new).unwrap_or_else(|| {
-        let root = debian_root();
-        let libraries = ["usr/lib", "lib"].map(|lib| root.join(lib).join(format!("{ARCH}-linux-gnu")));
-        let libraries = libraries.into_iter().flat_map(|lib| [lib.join("pulseaudio"), lib]);
-        let mut command = Command::new(root.join(path));
-        command.env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap());
-        command.env("XDG_DATA_HOME", root.join("usr/share"));
-        command
-    })
+    on_path(path.rsplit('/').next().unwrap())
+        .map(Command::new)
+        .unwrap_or_else(|| {
+            let root = debian_root();
+            let libraries =
+                ["usr/lib", "lib"].map(|lib| root.join(lib).join(format!("{ARCH}-linux-gnu")));
+            let libraries = libraries
+                .into_iter()
+                .flat_map(|lib| [lib.join("pulseaudio"), lib]);
+            let mut command = Command::new(root.join(path));
+            command.env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap());
+            command.env("XDG_DATA_HOME", root.join("usr/share"));
+            command
+        })
 }
 
 pub fn is_root() -> bool {
@@ -93,13 +135,22 @@ pub fn is_root() -> bool {
 }
 
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 /// A PATH that has this folder first.
 pub fn path_with(folder: &Path) -> OsString {
     let rest = std::env::var_os("PATH").unwrap_or_default();
-    std::env::join_paths([folder.into()].into_iter().chain(std::env::split_paths(&rest))).unwrap()
+    std::env::join_paths(
+        [folder.into()]
+            .into_iter()
+            .chain(std::env::split_paths(&rest)),
+    )
+    .unwrap()
 }
 
 /// A server that is ended with its test.
@@ -112,30 +163,53 @@ impl Daemon {
     pub fn start(command: &mut Command) -> Self {
         let log = NamedTempFile::new().unwrap();
         let file = File::create(log.path()).unwrap();
-        command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file);
-        Self { process: command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}")), log }
+        command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone().unwrap())
+            .stderr(file);
+        Self {
+            process: command
+                .spawn()
+                .unwrap_or_else(|error| panic!("{command:?}: {error}")),
+            log,
+        }
     }
 
     #[track_caller]
     pub fn wait_until(&mut self, what: &str, mut holds: impl FnMut() -> bool) {
         until(what, || {
-            assert!(self.process.try_wait().unwrap().is_none(), "the server ended");
+            assert!(
+                self.process.try_wait().unwrap().is_none(),
+                "the server ended"
+            );
             holds()
         });
     }
 
     pub fn listening(mut self, port: u16) -> Self {
-        self.wait_until("the server listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+        self.wait_until("the server listens", || {
+            std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
         self
     }
 
     /// The rows of a table in `/proc/net` that are about its sockets, whose inodes are in this column.
     pub fn sockets(&self, table: &str, inode: usize) -> Vec<Vec<String>> {
-        let files = fs::read_dir(format!("/proc/{}/fd", self.process.id())).into_iter().flatten().flatten();
-        let open: Vec<_> = files.filter_map(|file| fs::read_link(file.path()).ok()).collect();
+        let files = fs::read_dir(format!("/proc/{}/fd", self.process.id()))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let open: Vec<_> = files
+            .filter_map(|file| fs::read_link(file.path()).ok())
+            .collect();
         let table = fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default();
-        let rows = table.lines().map(|line| line.split_whitespace().map(String::from).collect::<Vec<_>>());
-        rows.filter(|row| open.contains(&format!("socket:[{}]", row[inode]).into())).collect()
+        let rows = table.lines().map(|line| {
+            line.split_whitespace()
+                .map(String::from)
+                .collect::<Vec<_>>()
+        });
+        rows.filter(|row| open.contains(&format!("socket:[{}]", row[inode]).into()))
+            .collect()
     }
 }
 
@@ -171,8 +245,13 @@ pub fn start_registry(folder: &Folder) -> (Daemon, String) {
         "auth": {"htpasswd": {"realm": "test", "path": folder.path("users")}},
     });
     let login = json!({"auths": {&address: {"auth": BASE64_STANDARD.encode("ada:lovelace")}}});
-    folder.write("registry.json", &config.to_string()).write("docker/config.json", &login.to_string());
+    folder
+        .write("registry.json", &config.to_string())
+        .write("docker/config.json", &login.to_string());
     folder.write_bytes("users", USERS.as_bytes());
     let mut command = debian("usr/bin/docker-registry");
-    (Daemon::start(command.arg("serve").arg(folder.path("registry.json"))).listening(port), address)
+    (
+        Daemon::start(command.arg("serve").arg(folder.path("registry.json"))).listening(port),
+        address,
+    )
 }

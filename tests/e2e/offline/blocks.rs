@@ -3,7 +3,10 @@
 use crate::harness::*;
 
 fn timeless(output: &str) -> String {
-    output.split_inclusive('\n').filter(|line| !line.contains("generated-at")).collect()
+    output
+        .split_inclusive('\n')
+        .filter(|line| !line.contains("generated-at"))
+        .collect()
 }
 
 #[test]
@@ -19,12 +22,13 @@ fn every_block_gives_the_objects_on_file() {
 /// The path of each scalar below `value`.
 fn leaves(value: &Value, path: String) -> Vec<String> {
     match value {
-        Value::Object(map) => {
-            map.iter().flat_map(|(key, item)| leaves(item, format!("{path}/{key}"))).collect()
-        }
-        Value::Array(items) => {
-            (0..items.len()).flat_map(|at| leaves(&items[at], format!("{path}/{at}"))).collect()
-        }
+        Value::Object(map) => map
+            .iter()
+            .flat_map(|(key, item)| leaves(item, format!("{path}/{key}")))
+            .collect(),
+        Value::Array(items) => (0..items.len())
+            .flat_map(|at| leaves(&items[at], format!("{path}/{at}")))
+            .collect(),
         Value::Null => Vec::new(),
         _ => vec![path],
     }
@@ -36,10 +40,15 @@ fn no_field_can_be_left_out_unnoticed() {
     let katalog: Value =
         serde_yaml::from_slice(&std::fs::read(folder.path("katalog.yaml")).unwrap()).unwrap();
     let outcome = |katalog: &Value| {
-        let ran = folder.write_bytes("katalog.yaml", katalog.to_string().as_bytes()).try_render(json!({}));
+        let ran = folder
+            .write_bytes("katalog.yaml", katalog.to_string().as_bytes())
+            .try_render(json!({}));
         (ran.code, timeless(&ran.stdout))
     };
-    let (whole, blocks) = (outcome(&katalog), "/spec/crds/thing/operatorBox/onReconcile");
+    let (whole, blocks) = (
+        outcome(&katalog),
+        "/spec/crds/thing/operatorBox/onReconcile",
+    );
     assert_eq!(whole.0, Some(0));
 
     let mut unnoticed = leaves(katalog.pointer(blocks).unwrap(), String::new());

@@ -6,27 +6,90 @@ use crate::harness::*;
 fn each_condition_holds_when_it_should() {
     let spec = json!({"tier": "gold", "size": 5, "tags": ["a"], "none": [], "on": true});
     let cases = [
-        ("field: spec.tier, equals: gold", "field: spec.tier, equals: Gold"),
-        ("field: spec.tier, notEquals: tin", "field: spec.tier, notEquals: gold"),
-        ("field: spec.on, equals: true", "field: spec.on, equals: 'false'"),
-        ("field: spec.tier, contains: ol", "field: spec.tier, notContains: ol"),
-        ("field: spec.tier, prefix: go", "field: spec.tier, notPrefix: go"),
-        ("field: spec.tier, suffix: ld", "field: spec.tier, notSuffix: ld"),
-        ("field: spec.tier, regex: '^g.*d$'", "field: spec.tier, regex: '^o'"),
-        ("field: spec.tags, exists: true", "field: spec.none, exists: true"),
-        ("field: spec.a.b, notExists: true", "field: spec.size, operator: notExists"),
-        ("field: spec.size, greaterThan: 4", "field: spec.size, greaterThan: 5"),
-        ("field: spec.size, lessThan: 10", "field: spec.size, lessThan: 5"),
-        ("field: spec.size, min: 5, max: 5", "field: spec.size, min: 5, max: 4"),
-        ("field: spec.size, greaterThanOrEqual: 5", "field: spec.size, lessThanOrEqual: 4"),
-        ("field: spec.size, between: '1,5'", "field: spec.size, notBetween: '1,5'"),
-        ("field: spec.tier, in: [tin, gold]", "field: spec.tier, notIn: 'tin, gold'"),
-        ("field: spec.tags, operator: typeOf, value: list", "field: spec.tags, operator: typeMap"),
-        ("field: spec.tier, equals: tin, negate: true", "field: spec.tier, value: gold, negate: true"),
-        ("field: '{{ toUpper .spec.tier }}', equals: GOLD", "field: spec.size, equals: '{{ add 1 1 }}'"),
-        ("time: {after: '00:00', before: '23:59'}", "time: {after: '00:00'}, negate: true"),
-        ("dayOfWeek: {in: 'mon,tue,wed,thu,fri,sat,sun'}", "dayOfWeek: {weekday: true, weekend: true}"),
-        ("cron: '* * * * *', duration: 2m", "cron: '* * * * *', duration: 2m, negate: true"),
+        (
+            "field: spec.tier, equals: gold",
+            "field: spec.tier, equals: Gold",
+        ),
+        (
+            "field: spec.tier, notEquals: tin",
+            "field: spec.tier, notEquals: gold",
+        ),
+        (
+            "field: spec.on, equals: true",
+            "field: spec.on, equals: 'false'",
+        ),
+        (
+            "field: spec.tier, contains: ol",
+            "field: spec.tier, notContains: ol",
+        ),
+        (
+            "field: spec.tier, prefix: go",
+            "field: spec.tier, notPrefix: go",
+        ),
+        (
+            "field: spec.tier, suffix: ld",
+            "field: spec.tier, notSuffix: ld",
+        ),
+        (
+            "field: spec.tier, regex: '^g.*d$'",
+            "field: spec.tier, regex: '^o'",
+        ),
+        (
+            "field: spec.tags, exists: true",
+            "field: spec.none, exists: true",
+        ),
+        (
+            "field: spec.a.b, notExists: true",
+            "field: spec.size, operator: notExists",
+        ),
+        (
+            "field: spec.size, greaterThan: 4",
+            "field: spec.size, greaterThan: 5",
+        ),
+        (
+            "field: spec.size, lessThan: 10",
+            "field: spec.size, lessThan: 5",
+        ),
+        (
+            "field: spec.size, min: 5, max: 5",
+            "field: spec.size, min: 5, max: 4",
+        ),
+        (
+            "field: spec.size, greaterThanOrEqual: 5",
+            "field: spec.size, lessThanOrEqual: 4",
+        ),
+        (
+            "field: spec.size, between: '1,5'",
+            "field: spec.size, notBetween: '1,5'",
+        ),
+        (
+            "field: spec.tier, in: [tin, gold]",
+            "field: spec.tier, notIn: 'tin, gold'",
+        ),
+        (
+            "field: spec.tags, operator: typeOf, value: list",
+            "field: spec.tags, operator: typeMap",
+        ),
+        (
+            "field: spec.tier, equals: tin, negate: true",
+            "field: spec.tier, value: gold, negate: true",
+        ),
+        (
+            "field: '{{ toUpper .spec.tier }}', equals: GOLD",
+            "field: spec.size, equals: '{{ add 1 1 }}'",
+        ),
+        (
+            "time: {after: '00:00', before: '23:59'}",
+            "time: {after: '00:00'}, negate: true",
+        ),
+        (
+            "dayOfWeek: {in: 'mon,tue,wed,thu,fri,sat,sun'}",
+            "dayOfWeek: {weekday: true, weekend: true}",
+        ),
+        (
+            "cron: '* * * * *', duration: 2m",
+            "cron: '* * * * *', duration: 2m, negate: true",
+        ),
     ];
     let entries = cases.iter().enumerate().flat_map(|(n, (yes, no))| {
         [
@@ -36,8 +99,12 @@ fn each_condition_holds_when_it_should() {
         ]
     });
     let entries = entries.collect::<Vec<_>>().join(", ");
-    let folder = Folder::with(&format!("operatorBox: {{onReconcile: {{configMaps: [{entries}]}}}}"));
-    let expected: Vec<_> = (0..cases.len()).map(|n| format!("ConfigMap/yes-{n}")).collect();
+    let folder = Folder::with(&format!(
+        "operatorBox: {{onReconcile: {{configMaps: [{entries}]}}}}"
+    ));
+    let expected: Vec<_> = (0..cases.len())
+        .map(|n| format!("ConfigMap/yes-{n}"))
+        .collect();
     assert_eq!(folder.render(spec).names(), expected);
 }
 
@@ -62,14 +129,25 @@ fn for_each_repeats_over_a_list_or_a_map_up_to_its_limit() {
 
     let many = |count| json!({"regions": (0..count).map(|n| format!("r{n}")).collect::<Value>()});
     assert_eq!(folder.render(many(1000)).names().len(), 1000);
-    folder.try_render(many(1001)).fails_with("spec.regions is over the limit of 1000 elements");
-    folder.try_render(json!({"regions": "eu"})).fails_with("is a string, not a list or map");
-    folder.try_render(json!({"regions": ["eu", "eu"]})).fails_with("is planned twice");
+    folder
+        .try_render(many(1001))
+        .fails_with("spec.regions is over the limit of 1000 elements");
+    folder
+        .try_render(json!({"regions": "eu"}))
+        .fails_with("is a string, not a list or map");
+    folder
+        .try_render(json!({"regions": ["eu", "eu"]}))
+        .fails_with("is planned twice");
 
-    let entries = (0..6).map(|n| format!("{{name: '{n}{{{{ .item }}}}', forEach: {{field: spec.regions}}}}"));
+    let entries =
+        (0..6).map(|n| format!("{{name: '{n}{{{{ .item }}}}', forEach: {{field: spec.regions}}}}"));
     let entries = entries.collect::<Vec<_>>().join(", ");
-    folder.thing(&format!("operatorBox: {{onReconcile: {{configMaps: [{entries}]}}}}"));
-    folder.try_render(many(900)).fails_with("over the limit of 5000 objects");
+    folder.thing(&format!(
+        "operatorBox: {{onReconcile: {{configMaps: [{entries}]}}}}"
+    ));
+    folder
+        .try_render(many(900))
+        .fails_with("over the limit of 5000 objects");
 }
 
 #[test]
@@ -91,8 +169,12 @@ fn a_service_without_a_selector_finds_its_own_workload() {
     );
     let rendered = folder.render(json!({"regions": ["eu", "us"]}));
     let selected = |service: &str| {
-        let workloads = rendered.0["objects"].items().iter().filter(|object| object.pod_path().is_some());
-        let chosen = workloads.filter(|workload| selects(rendered.get("Service", service), workload));
+        let workloads = rendered.0["objects"]
+            .items()
+            .iter()
+            .filter(|object| object.pod_path().is_some());
+        let chosen =
+            workloads.filter(|workload| selects(rendered.get("Service", service), workload));
         chosen.map(Manifest::name).collect::<Vec<_>>().join(" ")
     };
     assert_eq!(
@@ -104,8 +186,16 @@ fn a_service_without_a_selector_finds_its_own_workload() {
 #[test]
 fn a_katalog_has_its_own_notes_and_profiles_in_either_dialect() {
     let dialects = [
-        ("go", "{{ .metadata.name }}.{{ toLower .spec.team }}", "{{ host }}:{{ default 80 .spec.port }}"),
-        ("jinja", "{{ metadata.name }}.{{ spec.team | lower }}", "{{ host() }}:{{ spec.port or 80 }}"),
+        (
+            "go",
+            "{{ .metadata.name }}.{{ toLower .spec.team }}",
+            "{{ host }}:{{ default 80 .spec.port }}",
+        ),
+        (
+            "jinja",
+            "{{ metadata.name }}.{{ spec.team | lower }}",
+            "{{ host() }}:{{ spec.port or 80 }}",
+        ),
     ];
     for (dialect, note, value) in dialects {
         let folder = Folder::with(&format!(
@@ -136,12 +226,14 @@ fn status_sees_children_and_other_entries_crs() {
               - {path: up, type: bool, value: "{{ allReplicasReady .children.deployment }}"}
               - {path: total, value: "{{ .cross.cart.status.total }}", when: [{field: cross.cart.found, equals: true}]}"#;
     folder.katalog(&[("thing", entry), ("cart", "")]);
-    assert_eq!(folder.render(json!({"cart": "c"})).status(), &json!({"up": false}));
+    assert_eq!(
+        folder.render(json!({"cart": "c"})).status(),
+        &json!({"up": false})
+    );
 
     let mut cart = folder.resource("Cart", "c", json!({}));
     cart["status"] = json!({"total": 12});
-    let metadata =
-        json!({"name": "web", "namespace": "demo", "ownerReferences": [{"kind": "Thing", "name": "a"}]});
+    let metadata = json!({"name": "web", "namespace": "demo", "ownerReferences": [{"kind": "Thing", "name": "a"}]});
     let web = json!({
         "apiVersion": "apps/v1",
         "kind": "Deployment",
@@ -149,7 +241,10 @@ fn status_sees_children_and_other_entries_crs() {
         "status": {"readyReplicas": 1},
     });
     folder.observe(json!([cart, web]));
-    assert_eq!(folder.render(json!({"cart": "c"})).status(), &json!({"up": true, "total": "12"}));
+    assert_eq!(
+        folder.render(json!({"cart": "c"})).status(),
+        &json!({"up": true, "total": "12"})
+    );
 }
 
 #[test]
@@ -163,7 +258,10 @@ fn an_hpa_finds_the_only_workload_a_tag_replaces_the_images_and_a_path_takes_an_
         rendered.get("HorizontalPodAutoscaler", "a-hpa")["spec"]["scaleTargetRef"]["name"],
         "a-deployment"
     );
-    assert_has(&rendered.get("Deployment", "a-deployment").to_string(), r#""host:5000/web:2""#);
+    assert_has(
+        &rendered.get("Deployment", "a-deployment").to_string(),
+        r#""host:5000/web:2""#,
+    );
     folder
         .edit("katalog.yaml", "spec.hosts.0", "'spec.hosts[0]'")
         .konsort("validate")

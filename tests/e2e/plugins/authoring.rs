@@ -9,12 +9,19 @@ fn a_newcomer_writes_tests_builds_runs_and_swaps_a_plugin() {
     let lab = Lab::new("newcomer");
     let within = |mut command: Command, folder: &str, words: &str| {
         // One folder of dependencies for both crates, and for the next run.
-        command.env("CARGO_TARGET_DIR", build_folder().with_file_name("newcomer"));
+        command.env(
+            "CARGO_TARGET_DIR",
+            build_folder().with_file_name("newcomer"),
+        );
         run(command.current_dir(lab.path(folder)).args(words.split(' '))).ok()
     };
     for (name, kind) in [("greeter", "reconciler"), ("piece", "motif")] {
-        lab.konsort(&format!("plugin new {name} --kind {kind}")).ok();
-        assert_has(&within(Command::new("cargo"), name, "test"), "greets_by_name ... ok");
+        lab.konsort(&format!("plugin new {name} --kind {kind}"))
+            .ok();
+        assert_has(
+            &within(Command::new("cargo"), name, "test"),
+            "greets_by_name ... ok",
+        );
         within(konsort(), name, "plugin build");
         assert_has(
             &within(konsort(), name, &format!("plugin inspect {name}.wasm")),
@@ -25,10 +32,18 @@ fn a_newcomer_writes_tests_builds_runs_and_swaps_a_plugin() {
 
     let _host = lab.install_generated("-f greeter").host("-f greeter");
     lab.put("Greeting", "hi", json!({"name": "Ada"}));
-    lab.wait_for("ConfigMap", "hi", json!({"data": {"greeting": "Hello, Ada!"}}));
+    lab.wait_for(
+        "ConfigMap",
+        "hi",
+        json!({"data": {"greeting": "Hello, Ada!"}}),
+    );
     lab.edit("greeter/src/lib.rs", "Hello, {}!", "Goodbye, {}!");
     within(konsort(), "greeter", "plugin build");
-    lab.wait_for("ConfigMap", "hi", json!({"data": {"greeting": "Goodbye, Ada!"}}));
+    lab.wait_for(
+        "ConfigMap",
+        "hi",
+        json!({"data": {"greeting": "Goodbye, Ada!"}}),
+    );
 }
 
 /// These files are never rebuilt: they stand for the plugins that users have compiled already.
@@ -38,9 +53,15 @@ fn the_frozen_plugins_of_both_worlds_still_run() {
     let grants = "grants: {read: [{kind: ConfigMap}], files: [data]}";
     lab.katalog(&[
         ("thing", &probed("", grants)),
-        ("store", "imports: [{motif: ./cache.wasm, with: {memory: 80Mi}}]"),
+        (
+            "store",
+            "imports: [{motif: ./cache.wasm, with: {memory: 80Mi}}]",
+        ),
     ]);
-    lab.write_bytes("probe.wasm", include_bytes!("../../frozen/reconciler-1.0.wasm"));
+    lab.write_bytes(
+        "probe.wasm",
+        include_bytes!("../../frozen/reconciler-1.0.wasm"),
+    );
     lab.write_bytes("cache.wasm", include_bytes!("../../frozen/motif-1.0.wasm"))
         .write_bytes("data/a", b"text");
     let _host = lab.define("Store", json!({})).host("");
@@ -51,6 +72,12 @@ fn the_frozen_plugins_of_both_worlds_still_run() {
 
     lab.put("Store", "s", json!({}));
     lab.ready("Store", "s");
-    assert_has(&lab.must("StatefulSet", "s-cache")["spec"].to_string(), r#""memory":"80Mi""#);
-    assert!(secret_value(&lab.must("Secret", "s-cache-app"), "url").ends_with("@s-cache.frozen.svc:6379/0"));
+    assert_has(
+        &lab.must("StatefulSet", "s-cache")["spec"].to_string(),
+        r#""memory":"80Mi""#,
+    );
+    assert!(
+        secret_value(&lab.must("Secret", "s-cache-app"), "url")
+            .ends_with("@s-cache.frozen.svc:6379/0")
+    );
 }

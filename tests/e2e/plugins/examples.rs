@@ -26,19 +26,45 @@ fn a_shop_gets_its_cache_from_a_motif_and_a_status_page_is_all_wasm() {
     let _host = lab.host("");
     lab.put("Shop", "books", json!({"image": "shop"}));
     lab.ready("Shop", "books");
-    assert!(selects(&lab.must("Service", "books-sessions"), &lab.must("StatefulSet", "books-sessions")));
+    assert!(selects(
+        &lab.must("Service", "books-sessions"),
+        &lab.must("StatefulSet", "books-sessions")
+    ));
     let secret = lab.must("Secret", "books-sessions-app");
-    let url =
-        format!("redis://:{}@books-sessions.example-shop.svc:6379/0", secret_value(&secret, "password"));
+    let url = format!(
+        "redis://:{}@books-sessions.example-shop.svc:6379/0",
+        secret_value(&secret, "password")
+    );
     assert_eq!(secret_value(&secret, "url"), url);
-    assert_has(&lab.must("Deployment", "books")["spec"].to_string(), "REDIS_URL");
+    assert_has(
+        &lab.must("Deployment", "books")["spec"].to_string(),
+        "REDIS_URL",
+    );
 
-    lab.put("StatusPage", "board", json!({"title": "Books", "deployments": ["books"]}));
-    lab.wait_for("StatusPage", "board", json!({"status": {"summary": "0 of 1 up"}}));
+    lab.put(
+        "StatusPage",
+        "board",
+        json!({"title": "Books", "deployments": ["books"]}),
+    );
+    lab.wait_for(
+        "StatusPage",
+        "board",
+        json!({"status": {"summary": "0 of 1 up"}}),
+    );
     lab.mark_ready("Deployment", "books");
-    lab.wait_for("StatusPage", "board", json!({"status": {"summary": "1 of 1 up"}}));
-    assert_has(lab.must("ConfigMap", "board")["data"]["index.html"].text(), "books: up");
-    assert!(selects(&lab.must("Service", "board"), &lab.must("Deployment", "board")));
+    lab.wait_for(
+        "StatusPage",
+        "board",
+        json!({"status": {"summary": "1 of 1 up"}}),
+    );
+    assert_has(
+        lab.must("ConfigMap", "board")["data"]["index.html"].text(),
+        "books: up",
+    );
+    assert!(selects(
+        &lab.must("Service", "board"),
+        &lab.must("Deployment", "board")
+    ));
 }
 
 #[test]
@@ -46,9 +72,14 @@ fn a_release_migrates_bakes_and_goes_live() {
     let lab = example("release");
     let _host = lab.host("");
     let phase = |phase: &str| lab.wait_for("Release", "web", json!({"status": {"phase": phase}}));
-    lab.put("Release", "web", json!({"image": "web:2", "replicas": 3, "migrate": ["up"], "bakeSeconds": 1}));
+    lab.put(
+        "Release",
+        "web",
+        json!({"image": "web:2", "replicas": 3, "migrate": ["up"], "bakeSeconds": 1}),
+    );
     phase("Migrating");
-    let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
+    let conditions =
+        ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
     let time = "2026-01-01T00:00:00Z";
     let status = json!({"succeeded": 1, "startTime": time, "completionTime": time, "conditions": conditions});
     lab.patch_part("Job", "web-migrate-1", "status", json!({"status": status}));
@@ -63,20 +94,30 @@ fn a_release_migrates_bakes_and_goes_live() {
 fn a_dns_record_is_kept_in_an_api_and_cleaned_up_on_delete() {
     /// The records, and whether the API is down.
     type Api = Arc<Mutex<(BTreeMap<String, String>, bool)>>;
-    let handle = async |State(api): State<Api>, method: Method, Path(name): Path<String>, body: String| {
-        let (records, is_down) = &mut *api.lock();
-        match method {
-            _ if *is_down => Err(StatusCode::SERVICE_UNAVAILABLE),
-            Method::PUT => Ok(records.insert(name, body).unwrap_or_default()),
-            Method::DELETE => records.remove(&name).ok_or(StatusCode::NOT_FOUND),
-            _ => records.get(&name).cloned().ok_or(StatusCode::NOT_FOUND),
-        }
-    };
+    let handle =
+        async |State(api): State<Api>, method: Method, Path(name): Path<String>, body: String| {
+            let (records, is_down) = &mut *api.lock();
+            match method {
+                _ if *is_down => Err(StatusCode::SERVICE_UNAVAILABLE),
+                Method::PUT => Ok(records.insert(name, body).unwrap_or_default()),
+                Method::DELETE => records.remove(&name).ok_or(StatusCode::NOT_FOUND),
+                _ => records.get(&name).cloned().ok_or(StatusCode::NOT_FOUND),
+            }
+        };
     let (lab, api) = (example("dns"), Api::default());
-    let server = serve(Router::new().route("/records/{name}", any(handle)).with_state(api.clone()));
-    lab.edit("katalog.yaml", "https:", "http:").edit("katalog.yaml", "dns.example.com", &server);
+    let server = serve(
+        Router::new()
+            .route("/records/{name}", any(handle))
+            .with_state(api.clone()),
+    );
+    lab.edit("katalog.yaml", "https:", "http:")
+        .edit("katalog.yaml", "dns.example.com", &server);
     let _host = lab.host("");
-    lab.put("DnsRecord", "www", json!({"host": "www.example.com", "address": "192.0.2.1"}));
+    lab.put(
+        "DnsRecord",
+        "www",
+        json!({"host": "www.example.com", "address": "192.0.2.1"}),
+    );
     lab.ready("DnsRecord", "www");
     assert_has(&api.lock().0["www.example-dns"], "192.0.2.1");
 
@@ -99,5 +140,9 @@ fn a_plugin_in_python_reconciles() {
         json!({"data": {"gateway": "192.0.2.1", "netmask": "255.255.255.192"}}),
     );
     lab.put("Subnet", "office", json!({"cidr": "nonsense"}));
-    lab.failing("Subnet", "office", "spec.cidr: 'nonsense' does not appear to be");
+    lab.failing(
+        "Subnet",
+        "office",
+        "spec.cidr: 'nonsense' does not appear to be",
+    );
 }

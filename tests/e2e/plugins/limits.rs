@@ -12,8 +12,16 @@ fn a_plugin_that_traps_or_loops_fails_only_its_own_cr() {
     let lab = probe_lab("traps", "workers: 4", "limits: {timeout: 1s}");
     let _host = lab.host("");
     let cases = [
-        ("trap", json!("trap"), "the plugin probe trapped: wasm `unreachable`"),
-        ("spin", json!("spin"), "the plugin probe ran past its time limit of 1s"),
+        (
+            "trap",
+            json!("trap"),
+            "the plugin probe trapped: wasm `unreachable`",
+        ),
+        (
+            "spin",
+            json!("spin"),
+            "the plugin probe ran past its time limit of 1s",
+        ),
         ("panic", json!({"panic": "no such tier"}), "no such tier"),
         ("transient", json!({"transient": "not yet"}), "not yet"),
     ];
@@ -34,7 +42,8 @@ fn a_plugin_that_traps_or_loops_fails_only_its_own_cr() {
 fn spinning_plugins_stall_neither_another_crd_nor_the_health_routes() {
     let lab = probe_lab("spinning", "", "");
     let spinning = probed("workers: 8, timeout: 1h", "limits: {timeout: 1h}");
-    lab.define("Other", json!({})).katalog(&[("thing", &spinning), ("other", &probed("", ""))]);
+    lab.define("Other", json!({}))
+        .katalog(&[("thing", &spinning), ("other", &probed("", ""))]);
     let host = lab.host("");
     host.wait_state("thing", "started");
     (0..8).for_each(|n| drop(lab.put("Thing", &format!("t{n}"), json!({"act": "spin"}))));
@@ -42,7 +51,10 @@ fn spinning_plugins_stall_neither_another_crd_nor_the_health_routes() {
     lab.put("Other", "b", json!({}));
     lab.ready("Other", "b");
     assert_eq!(
-        (host.route("/health").0, host.json("/katalog/thing")["workersActive"].take()),
+        (
+            host.route("/health").0,
+            host.json("/katalog/thing")["workersActive"].take()
+        ),
         (200, json!(8))
     );
 }
@@ -58,7 +70,12 @@ fn calls_past_an_entrys_share_or_the_hosts_wait_their_turn() {
         "workers: 40, timeout: 1h",
         &format!("grants: {{http: ['{server}']}}, limits: {{timeout: 1h}}"),
     );
-    let entries = [("one", "One"), ("two", "Two"), ("three", "Three"), ("four", "Four")];
+    let entries = [
+        ("one", "One"),
+        ("two", "Two"),
+        ("three", "Three"),
+        ("four", "Four"),
+    ];
     let lab = probe_lab("slots", "", "");
     for (_, kind) in entries {
         lab.define(kind, json!({}));
@@ -69,7 +86,9 @@ fn calls_past_an_entrys_share_or_the_hosts_wait_their_turn() {
         let spec = json!({"act": {"http": format!("http://{server}/")}});
         (0..40).for_each(|n| drop(lab.put(kind, &format!("{name}-{n}"), spec.clone())));
         host.wait_for(&format!("/katalog/{name}"), json!({"workersActive": 40}));
-        until("the calls have arrived", || gate.receiver_count() >= in_flight);
+        until("the calls have arrived", || {
+            gate.receiver_count() >= in_flight
+        });
         assert_eq!(gate.receiver_count(), in_flight, "{name}");
     }
     gate.send_replace(true);
@@ -81,22 +100,35 @@ fn memory_plan_size_handles_host_calls_and_log_lines_are_limited() {
     let lab = probe_lab("limits", "", "limits: {memory: 48Mi, timeout: 60s}");
     let host = lab.host("");
     lab.ask(json!({"allocate": 40})).unwrap();
-    lab.assert_refused(json!({"allocate": 48}), "went past its memory limit of 48 MiB");
+    lab.assert_refused(
+        json!({"allocate": 48}),
+        "went past its memory limit of 48 MiB",
+    );
     lab.ask(json!({"inflate": 512})).unwrap();
-    lab.assert_refused(json!({"inflate": 8200}), "passed more than 8 MiB to the host");
+    lab.assert_refused(
+        json!({"inflate": 8200}),
+        "passed more than 8 MiB to the host",
+    );
     lab.ask(json!({"timers": 500})).unwrap();
     lab.assert_refused(json!({"timers": 501}), "held more than 1000 WASI handles");
     lab.ask(json!({"calls": 1000})).unwrap();
     lab.assert_refused(json!({"calls": 1001}), "made more than 1000 host calls");
 
-    let logged =
-        |start: &str| host.lines().into_iter().find(|line| line["message"].text().starts_with(start));
+    let logged = |start: &str| {
+        host.lines()
+            .into_iter()
+            .find(|line| line["message"].text().starts_with(start))
+    };
     lab.ask(json!({"log": 100})).unwrap();
-    assert_eq!(logged("probe line 99 x").unwrap()["message"].text().len(), 1024);
+    assert_eq!(
+        logged("probe line 99 x").unwrap()["message"].text().len(),
+        1024
+    );
     assert_eq!(logged("dropped"), None);
     lab.ask(json!({"log": 5000})).unwrap();
     assert!(
-        logged("dropped this call's log past 100 lines").is_some() && logged("probe line 100 ").is_none()
+        logged("dropped this call's log past 100 lines").is_some()
+            && logged("probe line 100 ").is_none()
     );
 }
 
@@ -104,9 +136,20 @@ fn memory_plan_size_handles_host_calls_and_log_lines_are_limited() {
 fn pitfall_14_values_cross_the_boundary_with_their_digits_and_types() {
     let lab = probe_lab("digits", "", r#"args: {echo: "{{ .spec.value }}"}"#);
     let _host = lab.host("");
-    let value = json!([1_000_000, 9_007_199_254_740_993_u64, "007", "1e3", "no", "{{ 1 }}\n---"]);
+    let value = json!([
+        1_000_000,
+        9_007_199_254_740_993_u64,
+        "007",
+        "1e3",
+        "no",
+        "{{ 1 }}\n---"
+    ]);
     lab.put("Thing", "a", json!({"value": value}));
-    lab.wait_for("ConfigMap", "a", json!({"data": {"value": value.to_string(), "args": value.to_string()}}));
+    lab.wait_for(
+        "ConfigMap",
+        "a",
+        json!({"data": {"value": value.to_string(), "args": value.to_string()}}),
+    );
 }
 
 /// A component of exactly this size, filled up with a custom section.
@@ -128,13 +171,19 @@ fn pitfall_27_a_large_component_is_capped_compiled_once_and_freed() {
     let builds = [1, 2].map(|version| padded(probe(version, "good"), 40 << 20));
     let swap = |round: usize| {
         lab.write_bytes("probe.wasm", &builds[round % 2]);
-        until("the swap is done", || lab.on_version(round as u32 % 2 + 1) == 1);
+        until("the swap is done", || {
+            lab.on_version(round as u32 % 2 + 1) == 1
+        });
     };
     (0..2).for_each(swap);
     let (compiled, early) = (lab.files("cache/compiled"), host.memory("VmRSS"));
     (2..20).for_each(swap);
     assert_eq!(lab.files("cache/compiled"), compiled);
-    assert!(host.memory("VmRSS") < early + (60 << 10), "{early} KiB grew to {}", host.memory("VmRSS"));
+    assert!(
+        host.memory("VmRSS") < early + (60 << 10),
+        "{early} KiB grew to {}",
+        host.memory("VmRSS")
+    );
     until("only the serving plugin is mapped", || {
         let maps = host.mappings();
         compiled.keys().filter(|&name| maps.contains(name)).count() == 5
@@ -148,18 +197,31 @@ fn pitfall_27_a_large_component_is_capped_compiled_once_and_freed() {
 #[test]
 fn pitfall_28_calls_leave_nothing_behind_and_a_trap_affects_no_other() {
     let calls = std::env::var("KONSORT_TEST_CALLS").map_or(10_000, |count| count.parse().unwrap());
-    let lab = probe_lab("calls", "workers: 2, resync: 10ms", "limits: {timeout: 60s}");
+    let lab = probe_lab(
+        "calls",
+        "workers: 2, resync: 10ms",
+        "limits: {timeout: 60s}",
+    );
     (0..99).for_each(|n| drop(lab.put("Thing", &format!("t{n}"), json!({}))));
     lab.put("Thing", "trap", json!({"act": "trap"}));
     let host = lab.host("");
     let after = |goal: u64| {
-        (1..=10)
-            .for_each(|tenth| until("the calls are made", || host.reconciles("thing") >= goal * tenth / 10));
+        (1..=10).for_each(|tenth| {
+            until("the calls are made", || {
+                host.reconciles("thing") >= goal * tenth / 10
+            })
+        });
         (host.memory("RssAnon"), host.mappings().lines().count())
     };
     let (early, late) = (after(calls / 5), after(calls));
-    assert!(late.0 < early.0 + 4096 && late.1 < early.1 + 32, "{early:?} grew to {late:?}");
-    let failures = host.lines().into_iter().filter(|line| line["message"] == "failed");
+    assert!(
+        late.0 < early.0 + 4096 && late.1 < early.1 + 32,
+        "{early:?} grew to {late:?}"
+    );
+    let failures = host
+        .lines()
+        .into_iter()
+        .filter(|line| line["message"] == "failed");
     assert_eq!(failures.count(), 1);
     lab.all_ready("Thing", 99);
 }
@@ -168,7 +230,9 @@ fn pitfall_28_calls_leave_nothing_behind_and_a_trap_affects_no_other() {
 fn pitfall_29_with_little_address_space_plugins_still_run() {
     let lab = probe_lab("cramped", "", "");
     let mut command = Command::new("sh");
-    command.args(["-c", r#"ulimit -v 16777216 && exec "$@""#, "sh"]).arg(konsort().get_program());
+    command
+        .args(["-c", r#"ulimit -v 16777216 && exec "$@""#, "sh"])
+        .arg(konsort().get_program());
     let host = Host::start(command, &lab, &lab.kubeconfig("konsort", None));
     lab.ask(json!({"allocate": 32})).unwrap();
     lab.assert_refused(json!({"allocate": 64}), "memory limit of 64 MiB");

@@ -12,14 +12,19 @@ use crate::harness::*;
 
 /// An entry that the probe reconciles, with more keys for its `reconciler` and its `constructor`.
 fn probed(reconciler: &str, constructor: &str) -> String {
-    let managed = if constructor.contains("managed") { "" } else { "managedResources: [{kind: ConfigMap}]," };
+    let managed = if constructor.contains("managed") {
+        ""
+    } else {
+        "managedResources: [{kind: ConfigMap}],"
+    };
     let constructor = format!("constructor: {{plugin: ./probe.wasm, {managed} {constructor}}}");
     format!("operatorBox: {{reconciler: {{{constructor}, {reconciler}}}}}")
 }
 
 fn probe_lab(name: &str, reconciler: &str, constructor: &str) -> Lab {
     let lab = Lab::new(name);
-    lab.define("Thing", json!({})).thing(&probed(reconciler, constructor));
+    lab.define("Thing", json!({}))
+        .thing(&probed(reconciler, constructor));
     lab.write_bytes("probe.wasm", &probe(0, "good"));
     lab
 }
@@ -27,8 +32,13 @@ fn probe_lab(name: &str, reconciler: &str, constructor: &str) -> Lab {
 impl Lab {
     /// Has the probe do something, and gives its result or the CR's failure.
     fn ask(&self, act: Value) -> Result<String, String> {
-        let generation = self.put("Thing", "a", json!({"act": act}))["metadata"]["generation"].take();
-        let resource = self.wait_for("Thing", "a", json!({"status": {"observedGeneration": generation}}));
+        let generation =
+            self.put("Thing", "a", json!({"act": act}))["metadata"]["generation"].take();
+        let resource = self.wait_for(
+            "Thing",
+            "a",
+            json!({"status": {"observedGeneration": generation}}),
+        );
         match resource.condition("Ready").unwrap() {
             ready if ready["status"] == "True" => {
                 Ok(self.must("ConfigMap", "a")["data"]["result"].text().into())
@@ -44,6 +54,9 @@ impl Lab {
 
     /// How many CRs this version of the probe has last reconciled.
     fn on_version(&self, version: u32) -> usize {
-        self.list("ConfigMap").iter().filter(|map| map["data"]["version"] == format!("{version:02}")).count()
+        self.list("ConfigMap")
+            .iter()
+            .filter(|map| map["data"]["version"] == format!("{version:02}"))
+            .count()
     }
 }

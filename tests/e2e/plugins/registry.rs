@@ -15,7 +15,12 @@ fn a_pushed_plugin_and_motif_run_follow_their_tag_and_outlast_the_registry() {
         command
     };
     let push = |login, file: &str, name: &str| {
-        run(user(login, "author").args(["plugin", "push", file, &format!("oci://{address}/{name}:1")]))
+        run(user(login, "author").args([
+            "plugin",
+            "push",
+            file,
+            &format!("oci://{address}/{name}:1"),
+        ]))
     };
     push("nobody", "probe.wasm", "probe").fails_with("cannot push");
     let pinned = push("docker", "probe.wasm", "probe").ok().trim().to_owned();
@@ -25,7 +30,10 @@ fn a_pushed_plugin_and_motif_run_follow_their_tag_and_outlast_the_registry() {
     let plugin = probed("", "").replace("./probe.wasm", &format!("'oci://{address}/probe:1'"));
     lab.katalog(&[
         ("thing", &plugin),
-        ("other", &format!("imports: [{{motif: 'oci://{address}/piece:1'}}]")),
+        (
+            "other",
+            &format!("imports: [{{motif: 'oci://{address}/piece:1'}}]"),
+        ),
     ]);
     lab.define("Other", json!({})).put("Other", "b", json!({}));
     lab.put("Thing", "a", json!({}));
@@ -38,16 +46,21 @@ fn a_pushed_plugin_and_motif_run_follow_their_tag_and_outlast_the_registry() {
     until("the moved tag is followed", || lab.on_version(1) == 1);
     host.stop();
 
-    let pull =
-        |reference: &str| run(user("docker", "reader").args(["plugin", "pull", reference, "-o", "pulled"]));
+    let pull = |reference: &str| {
+        run(user("docker", "reader").args(["plugin", "pull", reference, "-o", "pulled"]))
+    };
     pull(&pinned).ok();
     assert!(std::fs::read(lab.path("pulled")).unwrap() == probe(0, "good"));
     pull(&format!("oci://{address}/probe@sha256:{}", "0".repeat(64))).fails_with("cannot pull");
 
     // The registry itself now gives other bytes than the digest stands for.
-    let digest = run(user("", "author").args(["plugin", "inspect", "probe.wasm", "-o", "json"])).ok();
+    let digest =
+        run(user("", "author").args(["plugin", "inspect", "probe.wasm", "-o", "json"])).ok();
     let digest = digest.parse::<Value>().unwrap()["digest"].text()["sha256:".len()..].to_owned();
-    let blob = format!("registry/docker/registry/v2/blobs/sha256/{}/{digest}/data", &digest[..2]);
+    let blob = format!(
+        "registry/docker/registry/v2/blobs/sha256/{}/{digest}/data",
+        &digest[..2]
+    );
     lab.write_bytes(&blob, &probe(2, "good"));
     pull(&format!("oci://{address}/probe:1")).fails_with("digest");
 

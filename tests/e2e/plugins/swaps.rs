@@ -15,7 +15,11 @@ fn settled(name: &str, reconciler: &str, count: usize) -> (Lab, Host) {
 
 fn assert_serving(lab: &Lab, version: &str, value: &str) {
     lab.put("Thing", "t0", json!({"value": value}));
-    let map = lab.wait_for("ConfigMap", "t0", json!({"data": {"value": json!(value).to_string()}}));
+    let map = lab.wait_for(
+        "ConfigMap",
+        "t0",
+        json!({"data": {"value": json!(value).to_string()}}),
+    );
     assert_eq!(map["data"]["version"], version);
     lab.ready("Thing", "t0");
 }
@@ -27,17 +31,25 @@ fn twenty_swaps_under_steady_changes_lose_no_update() {
     std::thread::scope(|scope| {
         // Each edit is awaited, and there is no resync within the test's patience to hide a lost one.
         let editor = scope.spawn(|| {
-            let edits = (0..).take_while(|_| !is_done.load(Ordering::Relaxed)).inspect(|n| {
-                let name = format!("t{}", n % 5);
-                lab.put("Thing", &name, json!({"value": n}));
-                lab.wait_for("ConfigMap", &name, json!({"data": {"value": n.to_string()}}));
-            });
+            let edits = (0..)
+                .take_while(|_| !is_done.load(Ordering::Relaxed))
+                .inspect(|n| {
+                    let name = format!("t{}", n % 5);
+                    lab.put("Thing", &name, json!({"value": n}));
+                    lab.wait_for(
+                        "ConfigMap",
+                        &name,
+                        json!({"data": {"value": n.to_string()}}),
+                    );
+                });
             edits.count()
         });
         let swaps = scope.spawn(|| {
             for version in 1..=20 {
                 lab.write_bytes("probe.wasm", &probe(version, "good"));
-                until("every CR is on the new version", || lab.on_version(version) == 5);
+                until("every CR is on the new version", || {
+                    lab.on_version(version) == 5
+                });
             }
         });
         let swapped = swaps.join();
@@ -45,8 +57,15 @@ fn twenty_swaps_under_steady_changes_lose_no_update() {
         assert!(swapped.is_ok() && editor.join().unwrap() >= 20);
     });
     lab.all_ready("Thing", 5);
-    assert_has(&host.route("/metrics").1, r#"konsort_revisions_total{result="promoted",step=""} 20"#);
-    assert!(lab.writes().iter().all(|write| write.verb != "delete" && write.resource != "events"));
+    assert_has(
+        &host.route("/metrics").1,
+        r#"konsort_revisions_total{result="promoted",step=""} 20"#,
+    );
+    assert!(
+        lab.writes()
+            .iter()
+            .all(|write| write.verb != "delete" && write.resource != "events")
+    );
 }
 
 #[test]
@@ -54,9 +73,21 @@ fn pitfall_30_a_bad_plugin_is_refused_while_the_old_one_serves_also_in_a_new_pod
     let (lab, mut host) = settled("refusals", "", 2);
     let serving = host.json("/katalog/thing")["revision"]["digest"].take();
     let cases = [
-        (probe(1, "good")[..50_000].to_vec(), "load", "cannot compile it"),
-        (b"\0asm\x0d\0\x01\0".to_vec(), "load", "exports neither world"),
-        (plugin("examples/search/plugin"), "load", "it is a motif, but a reconciler is needed"),
+        (
+            probe(1, "good")[..50_000].to_vec(),
+            "load",
+            "cannot compile it",
+        ),
+        (
+            b"\0asm\x0d\0\x01\0".to_vec(),
+            "load",
+            "exports neither world",
+        ),
+        (
+            plugin("examples/search/plugin"),
+            "load",
+            "it is a motif, but a reconciler is needed",
+        ),
         (
             edited(probe(1, "good"), "@1.0.0", "@1.1.0"),
             "load",
@@ -72,12 +103,21 @@ fn pitfall_30_a_bad_plugin_is_refused_while_the_old_one_serves_also_in_a_new_pod
     let refused = host.json("/katalog/thing")["revision"]["refused"].take();
     let digests = format!(r#"refused={},serving={serving}"#, refused["digest"]);
     assert_has(&host.route("/metrics").1, &digests);
-    let event = format!("{} was refused, and {} keeps serving", refused["digest"].text(), serving.text());
+    let event = format!(
+        "{} was refused, and {} keeps serving",
+        refused["digest"].text(),
+        serving.text()
+    );
     until("an Event has both digests", || {
-        lab.list("Event").iter().any(|all| all["message"].text().contains(&event))
+        lab.list("Event")
+            .iter()
+            .any(|all| all["message"].text().contains(&event))
     });
 
-    for (bytes, reason) in [(probe(1, "fail"), "always fails"), (b"\0asm".to_vec(), "not a Wasm component")] {
+    for (bytes, reason) in [
+        (probe(1, "fail"), "always fails"),
+        (b"\0asm".to_vec(), "not a Wasm component"),
+    ] {
         host.kill();
         lab.write_bytes("probe.wasm", &bytes);
         let mut command = konsort();
@@ -98,7 +138,10 @@ fn a_revision_that_would_delete_too_much_waits_to_be_accepted() {
     lab.thing(&probed("rollout: {maxDeletes: 11}", ""));
     host.refusal("`rollout.maxDeletes` is 11");
     assert_eq!(lab.on_version(0), 12);
-    lab.thing(&probed(&format!("rollout: {{accept: {}}}", refused["digest"]), ""));
+    lab.thing(&probed(
+        &format!("rollout: {{accept: {}}}", refused["digest"]),
+        "",
+    ));
     until("the children are pruned", || lab.on_version(0) == 0);
 }
 
@@ -106,7 +149,8 @@ fn a_revision_that_would_delete_too_much_waits_to_be_accepted() {
 fn an_edited_katalog_is_refused_for_a_dry_run_a_right_or_a_contract() {
     let entry = |blocks: &str| format!("operatorBox: {{onReconcile: {{{blocks}}}}}");
     let lab = Lab::new("shadow");
-    lab.define("Thing", json!({})).thing(&entry("configMaps: [{}]"));
+    lab.define("Thing", json!({}))
+        .thing(&entry("configMaps: [{}]"));
     let rights = json!({
         "apiGroups": ["", "shadow.test"],
         "resources": ["configmaps", "events", "things", "things/status"],
@@ -116,7 +160,12 @@ fn an_edited_katalog_is_refused_for_a_dry_run_a_right_or_a_contract() {
     let host = lab.host("--namespace shadow");
     lab.put("Thing", "a", json!({}));
     lab.ready("Thing", "a");
-    let writes = || lab.writes().iter().filter(|write| write.resource != "events").count();
+    let writes = || {
+        lab.writes()
+            .iter()
+            .filter(|write| write.resource != "events")
+            .count()
+    };
     let before = writes();
     lab.thing(&entry("configMaps: [{data: {'not a key': x}}]"));
     host.refusal("a valid config key");
@@ -125,11 +174,15 @@ fn an_edited_katalog_is_refused_for_a_dry_run_a_right_or_a_contract() {
     assert_eq!(writes(), before);
 
     let lab = Lab::new("contract");
-    lab.define("Thing", json!({})).thing("imports: [{motif: ./search.wasm}]");
+    lab.define("Thing", json!({}))
+        .thing("imports: [{motif: ./search.wasm}]");
     lab.write_bytes("search.wasm", &plugin("examples/search/plugin"));
     let host = lab.host("");
     host.wait_state("thing", "started");
-    lab.write_bytes("search.wasm", &edited(plugin("examples/search/plugin"), "MEILI_URL", "MEILI_URI"));
+    lab.write_bytes(
+        "search.wasm",
+        &edited(plugin("examples/search/plugin"), "MEILI_URL", "MEILI_URI"),
+    );
     host.refusal("it changes the released contract of `search`");
 }
 
@@ -138,9 +191,11 @@ fn a_cr_that_needs_http_is_untested_and_not_failed() {
     let server = serve(axum::Router::new().fallback(async || "hello"));
     let lab = probe_lab("untested", "", &format!("grants: {{http: ['{server}']}}"));
     let host = lab.host("");
-    lab.ask(json!({"http": format!("http://{server}/")})).unwrap();
+    lab.ask(json!({"http": format!("http://{server}/")}))
+        .unwrap();
     assert_has(
-        &lab.konsort(&format!("diff {}", lab.kubeconfig("konsort", None))).ok(),
+        &lab.konsort(&format!("diff {}", lab.kubeconfig("konsort", None)))
+            .ok(),
         "1 untested, 0 failing",
     );
     lab.write_bytes("probe.wasm", &probe(1, "good"));
@@ -155,8 +210,10 @@ fn a_canary_moves_a_stable_subset_and_prunes_nothing_until_it_is_promoted() {
     let members = |version: u32| {
         lab.write_bytes("probe.wasm", &probe(version, "good"));
         until("the canary runs", || lab.on_version(version) == 2);
-        let moved =
-            lab.list("ConfigMap").into_iter().filter(|map| map["data"]["version"] == format!("0{version}"));
+        let moved = lab
+            .list("ConfigMap")
+            .into_iter()
+            .filter(|map| map["data"]["version"] == format!("0{version}"));
         moved.map(|map| map.name().to_owned()).collect::<Vec<_>>()
     };
     assert_eq!(members(1), members(2));
@@ -165,24 +222,45 @@ fn a_canary_moves_a_stable_subset_and_prunes_nothing_until_it_is_promoted() {
     let running = || host.json("/katalog/thing")["revision"]["canary"].take();
     let earlier = running();
     lab.write_bytes("probe.wasm", &probe(3, "none"));
-    until("a canary that plans nothing runs", || ![&earlier, &Value::Null].contains(&&running()));
-    host.wait_for("/katalog/thing", json!({"queueDepth": 0, "workersActive": 0}));
+    until("a canary that plans nothing runs", || {
+        ![&earlier, &Value::Null].contains(&&running())
+    });
+    host.wait_for(
+        "/katalog/thing",
+        json!({"queueDepth": 0, "workersActive": 0}),
+    );
     assert!(lab.writes().iter().all(|write| write.verb != "delete"));
 
     lab.thing(&probed(&canary("1s"), ""));
-    until("it is promoted, and prunes", || lab.on_version(0) + lab.on_version(2) == 0);
+    until("it is promoted, and prunes", || {
+        lab.on_version(0) + lab.on_version(2) == 0
+    });
 }
 
 #[test]
 fn a_canary_that_fails_on_apply_is_rolled_back() {
     let (lab, mut host) = settled("rollback", "rollout: {canary: 10%, bake: 1h}", 10);
     lab.write_bytes("probe.wasm", &probe(1, "live"));
-    assert_eq!(host.refusal("its canary failed on Thing rollback/t")["step"], "canary");
+    assert_eq!(
+        host.refusal("its canary failed on Thing rollback/t")["step"],
+        "canary"
+    );
     lab.all_ready("Thing", 10);
-    let failed =
-        || lab.writes().iter().filter(|write| write.code == 422).map(|write| write.name.clone()).collect();
+    let failed = || {
+        lab.writes()
+            .iter()
+            .filter(|write| write.code == 422)
+            .map(|write| write.name.clone())
+            .collect()
+    };
     let names: Vec<_> = failed();
-    assert_eq!((lab.on_version(0), names.iter().all(|name| *name == names[0])), (10, true));
+    assert_eq!(
+        (
+            lab.on_version(0),
+            names.iter().all(|name| *name == names[0])
+        ),
+        (10, true)
+    );
 
     // A restart does not try it again.
     host.stop();
@@ -190,27 +268,41 @@ fn a_canary_that_fails_on_apply_is_rolled_back() {
     let refused = host.refusal("its canary failed");
     assert_eq!(failed(), names);
 
-    lab.thing(&probed(&format!("rollout: {{canary: 10%, accept: {}}}", refused["digest"]), ""));
-    host.wait_for("/katalog/thing", json!({"revision": {"digest": refused["digest"], "refused": null}}));
+    lab.thing(&probed(
+        &format!("rollout: {{canary: 10%, accept: {}}}", refused["digest"]),
+        "",
+    ));
+    host.wait_for(
+        "/katalog/thing",
+        json!({"revision": {"digest": refused["digest"], "refused": null}}),
+    );
 }
 
 #[test]
 fn another_cr_takes_the_place_of_a_canary_that_goes_before_it_has_passed() {
     let slow = "resync: 1h, queue: {retryBackoff: {initial: 1h, max: 1h}}";
-    let lab = probe_lab("redrawn", &format!("rollout: {{canary: 10%, bake: 1s}}, {slow}"), "");
+    let lab = probe_lab(
+        "redrawn",
+        &format!("rollout: {{canary: 10%, bake: 1s}}, {slow}"),
+        "",
+    );
     let proxy = Proxy::new(&lab);
     let host = lab.start_behind(&proxy, "").ready();
     (0..2).for_each(|n| drop(lab.put("Thing", &format!("t{n}"), json!({}))));
     lab.all_ready("Thing", 2);
     let serving = || host.json("/katalog/thing")["revision"]["digest"].take();
     let old = serving();
-    proxy.rule(|_, path| match path.contains("/configmaps/t") && !path.contains("dryRun") {
-        true => Fault::Status(500),
-        false => Fault::None,
-    });
+    proxy.rule(
+        |_, path| match path.contains("/configmaps/t") && !path.contains("dryRun") {
+            true => Fault::Status(500),
+            false => Fault::None,
+        },
+    );
     lab.write_bytes("probe.wasm", &probe(1, "good"));
     let struggling = || {
-        let found = eventually("a canary fails", || lab.list("Thing").into_iter().find(|cr| !is_ready(cr)));
+        let found = eventually("a canary fails", || {
+            lab.list("Thing").into_iter().find(|cr| !is_ready(cr))
+        });
         found.name().to_owned()
     };
     lab.delete("Thing", &struggling());
@@ -233,10 +325,18 @@ fn diff_shows_each_change_hides_secrets_and_has_kubectls_exit_codes() {
     lab.put("Thing", "a", json!({}));
     lab.ready("Thing", "a");
     host.stop();
-    let (command, writes) = (format!("diff {}", lab.kubeconfig("konsort", None)), lab.writes().len());
-    assert_has(&lab.konsort(&command).ok(), "1 CRs: 0 to create, 0 to change, 0 to delete");
+    let (command, writes) = (
+        format!("diff {}", lab.kubeconfig("konsort", None)),
+        lab.writes().len(),
+    );
+    assert_has(
+        &lab.konsort(&command).ok(),
+        "1 CRs: 0 to create, 0 to change, 0 to delete",
+    );
 
-    let ran = lab.thing(&entry("new", "services: [{port: 80}]")).konsort(&command);
+    let ran = lab
+        .thing(&entry("new", "services: [{port: 80}]"))
+        .konsort(&command);
     assert_eq!(ran.code, Some(1));
     for part in [
         "change ConfigMap diff/a-config (of Thing diff/a)",
@@ -246,13 +346,33 @@ fn diff_shows_each_change_hides_secrets_and_has_kubectls_exit_codes() {
     ] {
         assert_has(&ran.stdout, part);
     }
-    assert!(["-value", "bmV3LXZhbHVl", "b2xkLXZhbHVl"].iter().all(|value| !ran.stdout.contains(value)));
+    assert!(
+        ["-value", "bmV3LXZhbHVl", "b2xkLXZhbHVl"]
+            .iter()
+            .all(|value| !ran.stdout.contains(value))
+    );
     let mut coloured = konsort();
-    coloured.current_dir(lab.path("")).env_remove("NO_COLOR").env("CLICOLOR_FORCE", "1");
-    assert_has(&run(coloured.args(command.split(' '))).stdout, "\x1b[32m+  word: new");
+    coloured
+        .current_dir(lab.path(""))
+        .env_remove("NO_COLOR")
+        .env("CLICOLOR_FORCE", "1");
+    assert_has(
+        &run(coloured.args(command.split(' '))).stdout,
+        "\x1b[32m+  word: new",
+    );
 
-    let ran = lab.thing("validation: {rules: [{field: spec.team, message: name a team}]}").konsort(&command);
-    assert!(ran.code == Some(1) && ran.stdout.starts_with("deny Thing diff/a: name a team\n"), "{ran:?}");
-    assert_eq!(lab.thing(&entry("new", "services: [{port: 0}]")).konsort(&command).code, Some(2));
+    let ran = lab
+        .thing("validation: {rules: [{field: spec.team, message: name a team}]}")
+        .konsort(&command);
+    assert!(
+        ran.code == Some(1) && ran.stdout.starts_with("deny Thing diff/a: name a team\n"),
+        "{ran:?}"
+    );
+    assert_eq!(
+        lab.thing(&entry("new", "services: [{port: 0}]"))
+            .konsort(&command)
+            .code,
+        Some(2)
+    );
     assert_eq!(lab.writes().len(), writes);
 }

@@ -6,7 +6,10 @@ impl Platform {
     /// Does what External Secrets does: fills the Secret, and copies its own labels and annotations to it.
     pub(super) fn sync_external_secret(&self, name: &str) {
         let external = self.must("ExternalSecret", name);
-        let keys = external["spec"]["data"].items().iter().map(|entry| (entry["secretKey"].text(), "ZmFy"));
+        let keys = external["spec"]["data"]
+            .items()
+            .iter()
+            .map(|entry| (entry["secretKey"].text(), "ZmFy"));
         let mut secret = json!({"kind": "Secret", "data": keys.collect::<Value>()});
         for key in ["name", "namespace", "labels", "annotations"] {
             secret["metadata"][key] = external["metadata"][key].clone();
@@ -21,18 +24,32 @@ fn an_instance_that_began_external_takes_its_secret_over_once_the_external_secre
     let (platform, name) = (Platform::shared(), "inward-dev/inward-main-app");
     platform.deploy("inward", &single("type: cache, external: true"));
     platform.sync_external_secret(name);
-    platform.patch("ExternalSecret", name, json!({"metadata": {"finalizers": ["example.com/slow"]}}));
+    platform.patch(
+        "ExternalSecret",
+        name,
+        json!({"metadata": {"finalizers": ["example.com/slow"]}}),
+    );
     platform.deploy("inward", &single("type: cache"));
     assert_eq!(secret_value(&platform.must("Secret", name), "host"), "far");
-    platform.patch("ExternalSecret", name, json!({"metadata": {"finalizers": null}}));
-    platform.wait("Secret", name, |secret| secret_value(secret, "host") == "inward-main.inward-dev.svc");
+    platform.patch(
+        "ExternalSecret",
+        name,
+        json!({"metadata": {"finalizers": null}}),
+    );
+    platform.wait("Secret", name, |secret| {
+        secret_value(secret, "host") == "inward-main.inward-dev.svc"
+    });
 }
 
 #[test]
 fn one_short_cr_gives_a_database_that_refuses_what_would_harm_its_data() {
     let platform = Platform::shared();
     let ask = |settings: Value| {
-        platform.put("ResourceInstance", "notes", json!({"type": "database", "settings": settings}))
+        platform.put(
+            "ResourceInstance",
+            "notes",
+            json!({"type": "database", "settings": settings}),
+        )
     };
     platform.apply(json!({
         "kind": "StorageClass",
@@ -41,7 +58,10 @@ fn one_short_cr_gives_a_database_that_refuses_what_would_harm_its_data() {
         "allowVolumeExpansion": true,
     }));
     ask(json!({"storage": "2Gi", "storageClass": "growing"}));
-    assert_eq!(platform.ready("ResourceInstance", "notes")["status"]["secret"], "notes-app");
+    assert_eq!(
+        platform.ready("ResourceInstance", "notes")["status"]["secret"],
+        "notes-app"
+    );
     platform.patch_part(
         "PersistentVolumeClaim",
         "notes-data",
@@ -50,8 +70,17 @@ fn one_short_cr_gives_a_database_that_refuses_what_would_harm_its_data() {
     );
     platform.mark_ready("StatefulSet", "notes");
     until("kubectl shows it as running", || {
-        let table = run(platform.cluster.kubectl().args(["get", "resourceinstances", "-n", "platform"])).ok();
-        table.split_whitespace().collect::<Vec<_>>().join(" ").contains("notes database notes-app True True")
+        let table =
+            run(platform
+                .cluster
+                .kubectl()
+                .args(["get", "resourceinstances", "-n", "platform"]))
+            .ok();
+        table
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .contains("notes database notes-app True True")
     });
     ask(json!({"storage": "3Gi"}));
     platform.wait_for(
@@ -64,9 +93,18 @@ fn one_short_cr_gives_a_database_that_refuses_what_would_harm_its_data() {
     platform.delete("ResourceInstance", "notes");
     platform.wait_gone("StatefulSet", "notes");
     let cases = [
-        (json!({"storage": "2Gi"}), "storage cannot shrink from 3Gi to 2Gi"),
-        (json!({"storage": "3Gi", "version": 18}), "version cannot change from 17 to 18"),
-        (json!({"storage": "3Gi", "replicas": 2}), "replicas must be 1, not 2"),
+        (
+            json!({"storage": "2Gi"}),
+            "storage cannot shrink from 3Gi to 2Gi",
+        ),
+        (
+            json!({"storage": "3Gi", "version": 18}),
+            "version cannot change from 17 to 18",
+        ),
+        (
+            json!({"storage": "3Gi", "replicas": 2}),
+            "replicas must be 1, not 2",
+        ),
     ];
     for (settings, reason) in cases {
         ask(settings);
@@ -82,16 +120,27 @@ fn deleted_credentials_come_back_from_the_connection_secret_and_a_type_cannot_ch
     platform.deploy("careless", &single("type: database"));
     let password = secret_value(&platform.must("Secret", name), "password");
     platform.delete("Secret", name);
-    assert_eq!(secret_value(&platform.wait("Secret", name, |_| true), "password"), password);
+    assert_eq!(
+        secret_value(&platform.wait("Secret", name, |_| true), "password"),
+        password
+    );
     platform.patch("Secret", name, json!({"data": {"password": null}}));
-    let mended = platform.wait("Secret", name, |secret| secret["data"]["password"].is_string());
+    let mended = platform.wait("Secret", name, |secret| {
+        secret["data"]["password"].is_string()
+    });
     assert_eq!(secret_value(&mended, "password"), password);
 
     platform.put("System", "careless", spec(&single("type: broker")));
     platform.failing("System", "careless", "its type cannot change from database");
-    assert_has(&variables(&platform.must("Deployment", "careless-dev/api"))[0], "DATABASE_URL");
+    assert_has(
+        &variables(&platform.must("Deployment", "careless-dev/api"))[0],
+        "DATABASE_URL",
+    );
     assert_eq!(
-        secret_value(&platform.must("Secret", "careless-dev/careless-main-app"), "password"),
+        secret_value(
+            &platform.must("Secret", "careless-dev/careless-main-app"),
+            "password"
+        ),
         password
     );
 }
@@ -101,19 +150,44 @@ fn of_two_systems_that_spell_one_name_the_first_keeps_it() {
     let platform = Platform::shared();
     platform.deploy("a-b", &single("type: cache").replace("main", "c"));
     platform.put("System", "a", spec("environments: {b-dev: {}}"));
-    platform.failing("System", "a", "the namespace a-b-dev belongs to the System a-b");
-    platform.put("System", "a", spec(&single("type: cache").replace("main", "b-c")));
-    platform.failing("System", "a", "the Secret name a-b-c-app belongs to the System a-b");
+    platform.failing(
+        "System",
+        "a",
+        "the namespace a-b-dev belongs to the System a-b",
+    );
+    platform.put(
+        "System",
+        "a",
+        spec(&single("type: cache").replace("main", "b-c")),
+    );
+    platform.failing(
+        "System",
+        "a",
+        "the Secret name a-b-c-app belongs to the System a-b",
+    );
     platform.ready("System", "a-b");
-    platform.put("System", "kube", spec("environments: {dev: null, system: {}}"));
+    platform.put(
+        "System",
+        "kube",
+        spec("environments: {dev: null, system: {}}"),
+    );
     platform.failing("System", "kube", "`kube-system` starts with `kube-`");
 }
 
 #[test]
 fn the_example_says_that_external_secrets_is_missing_and_recovers() {
     let platform = Platform::on(Cluster::start());
-    run(platform.cluster.kubectl().args(["apply", "-f"]).arg(project("examples/system/system.yaml"))).ok();
-    platform.failing("System", "store", "does not serve ExternalSecret (external-secrets.io/v1)");
+    run(platform
+        .cluster
+        .kubectl()
+        .args(["apply", "-f"])
+        .arg(project("examples/system/system.yaml")))
+    .ok();
+    platform.failing(
+        "System",
+        "store",
+        "does not serve ExternalSecret (external-secrets.io/v1)",
+    );
     platform.ready("ResourceInstance", "store-dev/store-orders");
     platform.define_external_secrets();
     let production = platform.ready("System", "store")["status"]["environments"][1].take();
@@ -122,16 +196,24 @@ fn the_example_says_that_external_secrets_is_missing_and_recovers() {
         json!({"name": "orders", "type": "database", "placement": "external", "secret": "store-orders-app"})
     );
     assert_eq!(
-        platform.must("ExternalSecret", "store-prod/store-orders-app").label("konsort.dev/component"),
+        platform
+            .must("ExternalSecret", "store-prod/store-orders-app")
+            .label("konsort.dev/component"),
         Some("api")
     );
-    assert_eq!(platform.must("Deployment", "store-prod/api")["spec"]["replicas"], 3);
+    assert_eq!(
+        platform.must("Deployment", "store-prod/api")["spec"]["replicas"],
+        3
+    );
     assert!(selects(
         &platform.must("Service", "store-prod/web"),
         &platform.must("Deployment", "store-prod/web")
     ));
     assert_eq!(platform.get("Service", "store-prod/reports"), None);
-    assert_has(&run(platform.cluster.kubectl().args(["get", "systems"])).ok(), "team-store   True    False");
+    assert_has(
+        &run(platform.cluster.kubectl().args(["get", "systems"])).ok(),
+        "team-store   True    False",
+    );
 }
 
 #[test]
@@ -143,9 +225,12 @@ fn diff_shows_what_an_edited_system_would_do_to_its_servers() {
         let mut draft = spec(body);
         draft["system"] = "foreseen".into();
         platform.write("foreseen.yaml", &draft.to_string());
-        platform.konsort(&format!("diff --systems --plugins plugins --cr foreseen.yaml {connection}"))
+        platform.konsort(&format!(
+            "diff --systems --plugins plugins --cr foreseen.yaml {connection}"
+        ))
     };
-    diff(&single("type: database, storage: 1Gi")).fails_with("storage cannot shrink from 2Gi to 1Gi");
+    diff(&single("type: database, storage: 1Gi"))
+        .fails_with("storage cannot shrink from 2Gi to 1Gi");
     let grown = diff(
         "{components: {api: {image: api, uses: [main, fast]}},
           resources:
@@ -157,5 +242,8 @@ fn diff_shows_what_an_edited_system_would_do_to_its_servers() {
     ] {
         assert_has(&grown.stdout, change);
     }
-    assert_eq!(platform.get("ResourceInstance", "foreseen-dev/foreseen-fast"), None);
+    assert_eq!(
+        platform.get("ResourceInstance", "foreseen-dev/foreseen-fast"),
+        None
+    );
 }

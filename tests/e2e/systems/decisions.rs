@@ -5,14 +5,22 @@ use super::*;
 #[test]
 fn decision_1_a_resource_is_named_and_has_a_type() {
     let rendered = render(&single("type: cache"));
-    assert_eq!(rendered.names(), ["Namespace/shop-dev", "ResourceInstance/shop-main", "Deployment/api"]);
+    assert_eq!(
+        rendered.names(),
+        [
+            "Namespace/shop-dev",
+            "ResourceInstance/shop-main",
+            "Deployment/api"
+        ]
+    );
     let refusal = |body: &str| system_file(body).konsort("system render");
     refusal(&single("")).fails_with("missing field `type`");
     refusal(&single("type: queue"))
         .fails_with("the loaded types are broker, bucket, cache, database. To add one");
     refusal(&single("type: cache").replace("main", "Main")).fails_with("`Main`");
     refusal(&single("type: cache").replace("main", &"a".repeat(31))).fails_with("30 characters");
-    refusal(&single("type: cache").replace("main", "api")).fails_with("a component has this name too");
+    refusal(&single("type: cache").replace("main", "api"))
+        .fails_with("a component has this name too");
 }
 
 /// These rows are released, and never change.
@@ -27,8 +35,14 @@ const CONTRACTS: [(&str, &str); 4] = [
          AWS_ACCESS_KEY_ID=accessKeyId AWS_SECRET_ACCESS_KEY=secretAccessKey AWS_REGION=region \
          AWS_ENDPOINT_URL_S3=endpoint",
     ),
-    ("cache", "REDIS_URL=url REDIS_HOST=host REDIS_PORT=port REDIS_PASSWORD=password"),
-    ("broker", "NATS_URL=url NATS_USER=user NATS_PASSWORD=password"),
+    (
+        "cache",
+        "REDIS_URL=url REDIS_HOST=host REDIS_PORT=port REDIS_PASSWORD=password",
+    ),
+    (
+        "broker",
+        "NATS_URL=url NATS_USER=user NATS_PASSWORD=password",
+    ),
 ];
 
 #[test]
@@ -37,7 +51,9 @@ fn decision_2_each_type_has_one_fixed_contract() {
         for is_external in [false, true] {
             let rendered = render(&single(&format!("type: {kind}, external: {is_external}")));
             assert_eq!(
-                variables(rendered.get("Deployment", "api")).join(" ").replace("shop-main-app/", ""),
+                variables(rendered.get("Deployment", "api"))
+                    .join(" ")
+                    .replace("shop-main-app/", ""),
                 row
             );
         }
@@ -48,7 +64,10 @@ fn decision_2_each_type_has_one_fixed_contract() {
 fn decision_3_one_naming_rule_holds_for_every_type() {
     for (kind, _) in CONTRACTS {
         let folder = system_file(&single(&format!("type: {kind}")).replace("main", "postgres"));
-        assert_has(&folder.konsort("system render").ok(), "secret: shop-postgres-app");
+        assert_has(
+            &folder.konsort("system render").ok(),
+            "secret: shop-postgres-app",
+        );
         assert_has(
             &folder.konsort("system render --out . --repo-url r").ok(),
             "argocd/addon-postgres-dev.yaml",
@@ -65,7 +84,9 @@ fn decision_4_two_resources_of_one_type_get_a_prefix() {
     );
     let urls = |name| {
         let all = variables(rendered.get("Deployment", name));
-        all.into_iter().filter(|variable| variable.contains("_URL")).collect::<Vec<_>>()
+        all.into_iter()
+            .filter(|variable| variable.contains("_URL"))
+            .collect::<Vec<_>>()
     };
     assert_eq!(
         urls("api"),
@@ -94,11 +115,20 @@ fn decision_5_external_is_a_property_of_one_environments_instance() {
     let in_environment = |name: &str| {
         let mut objects = rendered.0["objects"].items().iter();
         objects
-            .find(|object| object.namespace() == Some(name) && object.name().starts_with("shop-bus"))
+            .find(|object| {
+                object.namespace() == Some(name) && object.name().starts_with("shop-bus")
+            })
             .unwrap()
     };
     assert_eq!(in_environment("shop-dev")["kind"], "ResourceInstance");
-    assert_eq!(rendered.names().iter().filter(|name| name.contains("shop-bus")).count(), 3);
+    assert_eq!(
+        rendered
+            .names()
+            .iter()
+            .filter(|name| name.contains("shop-bus"))
+            .count(),
+        3
+    );
     for (namespace, path) in [("shop-qa", "shop-qa-bus"), ("shop-prod", "prod/shop/bus")] {
         let entry = |key| json!({"secretKey": key, "remoteRef": {"key": path, "property": key}});
         let spec = json!({
@@ -123,8 +153,10 @@ fn decision_6_the_external_secret_lives_in_the_first_running_users_overlay() {
         resources: {db: {type: database, external: true}}",
     );
     let written = folder.konsort("system render --out out --repo-url r").ok();
-    let places: Vec<_> =
-        written.lines().filter_map(|file| file.strip_suffix("/externalsecret-shop-db-app.yaml")).collect();
+    let places: Vec<_> = written
+        .lines()
+        .filter_map(|file| file.strip_suffix("/externalsecret-shop-db-app.yaml"))
+        .collect();
     assert_eq!(
         places,
         ["api/overlays/prod", "web/overlays/dev"]
@@ -148,7 +180,10 @@ fn consequence_1_a_new_type_gets_the_naming_prefix_and_external_rules() {
          FAR_MEILI_URL=fifth-far-app/url FAR_MEILI_KEY=fifth-far-app/key"
     );
     let secret = platform.must("Secret", "fifth-dev/fifth-near-app");
-    assert_eq!(secret_value(&secret, "url"), "http://fifth-near.fifth-dev.svc:7700");
+    assert_eq!(
+        secret_value(&secret, "url"),
+        "http://fifth-near.fifth-dev.svc:7700"
+    );
     platform.must("ExternalSecret", "fifth-dev/fifth-far-app");
 }
 
@@ -161,14 +196,22 @@ fn consequence_2_a_second_database_renames_the_variables_and_says_so() {
     draft["system"] = "second".into();
     platform.write("second.yaml", &draft.to_string());
     let connection = platform.kubeconfig("differ", None);
-    let diff = platform.konsort(&format!("diff --systems --plugins plugins --cr second.yaml {connection}"));
-    let renames = "api in dev must read new names: DATABASE_URL → MAIN_DATABASE_URL, PGHOST → MAIN_PGHOST";
+    let diff = platform.konsort(&format!(
+        "diff --systems --plugins plugins --cr second.yaml {connection}"
+    ));
+    let renames =
+        "api in dev must read new names: DATABASE_URL → MAIN_DATABASE_URL, PGHOST → MAIN_PGHOST";
     assert_has(&diff.stdout, renames);
 
     let system = platform.deploy("second", two);
-    assert_eq!(system["status"]["environments"][0]["components"][0]["variables"][6], "LOG_DATABASE_URL");
+    assert_eq!(
+        system["status"]["environments"][0]["components"][0]["variables"][6],
+        "LOG_DATABASE_URL"
+    );
     until("an Event lists the names", || {
-        platform.get("Event", "default/").unwrap()["items"].to_string().contains(renames)
+        platform.get("Event", "default/").unwrap()["items"]
+            .to_string()
+            .contains(renames)
     });
 }
 
@@ -177,8 +220,10 @@ fn consequence_3_moving_out_and_back_keeps_the_secrets_name_and_the_variables() 
     let platform = Platform::shared();
     let name = |end: &str| format!("moving-dev/moving-main{end}");
     platform.deploy("moving", &single("type: database"));
-    let (component, inside) =
-        (platform.must("Deployment", "moving-dev/api"), platform.must("Secret", &name("-app")));
+    let (component, inside) = (
+        platform.must("Deployment", "moving-dev/api"),
+        platform.must("Secret", &name("-app")),
+    );
     let claim = platform.must("PersistentVolumeClaim", &name("-data"));
 
     platform.deploy("moving", &single("type: database, external: true"));
@@ -191,8 +236,14 @@ fn consequence_3_moving_out_and_back_keeps_the_secrets_name_and_the_variables() 
         json!({"metadata": {"uid": inside.uid()}, "data": inside["data"]}),
     );
     platform.must("StatefulSet", &name(""));
-    assert_eq!(platform.must("PersistentVolumeClaim", &name("-data")).uid(), claim.uid());
-    assert_eq!(platform.must("Deployment", "moving-dev/api")["spec"], component["spec"]);
+    assert_eq!(
+        platform.must("PersistentVolumeClaim", &name("-data")).uid(),
+        claim.uid()
+    );
+    assert_eq!(
+        platform.must("Deployment", "moving-dev/api")["spec"],
+        component["spec"]
+    );
 }
 
 #[test]
@@ -208,7 +259,8 @@ fn consequence_4_removing_a_resource_keeps_its_data_and_an_external_secret() {
             ("Secret", "db-app"),
             ("Secret", "far-app"),
         ];
-        let objects = names.map(|(kind, name)| platform.must(kind, &format!("removed-dev/removed-{name}")));
+        let objects =
+            names.map(|(kind, name)| platform.must(kind, &format!("removed-dev/removed-{name}")));
         assert!(objects.iter().all(|object| !object.is_terminating()));
         objects.map(|object| (object.uid().to_owned(), object["data"].clone()))
     };
@@ -216,7 +268,10 @@ fn consequence_4_removing_a_resource_keeps_its_data_and_an_external_secret() {
     platform.deploy("removed", "components: {api: {image: api}}");
     platform.wait_gone("StatefulSet", "removed-dev/removed-db");
     assert_eq!(
-        (kept(), platform.get("ExternalSecret", "removed-dev/removed-far-app")),
+        (
+            kept(),
+            platform.get("ExternalSecret", "removed-dev/removed-far-app")
+        ),
         (before.clone(), None)
     );
 

@@ -46,7 +46,10 @@ impl Platform {
         let lab = Lab::on(cluster, "platform");
         lab.write_bytes("plugins/search.wasm", &plugin("examples/search/plugin"));
         lab.install_generated("--systems");
-        Self { _host: lab.host("--systems --plugins plugins"), lab }
+        Self {
+            _host: lab.host("--systems --plugins plugins"),
+            lab,
+        }
     }
 
     fn define_external_secrets(&self) {
@@ -59,11 +62,16 @@ impl Platform {
         self.put("System", name, spec(body));
         let system = self.ready("System", name);
         for environment in system["status"]["environments"].items() {
-            for resource in
-                environment["resources"].items().iter().filter(|all| all["placement"] != "external")
+            for resource in environment["resources"]
+                .items()
+                .iter()
+                .filter(|all| all["placement"] != "external")
             {
-                let instance =
-                    format!("{}/{name}-{}", environment["namespace"].text(), resource["name"].text());
+                let instance = format!(
+                    "{}/{name}-{}",
+                    environment["namespace"].text(),
+                    resource["name"].text()
+                );
                 self.ready("ResourceInstance", &instance);
             }
         }
@@ -73,14 +81,17 @@ impl Platform {
 
 /// A System's spec: an owner, the environment `dev` and a store, with `body` laid over them.
 fn spec(body: &str) -> Value {
-    let mut spec = json!({"owner": "team", "environments": {"dev": {}}, "secretStore": {"name": "vault"}});
+    let mut spec =
+        json!({"owner": "team", "environments": {"dev": {}}, "secretStore": {"name": "vault"}});
     konsort_domain::merge_patch(&mut spec, &serde_yaml::from_str(body).unwrap());
     spec
 }
 
 /// A System whose component `api` uses one resource, `main`.
 fn single(resource: &str) -> String {
-    format!("{{components: {{api: {{image: api, uses: [main]}}}}, resources: {{main: {{{resource}}}}}}}")
+    format!(
+        "{{components: {{api: {{image: api, uses: [main]}}}}, resources: {{main: {{{resource}}}}}}}"
+    )
 }
 
 /// A folder with this body as the `system.yaml` of the system `shop`.
@@ -93,14 +104,29 @@ fn system_file(body: &str) -> Folder {
 
 #[track_caller]
 fn render(body: &str) -> Rendered {
-    Rendered(system_file(body).konsort("system render -o json").ok().parse().unwrap())
+    Rendered(
+        system_file(body)
+            .konsort("system render -o json")
+            .ok()
+            .parse()
+            .unwrap(),
+    )
 }
 
 /// Each variable of a workload that comes from a Secret, as `NAME=secret/key`.
 fn variables(workload: &Value) -> Vec<String> {
     let spell = |variable: &Value| {
         let source = variable["valueFrom"].get("secretKeyRef")?;
-        Some(format!("{}={}/{}", variable["name"].text(), source["name"].text(), source["key"].text()))
+        Some(format!(
+            "{}={}/{}",
+            variable["name"].text(),
+            source["name"].text(),
+            source["key"].text()
+        ))
     };
-    workload["spec"]["template"]["spec"]["containers"][0]["env"].items().iter().filter_map(spell).collect()
+    workload["spec"]["template"]["spec"]["containers"][0]["env"]
+        .items()
+        .iter()
+        .filter_map(spell)
+        .collect()
 }

@@ -26,22 +26,37 @@ fn exercise(system: &str, number: u8, case: Case) {
         let workload = platform.must("StatefulSet", &name);
         platform.assert_restricted(&workload);
         let policy = platform.must("NetworkPolicy", &name)["spec"].take();
-        assert_eq!(policy["ingress"], json!([{"ports": [{"port": case.ports[0], "protocol": "TCP"}]}]));
-        assert!(selects(&json!({"spec": {"selector": policy["podSelector"]}}), &workload));
+        assert_eq!(
+            policy["ingress"],
+            json!([{"ports": [{"port": case.ports[0], "protocol": "TCP"}]}])
+        );
+        assert!(selects(
+            &json!({"spec": {"selector": policy["podSelector"]}}),
+            &workload
+        ));
 
         let pod = Pod::new(&platform, &workload, disk.path(), number);
         let server = pod.start();
         assert_eq!(pod.open_ports(&server), case.ports);
 
         assert!(selects(&platform.must("Service", &name), &workload));
-        let mut variables =
-            environment(&platform, &platform.must("Deployment", &format!("{system}-dev/api")));
+        let mut variables = environment(
+            &platform,
+            &platform.must("Deployment", &format!("{system}-dev/api")),
+        );
         let host = format!("{system}-main.{system}-dev.svc");
-        variables.values_mut().for_each(|value| *value = value.replace(&host, &pod.address.to_string()));
+        variables
+            .values_mut()
+            .for_each(|value| *value = value.replace(&host, &pod.address.to_string()));
         let client = |script: &str| {
             let mut command = Command::new("sh");
-            command.env_clear().envs(&variables).env("PATH", path_with(&conda("")));
-            run(command.env("PYTHON", python("python").get_program()).args(["-ec", script]))
+            command
+                .env_clear()
+                .envs(&variables)
+                .env("PATH", path_with(&conda("")));
+            run(command
+                .env("PYTHON", python("python").get_program())
+                .args(["-ec", script]))
         };
         if is_first_life {
             client(case.write).ok();
@@ -62,7 +77,10 @@ fn a_database_serves_postgresql() {
         ports: &[5432],
         write: r#"psql -c "CREATE TABLE notes AS SELECT 'kept'""#,
         read: r#"env -i "$(command -v psql)" "$DATABASE_URL" -Atc 'TABLE notes'"#,
-        intrude: ("env -u PGPASSWORD psql -w -c 'TABLE notes'", "no password supplied"),
+        intrude: (
+            "env -u PGPASSWORD psql -w -c 'TABLE notes'",
+            "no password supplied",
+        ),
     };
     exercise("real-sql", 1, case);
 }
@@ -94,8 +112,17 @@ fn a_bucket_serves_s3() {
         resource: "type: bucket, storage: 1Gi",
         ports: &[8333, 18333],
         write: s3!("", r#"s3.put_object(Body="kept", **place)"#),
-        read: s3!("", r#"print(s3.get_object(**place)["Body"].read().decode())"#),
-        intrude: (s3!("signature_version=botocore.UNSIGNED", "s3.get_object(**place)"), "AccessDenied"),
+        read: s3!(
+            "",
+            r#"print(s3.get_object(**place)["Body"].read().decode())"#
+        ),
+        intrude: (
+            s3!(
+                "signature_version=botocore.UNSIGNED",
+                "s3.get_object(**place)"
+            ),
+            "AccessDenied",
+        ),
     };
     exercise("real-files", 3, case);
 }
@@ -115,9 +142,15 @@ fn a_broker_serves_jetstream() {
     let case = Case {
         resource: "type: broker",
         ports: &[4222],
-        write: nats!("", r#"await js.add_stream(name="notes"); await js.publish("notes", b"kept")"#),
+        write: nats!(
+            "",
+            r#"await js.add_stream(name="notes"); await js.publish("notes", b"kept")"#
+        ),
         read: nats!("", r#"print((await js.get_msg("notes", 1)).data.decode())"#),
-        intrude: (nats!("env -u NATS_USER -u NATS_PASSWORD", "pass"), "Authorization Violation"),
+        intrude: (
+            nats!("env -u NATS_USER -u NATS_PASSWORD", "pass"),
+            "Authorization Violation",
+        ),
     };
     exercise("real-events", 4, case);
 }

@@ -17,7 +17,12 @@ struct Spec {
 impl DnsRecord {
     /// The record is named after the CR, so every call can be repeated, and none depends on an earlier answer.
     fn url(&self, request: &Request<Spec>) -> String {
-        format!("{}/records/{}.{}", self.api, request.name, request.namespace.as_deref().unwrap_or_default())
+        format!(
+            "{}/records/{}.{}",
+            self.api,
+            request.name,
+            request.namespace.as_deref().unwrap_or_default()
+        )
     }
 }
 
@@ -32,8 +37,13 @@ impl Reconciler for DnsRecord {
         let (url, wanted) = (self.url(request), json!(request.spec));
         let found = request.http(HttpRequest::new("GET", &url))?;
         if found.status == 404 || found.success()?.json::<Value>()? != wanted {
-            request.http(HttpRequest::new("PUT", &url).json(&wanted))?.success()?;
-            log::info(format!("pointed {} at {}", request.spec.host, request.spec.address));
+            request
+                .http(HttpRequest::new("PUT", &url).json(&wanted))?
+                .success()?;
+            log::info(format!(
+                "pointed {} at {}",
+                request.spec.host, request.spec.address
+            ));
         }
         Ok(Plan::new().status(json!({"record": url})))
     }
@@ -60,16 +70,21 @@ mod tests {
             .inputs(json!({"api": "https://dns.example.com"}))
             .spec(json!({"host": "www.example.com", "address": "192.0.2.1"}))
             .http(move |request| {
-                Ok(HttpResponse::new(if request.method == "PUT" { 200 } else { status }, body))
+                Ok(HttpResponse::new(
+                    if request.method == "PUT" { 200 } else { status },
+                    body,
+                ))
             })
     }
 
     #[test]
     fn a_record_is_written_only_when_it_differs() {
         let same = r#"{"host": "www.example.com", "address": "192.0.2.1"}"#;
-        for (harness, calls) in
-            [(answering(404, ""), 2), (answering(200, "{}"), 2), (answering(200, same), 1)]
-        {
+        for (harness, calls) in [
+            (answering(404, ""), 2),
+            (answering(200, "{}"), 2),
+            (answering(200, same), 1),
+        ] {
             harness.reconcile::<DnsRecord>().unwrap();
             assert_eq!(harness.calls().len(), calls);
         }
@@ -77,7 +92,13 @@ mod tests {
 
     #[test]
     fn the_cr_is_held_while_the_api_is_down() {
-        assert!(matches!(answering(503, "").finalize::<DnsRecord>(), Err(Error::Transient(_))));
-        assert_eq!(answering(404, "").finalize::<DnsRecord>().unwrap().awaiting, None);
+        assert!(matches!(
+            answering(503, "").finalize::<DnsRecord>(),
+            Err(Error::Transient(_))
+        ));
+        assert_eq!(
+            answering(404, "").finalize::<DnsRecord>().unwrap().awaiting,
+            None
+        );
     }
 }

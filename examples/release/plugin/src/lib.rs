@@ -53,25 +53,37 @@ impl Reconciler for Release {
         let (name, spec, mut status) = (&request.name, &request.spec, request.status::<Status>()?);
         if status.candidate != spec.image {
             let (candidate, attempt) = (spec.image.clone(), status.attempt + 1);
-            status = Status { candidate, attempt, stable: status.stable, ..Status::default() };
+            status = Status {
+                candidate,
+                attempt,
+                stable: status.stable,
+                ..Status::default()
+            };
         }
-        let (job, canary) = (format!("{name}-migrate-{}", status.attempt), format!("{name}-canary"));
+        let (job, canary) = (
+            format!("{name}-migrate-{}", status.attempt),
+            format!("{name}-canary"),
+        );
         let job_is = |condition: &str| {
-            let conditions =
-                request.child(&Kind::JOB, &job).and_then(|job| job["status"]["conditions"].as_array());
+            let conditions = request
+                .child(&Kind::JOB, &job)
+                .and_then(|job| job["status"]["conditions"].as_array());
             conditions
                 .into_iter()
                 .flatten()
                 .any(|found| found["type"] == condition && found["status"] == "True")
         };
-        let canary_is_up = request.child(&Kind::DEPLOYMENT, &canary).is_some_and(objects::is_rolled_out);
+        let canary_is_up = request
+            .child(&Kind::DEPLOYMENT, &canary)
+            .is_some_and(objects::is_rolled_out);
         let now = request.now.duration_since(UNIX_EPOCH)?.as_secs();
 
         match status.phase {
             Phase::Migrating if job_is("Failed") => status.phase = Phase::Failed,
             Phase::Migrating if job_is("Complete") => status.phase = Phase::Starting,
             Phase::Starting if canary_is_up => {
-                (status.phase, status.baked_at) = (Phase::Baking, now.saturating_add(spec.bake_seconds));
+                (status.phase, status.baked_at) =
+                    (Phase::Baking, now.saturating_add(spec.bake_seconds));
             }
             Phase::Baking if !canary_is_up => status.phase = Phase::Failed,
             Phase::Baking if now >= status.baked_at => {
@@ -83,18 +95,29 @@ impl Reconciler for Release {
         // What a step does not list is pruned, so no step cleans up after another.
         let candidate = Container::new(&spec.image);
         let mut plan = match status.phase {
-            Phase::Migrating => {
-                Plan::new().with(objects::job(&job, candidate.set("command", spec.migrate.clone())))
+            Phase::Migrating => Plan::new().with(objects::job(
+                &job,
+                candidate.set("command", spec.migrate.clone()),
+            )),
+            Phase::Starting | Phase::Baking => {
+                Plan::new().with(objects::deployment(&canary, 1, candidate))
             }
-            Phase::Starting | Phase::Baking => Plan::new().with(objects::deployment(&canary, 1, candidate)),
             Phase::Live => Plan::new(),
-            Phase::Failed => Plan::new().warning("ReleaseFailed", format!("{} was not promoted", spec.image)),
+            Phase::Failed => {
+                Plan::new().warning("ReleaseFailed", format!("{} was not promoted", spec.image))
+            }
         };
         if status.phase == Phase::Baking {
-            plan = plan.requeue_after(Duration::from_secs(status.baked_at.saturating_sub(now).max(1)));
+            plan = plan.requeue_after(Duration::from_secs(
+                status.baked_at.saturating_sub(now).max(1),
+            ));
         }
         if let Some(image) = &status.stable {
-            plan.add(objects::deployment(name, spec.replicas, Container::new(image)));
+            plan.add(objects::deployment(
+                name,
+                spec.replicas,
+                Container::new(image),
+            ));
         }
         Ok(plan.status(status))
     }
@@ -139,7 +162,10 @@ mod tests {
     #[test]
     fn a_canary_that_stays_up_is_promoted() {
         let (harness, plan) = step(baking().at(UNIX_EPOCH + Duration::from_secs(45)), "Baking");
-        assert_eq!((serving(&plan), plan.requeue_after), (&json!("web:1"), Some(Duration::from_secs(15))));
+        assert_eq!(
+            (serving(&plan), plan.requeue_after),
+            (&json!("web:1"), Some(Duration::from_secs(15)))
+        );
         let (_, plan) = step(harness.at(UNIX_EPOCH + Duration::from_secs(60)), "Live");
         assert_eq!((serving(&plan), plan.objects.len()), (&json!("web:2"), 1));
     }

@@ -35,9 +35,14 @@ impl Reconciler for StatusPage {
             up += usize::from(state == "up");
             rows += &format!("<li>{}: {state}</li>", escape(name));
         }
-        let page = format!("<!doctype html><h1>{}</h1><ul>{rows}</ul>", escape(&request.spec.title));
+        let page = format!(
+            "<!doctype html><h1>{}</h1><ul>{rows}</ul>",
+            escape(&request.spec.title)
+        );
         let name = &request.name;
-        let server = Container::new(&self.image).port(8080).mount_config(name, "/usr/share/nginx/html");
+        let server = Container::new(&self.image)
+            .port(8080)
+            .mount_config(name, "/usr/share/nginx/html");
         Ok(Plan::new()
             .with(objects::config_map(name, [("index.html", page)]))
             .with(objects::deployment(name, 1, server))
@@ -73,7 +78,10 @@ mod tests {
             .reconcile::<StatusPage>()
             .unwrap();
         let page = "<!doctype html><h1>R&amp;D &lt;live></h1><ul><li>web: up</li><li>api: missing</li></ul>";
-        assert_eq!(plan.object("ConfigMap", "board").unwrap()["data"]["index.html"], page);
+        assert_eq!(
+            plan.object("ConfigMap", "board").unwrap()["data"]["index.html"],
+            page
+        );
         assert_eq!(plan.status["summary"], "1 of 2 up");
     }
 }

@@ -15,11 +15,20 @@ use crate::arguments::Diff;
 
 const HEADING: Style = Style::new().bold();
 /// Metadata that changes at every write, and says nothing about the change.
-const NOISE: [&str; 5] = ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"];
+const NOISE: [&str; 5] = [
+    "managedFields",
+    "resourceVersion",
+    "generation",
+    "uid",
+    "creationTimestamp",
+];
 
 pub async fn diff(arguments: &Diff) -> Result<ExitCode> {
     let (loader, connection) = (arguments.sources.loader()?, &arguments.connection);
-    let (revision, drafts) = (load(&loader).await?, loader.manifests(&arguments.resources).await?);
+    let (revision, drafts) = (
+        load(&loader).await?,
+        loader.manifests(&arguments.resources).await?,
+    );
     let api = connection.connect(connection.config().await?).await?;
     let settings = Settings {
         katalog: revision.name.clone(),
@@ -39,7 +48,11 @@ pub async fn diff(arguments: &Diff) -> Result<ExitCode> {
     let (mut created, mut changed, mut deleted, mut denied, mut untested) = (0, 0, 0, 0, 0);
     let mut failures = Vec::new();
     for trial in &trials {
-        failures.extend(trial.failure().map(|failure| format!("{}: {failure}", trial.id())));
+        failures.extend(
+            trial
+                .failure()
+                .map(|failure| format!("{}: {failure}", trial.id())),
+        );
         untested += usize::from(trial.is_untested());
         if let Some(denial) = trial.new_denial() {
             denied += 1;
@@ -64,11 +77,24 @@ pub async fn diff(arguments: &Diff) -> Result<ExitCode> {
                 _ => ("change", &mut changed),
             };
             *count += 1;
-            writeln!(out, "{HEADING}{verb} {} (of {}){HEADING:#}", change.id, trial.id())?;
-            for line in TextDiff::from_lines(before, after).unified_diff().to_string().lines() {
-                let color = [('+', AnsiColor::Green), ('-', AnsiColor::Red), ('@', AnsiColor::Cyan)]
-                    .into_iter()
-                    .find(|&(sign, _)| line.starts_with(sign));
+            writeln!(
+                out,
+                "{HEADING}{verb} {} (of {}){HEADING:#}",
+                change.id,
+                trial.id()
+            )?;
+            for line in TextDiff::from_lines(before, after)
+                .unified_diff()
+                .to_string()
+                .lines()
+            {
+                let color = [
+                    ('+', AnsiColor::Green),
+                    ('-', AnsiColor::Red),
+                    ('@', AnsiColor::Cyan),
+                ]
+                .into_iter()
+                .find(|&(sign, _)| line.starts_with(sign));
                 let style = Style::new().fg_color(color.map(|(_, color)| color.into()));
                 writeln!(out, "{style}{line}{style:#}")?;
             }
@@ -89,7 +115,9 @@ pub async fn diff(arguments: &Diff) -> Result<ExitCode> {
         failures.len()
     )?;
     ensure!(failures.is_empty(), "{}", failures.join("\nerror: "));
-    Ok(ExitCode::from(u8::from(created + changed + deleted + denied > 0)))
+    Ok(ExitCode::from(u8::from(
+        created + changed + deleted + denied > 0,
+    )))
 }
 
 /// Both sides as YAML. A Secret shows which keys change, and never a value.
@@ -98,16 +126,22 @@ fn texts(change: &Change) -> (String, String) {
     let text = |object: &Value| {
         let mut shown = object.clone();
         shown.map_at(&[]).remove("status");
-        shown.map_at(&["metadata"]).retain(|key, _| !NOISE.contains(&key.as_str()));
         shown
-            .map_at(&["metadata", "annotations"])
-            .retain(|key, _| key != marks::APPLIED && !key.ends_with("/last-applied-configuration"));
+            .map_at(&["metadata"])
+            .retain(|key, _| !NOISE.contains(&key.as_str()));
+        shown.map_at(&["metadata", "annotations"]).retain(|key, _| {
+            key != marks::APPLIED && !key.ends_with("/last-applied-configuration")
+        });
         if change.id.is_secret() {
             konsort_domain::redact(&mut shown);
             let hidden = |(key, value): (String, _)| {
                 (
                     key.clone(),
-                    if old_values.get(&key) == Some(&value) { "(hidden)" } else { "(hidden, new value)" },
+                    if old_values.get(&key) == Some(&value) {
+                        "(hidden)"
+                    } else {
+                        "(hidden, new value)"
+                    },
                 )
             };
             shown["data"] = secret_data(object).into_iter().map(hidden).collect();

@@ -17,7 +17,12 @@ pub async fn run(command: Generate) -> Result<()> {
         Generate::Schema => Ok(print(&format!("{:#}\n", konsort_katalog::json_schema()))?),
         Generate::Crds(sources) => {
             let revision = load(&sources.loader()?).await?;
-            manifests(revision.programs.iter().filter_map(|program| program.entry.definition()))
+            manifests(
+                revision
+                    .programs
+                    .iter()
+                    .filter_map(|program| program.entry.definition()),
+            )
         }
         Generate::Rbac { install, webhooks } => {
             let (revision, target) = (load(&install.sources.loader()?).await?, install.target());
@@ -28,16 +33,25 @@ pub async fn run(command: Generate) -> Result<()> {
         Generate::Bundle { install, image } => {
             pack(install, |package| manifests(package.bundle(&image))).await
         }
-        Generate::Values(install) => pack(install, |package| Ok(print(&to_yaml(&package.values()))?)).await,
+        Generate::Values(install) => {
+            pack(install, |package| Ok(print(&to_yaml(&package.values()))?)).await
+        }
     }
 }
 
 fn manifests(objects: impl IntoIterator<Item = Value>) -> Result<()> {
-    Ok(print(&objects.into_iter().map(|object| format!("---\n{}", to_yaml(&object))).collect::<String>())?)
+    Ok(print(
+        &objects
+            .into_iter()
+            .map(|object| format!("---\n{}", to_yaml(&object)))
+            .collect::<String>(),
+    )?)
 }
 
 fn warn<'a>(warnings: impl IntoIterator<Item = &'a String>) {
-    warnings.into_iter().for_each(|warning| eprintln!("warning: {warning}"));
+    warnings
+        .into_iter()
+        .for_each(|warning| eprintln!("warning: {warning}"));
 }
 
 async fn pack(mut install: Install, show: impl FnOnce(&Package) -> Result<()>) -> Result<()> {
@@ -50,7 +64,10 @@ async fn pack(mut install: Install, show: impl FnOnce(&Package) -> Result<()>) -
 
 impl Install {
     fn target(&self) -> Target<'_> {
-        Target { namespace: &self.namespace, is_confined: self.namespaced }
+        Target {
+            namespace: &self.namespace,
+            is_confined: self.namespaced,
+        }
     }
 }
 
@@ -60,30 +77,64 @@ impl Sources {
         self.files = self.katalogs();
         let is_local = |path: &&mut PathBuf| !path.to_string_lossy().starts_with("oci://");
         let whole = |path: &Path| std::path::absolute(path).map(|path| konsort_domain::tidy(&path));
-        let Some(first) = self.files.iter_mut().find(is_local).filter(|first| first.exists()) else {
+        let Some(first) = self
+            .files
+            .iter_mut()
+            .find(is_local)
+            .filter(|first| first.exists())
+        else {
             return Ok(());
         };
-        let home = whole(first)?.parent().map(Path::to_owned).unwrap_or_default();
+        let home = whole(first)?
+            .parent()
+            .map(Path::to_owned)
+            .unwrap_or_default();
         let motifs = self.references.motifs.iter_mut().map(|(_, path)| path);
-        for path in self.files.iter_mut().filter(is_local).chain(motifs).chain(&mut self.references.plugins) {
+        for path in self
+            .files
+            .iter_mut()
+            .filter(is_local)
+            .chain(motifs)
+            .chain(&mut self.references.plugins)
+        {
             let own = whole(path)?;
             let from = |(ups, base)| {
-                Some(std::iter::repeat_n("..", ups).collect::<PathBuf>().join(own.strip_prefix(base).ok()?))
+                Some(
+                    std::iter::repeat_n("..", ups)
+                        .collect::<PathBuf>()
+                        .join(own.strip_prefix(base).ok()?),
+                )
             };
-            *path = Path::new(".").join(home.ancestors().enumerate().find_map(from).unwrap_or_default());
+            *path = Path::new(".").join(
+                home.ancestors()
+                    .enumerate()
+                    .find_map(from)
+                    .unwrap_or_default(),
+            );
         }
         std::env::set_current_dir(&home).with_context(|| format!("cannot enter {}", home.display()))
     }
 
     /// The flags that give these sources again.
     fn flags(&self) -> Vec<String> {
-        let files = self.files.iter().map(|path| format!("--file={}", konsort_domain::tidy(path).display()));
+        let files = self
+            .files
+            .iter()
+            .map(|path| format!("--file={}", konsort_domain::tidy(path).display()));
         let motifs = self
             .references
             .motifs
             .iter()
             .map(|(reference, path)| format!("--motif={reference}={}", path.display()));
-        let plugins = self.references.plugins.iter().map(|folder| format!("--plugins={}", folder.display()));
-        files.chain(motifs).chain(plugins).chain(self.systems.then(|| "--systems".into())).collect()
+        let plugins = self
+            .references
+            .plugins
+            .iter()
+            .map(|folder| format!("--plugins={}", folder.display()));
+        files
+            .chain(motifs)
+            .chain(plugins)
+            .chain(self.systems.then(|| "--systems".into()))
+            .collect()
     }
 }

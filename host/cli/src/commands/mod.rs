@@ -60,13 +60,24 @@ impl Sources {
     /// The files that were named, or else the usual one. With `--systems` there need be none.
     fn katalogs(&self) -> Vec<PathBuf> {
         if !self.files.is_empty() {
-            let in_folder =
-                |path: &PathBuf| if path.is_dir() { path.join("katalog.yaml") } else { path.clone() };
+            let in_folder = |path: &PathBuf| {
+                if path.is_dir() {
+                    path.join("katalog.yaml")
+                } else {
+                    path.clone()
+                }
+            };
             return self.files.iter().map(in_folder).collect();
         }
         let folder = self.bundle.clone().unwrap_or_default();
-        let found = ["katalog.yaml", "komposer.yaml"].into_iter().find(|name| folder.join(name).exists());
-        found.or((!self.systems).then_some("katalog.yaml")).into_iter().map(PathBuf::from).collect()
+        let found = ["katalog.yaml", "komposer.yaml"]
+            .into_iter()
+            .find(|name| folder.join(name).exists());
+        found
+            .or((!self.systems).then_some("katalog.yaml"))
+            .into_iter()
+            .map(PathBuf::from)
+            .collect()
     }
 
     fn loader(&self) -> Result<Loader> {
@@ -78,13 +89,16 @@ impl Sources {
         );
         let cache = konsort_tools::cache_folder();
         // This link still leads to the running program after an upgrade has replaced its file.
-        let program =
-            Some(PathBuf::from(format!("/proc/{}/exe", std::process::id()))).filter(|link| link.exists());
+        let program = Some(PathBuf::from(format!("/proc/{}/exe", std::process::id())))
+            .filter(|link| link.exists());
         Ok(Loader {
             files: self
                 .katalogs()
                 .into_iter()
-                .chain(self.systems.then(|| konsort_artifacts::SYSTEMS_KATALOG.into()))
+                .chain(
+                    self.systems
+                        .then(|| konsort_artifacts::SYSTEMS_KATALOG.into()),
+                )
                 .collect(),
             sandbox: Arc::new(Sandbox::new(
                 program.map_or_else(std::env::current_exe, Ok)?,
@@ -111,8 +125,12 @@ async fn load(loader: &Loader) -> Result<Arc<Revision>> {
 
 impl Connection {
     async fn config(&self) -> Result<kube::Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let unusable = |error: kube::config::KubeconfigError| anyhow!("cannot use the kubeconfig: {error}");
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
+        let unusable =
+            |error: kube::config::KubeconfigError| anyhow!("cannot use the kubeconfig: {error}");
         match &self.kubeconfig {
             Some(path) => {
                 kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path).map_err(unusable)?, &options)
@@ -137,6 +155,8 @@ impl Connection {
 
     /// Where the operator's records and Lease are.
     fn records_namespace(&self, api: &Api) -> String {
-        self.namespace.clone().unwrap_or_else(|| api.default_namespace().into())
+        self.namespace
+            .clone()
+            .unwrap_or_else(|| api.default_namespace().into())
     }
 }

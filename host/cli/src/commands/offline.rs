@@ -16,16 +16,26 @@ use super::{load, print, show_warnings};
 use crate::arguments::{Format, Render, Simulate, Sources};
 
 fn setup_files(revision: &Revision) -> Vec<PathBuf> {
-    revision.programs.iter().flat_map(|program| program.entry.setup.apply.clone()).collect()
+    revision
+        .programs
+        .iter()
+        .flat_map(|program| program.entry.setup.apply.clone())
+        .collect()
 }
 
 fn sample_files(revision: &Revision) -> Vec<PathBuf> {
-    revision.programs.iter().flat_map(|program| program.entry.setup.samples.clone()).collect()
+    revision
+        .programs
+        .iter()
+        .flat_map(|program| program.entry.setup.samples.clone())
+        .collect()
 }
 
 /// The objects that exist before any reconcile.
 async fn existing(loader: &Loader, revision: &Revision, more: &[PathBuf]) -> Result<Vec<Value>> {
-    Ok(loader.manifests(&[&setup_files(revision), more].concat()).await?)
+    Ok(loader
+        .manifests(&[&setup_files(revision), more].concat())
+        .await?)
 }
 
 pub async fn validate(sources: &Sources) -> Result<()> {
@@ -41,7 +51,11 @@ pub async fn validate(sources: &Sources) -> Result<()> {
             eprint!("{}", report.render(true));
         }
     }
-    let entries: Vec<_> = revision.programs.iter().map(|program| program.entry.name.as_str()).collect();
+    let entries: Vec<_> = revision
+        .programs
+        .iter()
+        .map(|program| program.entry.name.as_str())
+        .collect();
     Ok(print(&format!(
         "{} is valid. Its entries start in this order: {}\n",
         revision.name,
@@ -52,14 +66,34 @@ pub async fn validate(sources: &Sources) -> Result<()> {
 pub async fn render(arguments: &Render) -> Result<()> {
     let loader = arguments.sources.loader()?;
     let revision = load(&loader).await?;
-    let files =
-        if arguments.resources.is_empty() { sample_files(&revision) } else { arguments.resources.clone() };
-    ensure!(!files.is_empty(), "there is no CR to render: give one with `--cr FILE`");
-    let mut world = World::new(&revision, existing(&loader, &revision, &arguments.observed).await?);
-    let objects: Vec<_> =
-        loader.manifests(&files).await?.into_iter().map(|object| world.store(object)).collect();
-    if objects.iter().all(|object| revision.program_for(object).is_none()) {
-        let kinds: Vec<_> = revision.programs.iter().map(|program| program.entry.kind.to_string()).collect();
+    let files = if arguments.resources.is_empty() {
+        sample_files(&revision)
+    } else {
+        arguments.resources.clone()
+    };
+    ensure!(
+        !files.is_empty(),
+        "there is no CR to render: give one with `--cr FILE`"
+    );
+    let mut world = World::new(
+        &revision,
+        existing(&loader, &revision, &arguments.observed).await?,
+    );
+    let objects: Vec<_> = loader
+        .manifests(&files)
+        .await?
+        .into_iter()
+        .map(|object| world.store(object))
+        .collect();
+    if objects
+        .iter()
+        .all(|object| revision.program_for(object).is_none())
+    {
+        let kinds: Vec<_> = revision
+            .programs
+            .iter()
+            .map(|program| program.entry.kind.to_string())
+            .collect();
         bail!(
             "no object in {} is of a kind that this Katalog reconciles: {}",
             files[0].display(),
@@ -69,7 +103,9 @@ pub async fn render(arguments: &Render) -> Result<()> {
 
     let mut failures = Vec::new();
     for resource in objects {
-        let (id, Some(program)) = (resource.id(), revision.program_for(&resource)) else { continue };
+        let (id, Some(program)) = (resource.id(), revision.program_for(&resource)) else {
+            continue;
+        };
         let plan = match world.plan(program, resource, jiff::Timestamp::now()).await {
             Ok(plan) => plan,
             Err(failure) if failure.class == FailureClass::Gated => {
@@ -103,37 +139,65 @@ pub fn show(id: &ObjectId, plan: Plan, format: Format) -> Result<()> {
                 .trim_end()
                 .split(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'])
                 .map(|line| format!("# {line}\n"));
-            objects.iter().map(|object| format!("---\n{}", to_yaml(object))).chain(lines).collect()
+            objects
+                .iter()
+                .map(|object| format!("---\n{}", to_yaml(object)))
+                .chain(lines)
+                .collect()
         }
     })?;
     Ok(())
 }
 
 pub async fn simulate(arguments: &Simulate) -> Result<()> {
-    let loader = Sources { references: arguments.references.clone(), ..Sources::default() }.loader()?;
+    let loader = Sources {
+        references: arguments.references.clone(),
+        ..Sources::default()
+    }
+    .loader()?;
     let simulations = show_warnings(loader.simulations(arguments.file.clone()).await?);
     let mut failed = 0;
     for simulation in &simulations {
-        let loader = Loader { files: vec![simulation.katalog.clone()], ..loader.clone() };
+        let loader = Loader {
+            files: vec![simulation.katalog.clone()],
+            ..loader.clone()
+        };
         let revision = load(&loader).await?;
-        let others =
-            existing(&loader, &revision, &[simulation.definitions.as_slice(), &arguments.observed].concat())
-                .await?;
+        let others = existing(
+            &loader,
+            &revision,
+            &[simulation.definitions.as_slice(), &arguments.observed].concat(),
+        )
+        .await?;
         let files = if simulation.resources.is_empty() {
             sample_files(&revision)
         } else {
             simulation.resources.clone()
         };
-        let run =
-            konsort_operator::simulate::run(&revision, simulation, loader.manifests(&files).await?, others)
-                .await;
+        let run = konsort_operator::simulate::run(
+            &revision,
+            simulation,
+            loader.manifests(&files).await?,
+            others,
+        )
+        .await;
 
         let writes = run.writes.iter().map(|write| {
-            format!("  cycle {}: {} {}/{}\n", write.cycle, write.verb, write.resource, write.name)
+            format!(
+                "  cycle {}: {} {}/{}\n",
+                write.cycle, write.verb, write.resource, write.name
+            )
         });
-        let errors = run.errors.iter().map(|(entry, error)| format!("  {entry} failed: {error}\n"));
+        let errors = run
+            .errors
+            .iter()
+            .map(|(entry, error)| format!("  {entry} failed: {error}\n"));
         let unmet = run.unmet.iter().map(|text| format!("  FAILED: {text}\n"));
-        let verdict = if run.unmet.is_empty() { "passed" } else { "failed" };
+        let verdict = if run.unmet.is_empty() {
+            "passed"
+        } else {
+            "failed"
+        };
         print(&format!(
             "{} {verdict}\n{}",
             simulation.name,
@@ -141,6 +205,10 @@ pub async fn simulate(arguments: &Simulate) -> Result<()> {
         ))?;
         failed += usize::from(!run.unmet.is_empty());
     }
-    ensure!(failed == 0, "{failed} of {} simulations failed", simulations.len());
+    ensure!(
+        failed == 0,
+        "{failed} of {} simulations failed",
+        simulations.len()
+    );
     Ok(())
 }

@@ -17,7 +17,11 @@ pub async fn run(command: Plugin) -> Result<()> {
     let registry = || Registry::new(&loader.options.cache);
     match command {
         Plugin::New { folder, kind } => {
-            let world = if matches!(kind, PluginKind::Motif) { World::Motif } else { World::Reconciler };
+            let world = if matches!(kind, PluginKind::Motif) {
+                World::Motif
+            } else {
+                World::Reconciler
+            };
             let name = konsort_authoring::new_plugin(&folder, world)?;
             eprintln!(
                 "Wrote the plugin {name}. In {}, try `cargo test`, `konsort plugin build`, then `konsort run --local`.",
@@ -31,7 +35,8 @@ pub async fn run(command: Plugin) -> Result<()> {
                 .load(&component)
                 .await
                 .map_err(|error| anyhow!("the build is not a plugin: {error}"))?;
-            let output = output.unwrap_or_else(|| folder.join(format!("{}.wasm", plugin.description().name)));
+            let output = output
+                .unwrap_or_else(|| folder.join(format!("{}.wasm", plugin.description().name)));
             write(&output, &component)?;
             eprintln!(
                 "Built the {} {} ({} KiB).",
@@ -42,10 +47,17 @@ pub async fn run(command: Plugin) -> Result<()> {
             print(&format!("{}\n", output.display()))?;
         }
         Plugin::Inspect { plugin, output } => {
-            let plugin = loader.plugin(&plugin).await.map_err(|error| anyhow!(error))?;
+            let plugin = loader
+                .plugin(&plugin)
+                .await
+                .map_err(|error| anyhow!(error))?;
             let mut about = json!(plugin.description());
             about["world"] = plugin.world().into();
-            print(&if output == Format::Json { format!("{about:#}\n") } else { to_yaml(&about) })?;
+            print(&if output == Format::Json {
+                format!("{about:#}\n")
+            } else {
+                to_yaml(&about)
+            })?;
         }
         Plugin::Push { file, reference } => {
             let bytes = Artifacts::new(loader.options.clone(), None).read(&file)?;
@@ -63,7 +75,10 @@ pub async fn run(command: Plugin) -> Result<()> {
                     file.display()
                 ));
             }
-            print(&format!("{}\n", registry().push(&reference, bytes.to_vec()).await?))?;
+            print(&format!(
+                "{}\n",
+                registry().push(&reference, bytes.to_vec()).await?
+            ))?;
         }
         Plugin::Pull { reference, output } => {
             let pulled = registry().pull(&reference).await?;

@@ -4,7 +4,9 @@ use std::{net::SocketAddr, path::Path, sync::Arc};
 
 use anyhow::{Result, anyhow};
 use konsort_local::ControlPlane;
-use konsort_operator::{Operator, Options, StartError, install_definitions, install_samples, webhooks};
+use konsort_operator::{
+    Operator, Options, StartError, install_definitions, install_samples, webhooks,
+};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -23,17 +25,27 @@ struct Listeners {
 }
 
 pub async fn run(arguments: Run) -> Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    let mut stop =
+        async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let (operator, listeners, _plane) = tokio::select! {
         started = start(&arguments) => started?,
         () = stop() => return Ok(()),
     };
     let (address, mut servers) = (listeners.all.local_addr()?, JoinSet::new());
     servers.spawn(konsort_server::serve(listeners.all, operator.clone()));
-    let probes =
-        listeners.probes.as_ref().map(TcpListener::local_addr).transpose()?.map(tracing::field::display);
-    listeners.probes.map(|listener| servers.spawn(konsort_server::serve_probes(listener, operator.clone())));
+    let probes = listeners
+        .probes
+        .as_ref()
+        .map(TcpListener::local_addr)
+        .transpose()?
+        .map(tracing::field::display);
+    listeners
+        .probes
+        .map(|listener| servers.spawn(konsort_server::serve_probes(listener, operator.clone())));
     listeners
         .webhooks
         .map(|listener| servers.spawn(konsort_server::serve_webhooks(listener, operator.clone())));
@@ -60,7 +72,8 @@ async fn start(arguments: &Run) -> Result<(Arc<Operator>, Listeners, Option<Cont
         (true, Err(report)) => return Err(report.clone().into()),
         (true, Ok(loaded)) => {
             tracing::info!("starting a local control plane");
-            let plane = plane.insert(ControlPlane::start(&konsort_local::Options::default()).await?);
+            let plane =
+                plane.insert(ControlPlane::start(&konsort_local::Options::default()).await?);
             let api = connection.connect(plane.config().await?).await?;
             install_definitions(&api, &loader, &loaded.value).await?;
             plane.start_controllers()?;
@@ -75,10 +88,19 @@ async fn start(arguments: &Run) -> Result<(Arc<Operator>, Listeners, Option<Cont
         // The cluster may hold a last good revision. If it is out of reach too, the Katalog is what to mend first.
         (false, result) => async { connection.connect(connection.config().await?).await }
             .await
-            .map_err(|error| result.as_ref().err().map_or(error, |report| report.clone().into()))?,
+            .map_err(|error| {
+                result
+                    .as_ref()
+                    .err()
+                    .map_or(error, |report| report.clone().into())
+            })?,
     };
-    let webhooks = listeners.webhooks.as_ref().map(TcpListener::local_addr).transpose()?.map(|address| {
-        webhooks::Settings {
+    let webhooks = listeners
+        .webhooks
+        .as_ref()
+        .map(TcpListener::local_addr)
+        .transpose()?
+        .map(|address| webhooks::Settings {
             direct_host: arguments
                 .webhooks
                 .webhook_host
@@ -87,15 +109,16 @@ async fn start(arguments: &Run) -> Result<(Arc<Operator>, Listeners, Option<Cont
             port: address.port(),
             given_secret: arguments.webhooks.webhook_secret.clone(),
             fails_closed: arguments.webhooks.webhook_fail_closed,
-        }
-    });
+        });
     let options = Options {
         webhooks,
         tag_period: arguments.tag_period,
         namespace: connection.namespace.clone(),
         records_namespace: connection.records_namespace(&api),
         watch_timeout: connection.watch_timeout,
-        election: arguments.leader_elect.then(|| (identity(), arguments.lease_duration)),
+        election: arguments
+            .leader_elect
+            .then(|| (identity(), arguments.lease_duration)),
     };
     match Operator::start(api, loader, attempt, options).await {
         Ok(operator) => Ok((Arc::new(operator), listeners, plane)),
@@ -107,13 +130,19 @@ async fn start(arguments: &Run) -> Result<(Arc<Operator>, Listeners, Option<Cont
 /// Shell commands that point kubectl at the control plane, and find a kubectl if there is none.
 fn exports(plane: &ControlPlane) -> String {
     let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
-    let kubectl =
-        konsort_tools::on_path("kubectl").is_none().then(|| konsort_local::program("kubectl").ok()).flatten();
+    let kubectl = konsort_tools::on_path("kubectl")
+        .is_none()
+        .then(|| konsort_local::program("kubectl").ok())
+        .flatten();
     let path = kubectl
         .as_deref()
         .and_then(Path::parent)
         .map(|folder| format!("export PATH=\"$PATH\":{}\n", quoted(folder)));
-    format!("{}export KUBECONFIG={}\n", path.unwrap_or_default(), quoted(&plane.kubeconfig_path()))
+    format!(
+        "{}export KUBECONFIG={}\n",
+        path.unwrap_or_default(),
+        quoted(&plane.kubeconfig_path())
+    )
 }
 
 async fn listen(arguments: &Run) -> Result<Listeners> {
@@ -124,18 +153,28 @@ async fn listen(arguments: &Run) -> Result<Listeners> {
             .map_err(|error| anyhow!("cannot listen on {address}: {error}")),
         None => Ok(None),
     };
-    let (probes, webhooks) =
-        (bind(arguments.probe_listen).await?, bind(arguments.webhooks.webhook_listen).await?);
+    let (probes, webhooks) = (
+        bind(arguments.probe_listen).await?,
+        bind(arguments.webhooks.webhook_listen).await?,
+    );
     let defaults = [DEFAULT_PORT, 0].map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
     let all = match bind(arguments.listen).await? {
         Some(listener) => listener,
         None => TcpListener::bind(&defaults[..]).await?,
     };
-    Ok(Listeners { all, probes, webhooks })
+    Ok(Listeners {
+        all,
+        probes,
+        webhooks,
+    })
 }
 
 /// Differs between two hosts on one machine, and between two lives of one pod.
 fn identity() -> String {
     let machine = std::env::var("HOSTNAME").unwrap_or_else(|_| "konsort".into());
-    format!("{machine}_{}_{:x}", std::process::id(), jiff::Timestamp::now().as_nanosecond())
+    format!(
+        "{machine}_{}_{:x}",
+        std::process::id(),
+        jiff::Timestamp::now().as_nanosecond()
+    )
 }

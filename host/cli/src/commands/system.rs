@@ -9,9 +9,21 @@ use konsort_operator::offline::{World, rendered};
 use super::{load, offline::show, print};
 use crate::arguments::{Sources, System};
 
-pub async fn run(System::Render { file, output, out, repo_url, references }: System) -> Result<()> {
-    let loader =
-        Sources { files: vec![SYSTEMS_KATALOG.into()], references, ..Sources::default() }.loader()?;
+pub async fn run(
+    System::Render {
+        file,
+        output,
+        out,
+        repo_url,
+        references,
+    }: System,
+) -> Result<()> {
+    let loader = Sources {
+        files: vec![SYSTEMS_KATALOG.into()],
+        references,
+        ..Sources::default()
+    }
+    .loader()?;
     let revision = load(&loader).await?;
     let mut world = World::new(&revision, Vec::new());
     let mut systems = loader.manifests(std::slice::from_ref(&file)).await?;
@@ -21,9 +33,14 @@ pub async fn run(System::Render { file, output, out, repo_url, references }: Sys
     let mut plans = Vec::new();
     for mut system in systems {
         let stored = world.store(system.clone());
-        let Some(program) = revision.program_for(&stored) else { continue };
-        let plan = world.plan(program, stored.clone(), jiff::Timestamp::now()).await;
-        let plan = plan.map_err(|failure| anyhow!("{}: {}: {failure}", file.display(), stored.id()))?;
+        let Some(program) = revision.program_for(&stored) else {
+            continue;
+        };
+        let plan = world
+            .plan(program, stored.clone(), jiff::Timestamp::now())
+            .await;
+        let plan =
+            plan.map_err(|failure| anyhow!("{}: {}: {failure}", file.display(), stored.id()))?;
         // As in a cluster, the next System finds this one's names taken.
         system["status"] = plan.status.clone().into();
         plans.push((world.store(system), plan));
@@ -34,7 +51,9 @@ pub async fn run(System::Render { file, output, out, repo_url, references }: Sys
             None => show(&system.id(), plan, output)?,
             Some((out, repository)) => {
                 let written = Tree::new(system.name(), rendered(plan).0, repository).write(out)?;
-                written.iter().try_for_each(|path| print(&format!("{}\n", path.display())))?;
+                written
+                    .iter()
+                    .try_for_each(|path| print(&format!("{}\n", path.display())))?;
             }
         }
     }

@@ -84,7 +84,9 @@ impl Applier<'_> {
         match self.claim(&live, planned).await {
             Claim::Theirs(reason) => {
                 // From now on the CR is requeued when this object changes or goes.
-                self.reads.get(&kind, id.namespace.as_deref(), &id.name).await?;
+                self.reads
+                    .get(&kind, id.namespace.as_deref(), &id.name)
+                    .await?;
                 Ok(if planned.policy == Policy::Apply && !is_namespace {
                     Step::Conflict(format!("{id} {reason}"))
                 } else {
@@ -92,8 +94,12 @@ impl Applier<'_> {
                 })
             }
             claim => {
-                let mut record = Record::new(&Raw::new(live.to_string()).map_err(Failure::transient)?, None);
-                record.adopted |= matches!(claim, Claim::Adoptable) && !record.ownership.was_applied;
+                let mut record = Record::new(
+                    &Raw::new(live.to_string()).map_err(Failure::transient)?,
+                    None,
+                );
+                record.adopted |=
+                    matches!(claim, Claim::Adoptable) && !record.ownership.was_applied;
                 self.for_child(planned, plan, Arc::new(record), false).await
             }
         }
@@ -101,9 +107,9 @@ impl Applier<'_> {
 
     fn check_scope(&self, id: &ObjectId, namespace: Option<&String>) -> Result<(), Failure> {
         match (&self.cluster.0.watches.settings.namespace, namespace) {
-            (Some(scope), Some(namespace)) if scope != namespace => {
-                Err(Failure::permanent(format!("{id} is outside --namespace {scope}")))
-            }
+            (Some(scope), Some(namespace)) if scope != namespace => Err(Failure::permanent(
+                format!("{id} is outside --namespace {scope}"),
+            )),
             _ => Ok(()),
         }
     }
@@ -130,7 +136,9 @@ impl Applier<'_> {
             let object = live.child.unpack();
             stamp::keep_immutable_fields(&mut desired, &object);
             if id.is("", "Service") && self.is_rolling_over(plan) {
-                desired.map_at(&["spec"]).insert("selector".into(), object["spec"]["selector"].clone());
+                desired
+                    .map_at(&["spec"])
+                    .insert("selector".into(), object["spec"]["selector"].clone());
             }
         }
         let is_autoscaled = self.cluster.0.autoscalers.scales(id);
@@ -142,9 +150,15 @@ impl Applier<'_> {
         if is_same_plan && is_marked && !must_undo_edits && live.ownership.is_intact(&desired) {
             return Ok(Step::Settled);
         }
-        let hands_over = is_autoscaled && (live.ownership.is_hand_edited || live.ownership.has_replicas);
+        let hands_over =
+            is_autoscaled && (live.ownership.is_hand_edited || live.ownership.has_replicas);
         self.require(&mut desired, "uid", &live.uid);
-        Ok(Step::Update { live, desired, is_repair: is_same_plan, hands_over })
+        Ok(Step::Update {
+            live,
+            desired,
+            is_repair: is_same_plan,
+            hands_over,
+        })
     }
 
     /// Makes an apply fail unless a field of the object's metadata has this value.
@@ -156,10 +170,14 @@ impl Applier<'_> {
 
     /// Until adopted workloads have rolled, their pods lack the labels that our Services select.
     fn is_rolling_over(&self, plan: &Plan) -> bool {
-        let mut workloads = plan.objects.iter().filter(|planned| is_scalable(&planned.object.kind()));
+        let mut workloads = plan
+            .objects
+            .iter()
+            .filter(|planned| is_scalable(&planned.object.kind()));
         workloads.any(|planned| {
-            self.own_record(&planned.id())
-                .is_none_or(|live| live.adopted && (live.unready.is_some() || live.applied.is_none()))
+            self.own_record(&planned.id()).is_none_or(|live| {
+                live.adopted && (live.unready.is_some() || live.applied.is_none())
+            })
         })
     }
 

@@ -25,7 +25,12 @@ impl Manager<'_> {
     fn of(entry: &Value) -> Self {
         let [manager, operation, subresource] =
             ["manager", "operation", "subresource"].map(|key| entry[key].text().into());
-        Self { manager, operation, subresource, fields: None }
+        Self {
+            manager,
+            operation,
+            subresource,
+            fields: None,
+        }
     }
 
     fn is_ours(&self) -> bool {
@@ -35,8 +40,8 @@ impl Manager<'_> {
     /// A person's edit, or what Orkestra left. `kubectl rollout restart` stays.
     fn is_by_hand(&self) -> bool {
         let name = self.manager.as_str();
-        let is_tool =
-            name.starts_with("kubectl") || ["k9s", "orkestra-runtime", "before-first-apply"].contains(&name);
+        let is_tool = name.starts_with("kubectl")
+            || ["k9s", "orkestra-runtime", "before-first-apply"].contains(&name);
         is_tool && name != "kubectl-rollout" && self.subresource.is_empty()
     }
 }
@@ -55,11 +60,14 @@ impl Ownership {
     /// `earlier` is that of the object's last version, if the same plan was applied to both.
     pub fn new(managed_fields: &str, earlier: Option<&Self>) -> Self {
         let managers: Vec<Manager> = serde_json::from_str(managed_fields).unwrap_or_default();
-        let own = managers.iter().find(|manager| manager.is_ours()).and_then(|manager| manager.fields);
+        let own = managers
+            .iter()
+            .find(|manager| manager.is_ours())
+            .and_then(|manager| manager.fields);
         let fields = own.map_or("null", RawValue::get);
         let digest = Sha256::digest(fields).into();
-        let is_intact =
-            earlier.is_some_and(|earlier| earlier.digest == digest && earlier.unchecked.lock().is_none());
+        let is_intact = earlier
+            .is_some_and(|earlier| earlier.digest == digest && earlier.unchecked.lock().is_none());
 
         #[derive(Deserialize)]
         struct Spec {
@@ -75,7 +83,8 @@ impl Ownership {
             was_applied: own.is_some(),
             is_hand_edited: managers.iter().any(Manager::is_by_hand),
             has_replicas: fields.contains("f:replicas")
-                && serde_json::from_str::<Fields>(fields).is_ok_and(|own| own.spec.replicas.is_some()),
+                && serde_json::from_str::<Fields>(fields)
+                    .is_ok_and(|own| own.spec.replicas.is_some()),
             digest,
             unchecked: Mutex::new((!is_intact).then(|| fields.into())),
         }
@@ -89,7 +98,8 @@ impl Ownership {
     /// Whether all of `applied`, which is what we last sent, is still ours.
     pub fn is_intact(&self, applied: &Value) -> bool {
         let mut unchecked = self.unchecked.lock();
-        unchecked.take_if(|fields| covers(&serde_json::from_str(fields).unwrap_or_default(), applied));
+        unchecked
+            .take_if(|fields| covers(&serde_json::from_str(fields).unwrap_or_default(), applied));
         unchecked.is_none()
     }
 }
@@ -116,12 +126,19 @@ pub(super) fn touches_spec(entry: &Value) -> bool {
 /// `managedFields` with the chosen entries folded into ours, so that our next apply removes what they added.
 pub(super) fn absorb(live: &Value, is_chosen: impl Fn(&Value) -> bool) -> Option<Vec<Value>> {
     let all = live["metadata"]["managedFields"].items();
-    let (taken, mut kept): (Vec<_>, Vec<_>) =
-        all.iter().cloned().partition(|entry| is_ours(entry) || is_chosen(entry));
+    let (taken, mut kept): (Vec<_>, Vec<_>) = all
+        .iter()
+        .cloned()
+        .partition(|entry| is_ours(entry) || is_chosen(entry));
     let mut ours = taken.iter().find(|entry| !is_ours(entry))?.clone();
-    (ours["manager"], ours["operation"], ours["apiVersion"]) =
-        (FIELD_MANAGER.into(), "Apply".into(), live["apiVersion"].clone());
-    taken.iter().for_each(|entry| konsort_domain::merge_patch(&mut ours["fieldsV1"], &entry["fieldsV1"]));
+    (ours["manager"], ours["operation"], ours["apiVersion"]) = (
+        FIELD_MANAGER.into(),
+        "Apply".into(),
+        live["apiVersion"].clone(),
+    );
+    taken
+        .iter()
+        .for_each(|entry| konsort_domain::merge_patch(&mut ours["fieldsV1"], &entry["fieldsV1"]));
     kept.push(ours);
     Some(kept)
 }
@@ -145,24 +162,34 @@ fn covers(fields: &Value, desired: &Value) -> bool {
 }
 
 fn holds(fields: Option<&Value>, value: &Value) -> bool {
-    let Some(members) = fields.and_then(Value::as_object) else { return is_vacant(value) };
+    let Some(members) = fields.and_then(Value::as_object) else {
+        return is_vacant(value);
+    };
     match value {
         // A scalar, or a list or map that is owned as one piece.
         _ if members.is_empty() => true,
-        Value::Object(map) => map.iter().all(|(key, value)| holds(members.get(&format!("f:{key}")), value)),
+        Value::Object(map) => map
+            .iter()
+            .all(|(key, value)| holds(members.get(&format!("f:{key}")), value)),
         Value::Array(items) => {
             let keyed: Vec<(Value, _)> = members
                 .iter()
-                .filter_map(|(key, fields)| Some((serde_json::from_str(key.get(2..)?).ok()?, fields)))
+                .filter_map(|(key, fields)| {
+                    Some((serde_json::from_str(key.get(2..)?).ok()?, fields))
+                })
                 .collect();
             items.iter().all(|item| {
                 // The server fills a key's default, such as a port's protocol, where the item has none.
                 let has_key = |key: &Value| {
                     key.as_object().map_or(key == item, |parts| {
-                        parts.iter().all(|(name, part)| item.get(name).is_none_or(|own| own == part))
+                        parts
+                            .iter()
+                            .all(|(name, part)| item.get(name).is_none_or(|own| own == part))
                     })
                 };
-                keyed.iter().any(|(key, fields)| has_key(key) && holds(Some(fields), item))
+                keyed
+                    .iter()
+                    .any(|(key, fields)| has_key(key) && holds(Some(fields), item))
             })
         }
         _ => true,
@@ -193,13 +220,21 @@ mod tests {
             "spec": {"selector": {"app": "a"}, "ports": [{"port": 80, "name": "web"}]},
         });
         let port = r#"k:{"port":80,"protocol":"TCP"}"#;
-        let intact =
-            json!({"f:spec": {"f:selector": {}, "f:ports": {port: {".": {}, "f:port": {}, "f:name": {}}}}});
+        let intact = json!({"f:spec": {"f:selector": {}, "f:ports": {port: {".": {}, "f:port": {}, "f:name": {}}}}});
         assert!(covers(&intact, &desired));
-        for pointer in ["/f:spec/f:selector", "/f:spec/f:ports", &format!("/f:spec/f:ports/{port}/f:name")] {
+        for pointer in [
+            "/f:spec/f:selector",
+            "/f:spec/f:ports",
+            &format!("/f:spec/f:ports/{port}/f:name"),
+        ] {
             let (parent, key) = pointer.rsplit_once('/').unwrap();
             let mut edited = intact.clone();
-            edited.pointer_mut(parent).unwrap().as_object_mut().unwrap().remove(key);
+            edited
+                .pointer_mut(parent)
+                .unwrap()
+                .as_object_mut()
+                .unwrap()
+                .remove(key);
             assert!(!covers(&edited, &desired), "{pointer}");
         }
     }

@@ -31,13 +31,17 @@ impl Applier<'_> {
             let resource = self.cluster.resolve(&self.owner.kind()).await?;
             let live = self.cluster.api().get(&resource, &self.owner_id).await?;
             Ok::<_, Error>(live.is_some_and(|live| {
-                live.uid() == self.owner.uid() && live.is_terminating() == self.owner.is_terminating()
+                live.uid() == self.owner.uid()
+                    && live.is_terminating() == self.owner.is_terminating()
             }))
         };
         if *self.is_owner_current.get_or_try_init(ask).await? {
             Ok(())
         } else {
-            Err(Failure::transient(format!("{} has just been deleted", self.owner_id)))
+            Err(Failure::transient(format!(
+                "{} has just been deleted",
+                self.owner_id
+            )))
         }
     }
 
@@ -46,18 +50,34 @@ impl Applier<'_> {
         let shared = &self.cluster.0;
         let labels = Labels::from([
             (marks::KATALOG.into(), shared.katalog.clone()),
-            (marks::ORKESTRA_OWNER.into(), label_value(&self.owner_id.name)),
+            (
+                marks::ORKESTRA_OWNER.into(),
+                label_value(&self.owner_id.name),
+            ),
         ]);
         for kind in kinds {
             let listed = async {
                 let resource = self.cluster.resolve(kind).await?;
-                let scope = shared.watches.settings.namespace.as_deref().filter(|_| resource.namespaced);
+                let scope = shared
+                    .watches
+                    .settings
+                    .namespace
+                    .as_deref()
+                    .filter(|_| resource.namespaced);
                 self.cluster.api().list(&resource, scope, &labels).await
             };
             // A kind that has gone, or its rights, must not hold the CR for ever.
-            let found =
-                listed.await.or_else(|error| if error.is_settled() { Ok(Vec::new()) } else { Err(error) })?;
-            for child in found.iter().filter(|child| marked_owner(child) == Some(&self.owner_mark)) {
+            let found = listed.await.or_else(|error| {
+                if error.is_settled() {
+                    Ok(Vec::new())
+                } else {
+                    Err(error)
+                }
+            })?;
+            for child in found
+                .iter()
+                .filter(|child| marked_owner(child) == Some(&self.owner_mark))
+            {
                 if let Ok(raw) = Raw::new(child.to_string()) {
                     shared.children.wrote(&child.id(), &raw, false);
                 }

@@ -94,7 +94,8 @@ impl Cluster {
     pub fn applier<'a>(&'a self, owner: &'a Value, reads: &'a Reads) -> Applier<'a> {
         let owner_id = owner.id();
         let owner_mark = owner_id.mark();
-        let looks_first = owner.condition("Ready").is_some() || !self.0.children.of(&owner_mark).is_empty();
+        let looks_first =
+            owner.condition("Ready").is_some() || !self.0.children.of(&owner_mark).is_empty();
         Applier {
             cluster: self,
             owner,
@@ -153,13 +154,19 @@ impl Applier<'_> {
             record.adopted || record.ownership.is_hand_edited || is_scaled_wrongly
         };
         match step {
-            Step::Create(_) | Step::Update { .. } => self.own_record(&planned.id()).is_none_or(has_moved_on),
+            Step::Create(_) | Step::Update { .. } => {
+                self.own_record(&planned.id()).is_none_or(has_moved_on)
+            }
             Step::Mark(_) => true,
             Step::Settled | Step::Going | Step::Theirs | Step::Conflict(_) => false,
         }
     }
 
-    async fn settle<'p>(&self, planned: &'p Planned, plan: &Plan) -> (&'p Planned, Result<Step, Failure>) {
+    async fn settle<'p>(
+        &self,
+        planned: &'p Planned,
+        plan: &Plan,
+    ) -> (&'p Planned, Result<Step, Failure>) {
         let attempt = async |looks_first| {
             let step = self.decide(planned, plan, looks_first).await?;
             Ok::<_, Failure>((self.write(planned, &step).await, step))
@@ -182,9 +189,11 @@ impl Applier<'_> {
         let mut changes = Vec::new();
         for planned in &plan.objects {
             match self.decide(planned, plan, true).await? {
-                Step::Create(desired) => {
-                    changes.push(Change { id: planned.id(), before: None, desired: Some(desired) })
-                }
+                Step::Create(desired) => changes.push(Change {
+                    id: planned.id(),
+                    before: None,
+                    desired: Some(desired),
+                }),
                 Step::Update { live, desired, .. } => changes.push(Change {
                     id: planned.id(),
                     before: Some(live.child.unpack()),
@@ -206,9 +215,12 @@ impl Applier<'_> {
 
     /// What keeps the plan's objects from being ready, if anything does.
     pub fn obstacle(&self, plan: &Plan) -> Option<String> {
-        let records = plan.objects.iter().filter_map(|planned| self.own_record(&planned.id()));
-        let mut unready =
-            records.filter_map(|record| Some(format!("{} {}", record.id(), record.unready.as_ref()?)));
+        let records = plan
+            .objects
+            .iter()
+            .filter_map(|planned| self.own_record(&planned.id()));
+        let mut unready = records
+            .filter_map(|record| Some(format!("{} {}", record.id(), record.unready.as_ref()?)));
         let first = unready.next()?;
         Some(match unready.count() {
             0 => first,
@@ -219,8 +231,17 @@ impl Applier<'_> {
 
 impl Applied {
     fn record(&mut self, planned: &Planned, step: &Step, created: &mut BTreeSet<String>) {
-        self.wrote |= matches!(step, Step::Create(_) | Step::Update { .. } | Step::Mark { .. });
-        self.repaired |= matches!(step, Step::Update { is_repair: true, .. });
+        self.wrote |= matches!(
+            step,
+            Step::Create(_) | Step::Update { .. } | Step::Mark { .. }
+        );
+        self.repaired |= matches!(
+            step,
+            Step::Update {
+                is_repair: true,
+                ..
+            }
+        );
         match step {
             Step::Conflict(message) => self.conflicts.push(message.clone()),
             Step::Going => {}

@@ -20,7 +20,11 @@ pub(super) enum Claim {
 impl Applier<'_> {
     /// The cached child with this identity, if it is this CR's.
     pub(super) fn own_record(&self, id: &ObjectId) -> Option<Arc<Record>> {
-        self.cluster.0.children.get(id).filter(|record| record.owner.as_deref() == Some(&self.owner_mark))
+        self.cluster
+            .0
+            .children
+            .get(id)
+            .filter(|record| record.owner.as_deref() == Some(&self.owner_mark))
     }
 
     pub(super) async fn claim(&self, live: &Value, planned: &Planned) -> Claim {
@@ -35,7 +39,9 @@ impl Applier<'_> {
                 ));
             }
         }
-        let is_offered = live.annotation(marks::ADOPT).is_some_and(|value| value != "false");
+        let is_offered = live
+            .annotation(marks::ADOPT)
+            .is_some_and(|value| value != "false");
         match marked_owner(live) {
             Some(owner) if owner == self.owner_mark => Claim::Ours,
             _ if is_controlled_by_us || is_offered => Claim::Adoptable,
@@ -54,7 +60,16 @@ impl Applier<'_> {
 
     /// A controller that cannot be read counts as alive.
     async fn is_alive(&self, reference: &Value, object: &Value) -> bool {
-        let found = self.reads.get(&reference.kind(), object.namespace(), reference["name"].text()).await;
-        found.map_or(true, |found| found.is_some_and(|found| reference["uid"] == found.uid()))
+        let found = self
+            .reads
+            .get(
+                &reference.kind(),
+                object.namespace(),
+                reference["name"].text(),
+            )
+            .await;
+        found.map_or(true, |found| {
+            found.is_some_and(|found| reference["uid"] == found.uid())
+        })
     }
 }

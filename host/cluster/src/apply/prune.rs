@@ -23,8 +23,10 @@ impl Applier<'_> {
     pub(super) async fn unwanted(&self, plan: &Plan) -> Result<Vec<Doomed>, Error> {
         let listed: BTreeSet<_> = plan.objects.iter().map(Planned::id).collect();
         let mut doomed = Vec::new();
-        for record in
-            self.inventory().into_iter().filter(|record| !record.terminating && !listed.contains(record.id()))
+        for record in self
+            .inventory()
+            .into_iter()
+            .filter(|record| !record.terminating && !listed.contains(record.id()))
         {
             let is_removed = plan.remove.contains(record.id());
             let is_pruned = matches!(record.lifetime, Lifetime::Plan | Lifetime::Deletion)
@@ -55,7 +57,11 @@ impl Applier<'_> {
         // The claims that a StatefulSet makes have no mark of ours.
         Ok(!self
             .reads
-            .list(&Resource::builtin("PersistentVolumeClaim").kind, Some(&id.name), &Labels::new())
+            .list(
+                &Resource::builtin("PersistentVolumeClaim").kind,
+                Some(&id.name),
+                &Labels::new(),
+            )
             .await?
             .is_empty())
     }
@@ -74,13 +80,25 @@ impl Applier<'_> {
     }
 
     async fn delete_all(&self, doomed: Vec<Doomed>) -> Result<(), Error> {
-        let deletions: Vec<_> = doomed.into_iter().map(|doomed| self.delete(doomed)).collect();
-        stream::iter(deletions).buffered(CONCURRENCY).collect::<Vec<_>>().await.into_iter().collect()
+        let deletions: Vec<_> = doomed
+            .into_iter()
+            .map(|doomed| self.delete(doomed))
+            .collect();
+        stream::iter(deletions)
+            .buffered(CONCURRENCY)
+            .collect::<Vec<_>>()
+            .await
+            .into_iter()
+            .collect()
     }
 
     async fn delete(&self, (record, foreground): Doomed) -> Result<(), Error> {
         let resource = self.cluster.resolve(&record.kind()).await?;
-        let answer = self.cluster.api().delete(&resource, record.id(), &record.uid, foreground).await?;
+        let answer = self
+            .cluster
+            .api()
+            .delete(&resource, record.id(), &record.uid, foreground)
+            .await?;
         tracing::debug!(object = %record.id(), "deleted");
         match answer {
             Some(going) => self.cluster.0.children.wrote(record.id(), &going, false),
@@ -91,12 +109,14 @@ impl Applier<'_> {
 
     /// Whether the CR has, or is about to have, children that no owner reference can clean up.
     pub fn needs_finalizer(&self, plan: &Plan) -> bool {
-        let is_loose =
-            |record: &Arc<Record>| record.lifetime != Lifetime::Retained && !self.can_own(record.id());
+        let is_loose = |record: &Arc<Record>| {
+            record.lifetime != Lifetime::Retained && !self.can_own(record.id())
+        };
         // A Namespace that exists already will not be ours.
         let will_be_loose = |planned: &Planned| {
             let id = planned.id();
-            let is_home = id.is("", "Namespace") && self.owner_id.namespace.as_ref() == Some(&id.name);
+            let is_home =
+                id.is("", "Namespace") && self.owner_id.namespace.as_ref() == Some(&id.name);
             self.is_loose(planned) && !is_home
         };
         plan.objects.iter().any(will_be_loose) || self.inventory().iter().any(is_loose)
@@ -107,17 +127,25 @@ impl Applier<'_> {
         let is_owned = |record: &&Arc<Record>| {
             matches!(record.lifetime, Lifetime::Plan | Lifetime::Once) && self.can_own(record.id())
         };
-        self.inventory().iter().filter(is_owned).any(|record| record.controller.is_none())
+        self.inventory()
+            .iter()
+            .filter(is_owned)
+            .any(|record| record.controller.is_none())
     }
 
     /// Deletes the children that the garbage collector would not, and gives one that has not gone yet.
     ///
     /// They are of the `loose_kinds`. With `all`, this also deletes those that it would: it forgets a kind
     /// whose CRD is being deleted.
-    pub async fn clean_up(&self, loose_kinds: &BTreeSet<Kind>, all: bool) -> Result<Option<ObjectId>, Error> {
+    pub async fn clean_up(
+        &self,
+        loose_kinds: &BTreeSet<Kind>,
+        all: bool,
+    ) -> Result<Option<ObjectId>, Error> {
         Box::pin(self.catch_up(loose_kinds)).await?;
         let is_ours_to_delete = |record: &Arc<Record>| {
-            matches!(record.lifetime, Lifetime::Plan | Lifetime::Once) && (all || !self.can_own(record.id()))
+            matches!(record.lifetime, Lifetime::Plan | Lifetime::Once)
+                && (all || !self.can_own(record.id()))
         };
         let mut doomed = Vec::new();
         for record in self.inventory().into_iter().filter(is_ours_to_delete) {
@@ -142,7 +170,11 @@ impl Applier<'_> {
 
     /// Deletes what was made for the deletion itself, once the CR has been let go.
     pub async fn clear_away(&self) -> Result<(), Error> {
-        let made = self.inventory().into_iter().filter(|record| record.lifetime == Lifetime::Deletion);
-        self.delete_all(made.map(|record| (record, false)).collect()).await
+        let made = self
+            .inventory()
+            .into_iter()
+            .filter(|record| record.lifetime == Lifetime::Deletion);
+        self.delete_all(made.map(|record| (record, false)).collect())
+            .await
     }
 }

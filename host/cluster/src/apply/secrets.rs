@@ -3,7 +3,9 @@
 use std::sync::atomic::Ordering;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use konsort_domain::{Failure, Manifest, ObjectId, Part, Plan, Planned, SecretData, marks, secret_data};
+use konsort_domain::{
+    Failure, Manifest, ObjectId, Part, Plan, Planned, SecretData, marks, secret_data,
+};
 use rand::seq::IndexedRandom;
 use serde_json::{Map, Value};
 
@@ -38,15 +40,29 @@ impl Applier<'_> {
         }
         if !planned.secret_values.is_empty() {
             let mut kept = live.map(values_of).unwrap_or_default();
-            if planned.secret_values.iter().any(|value| value.is_random() && !kept.contains_key(&value.key)) {
+            if planned
+                .secret_values
+                .iter()
+                .any(|value| value.is_random() && !kept.contains_key(&value.key))
+            {
                 // A new password would lock everyone out of the data, and then overwrite the old one's last copy.
-                kept = self.copied_from(id, plan).await?.into_iter().chain(kept).collect();
+                kept = self
+                    .copied_from(id, plan)
+                    .await?
+                    .into_iter()
+                    .chain(kept)
+                    .collect();
             }
             let other = |name: &str| {
-                let stored = self.own_record(&ObjectId { name: name.into(), ..id.clone() });
+                let stored = self.own_record(&ObjectId {
+                    name: name.into(),
+                    ..id.clone()
+                });
                 stored.map_or_else(|| self.placeholders(planned), |record| values_of(&record))
             };
-            let made = planned.assemble(&kept, generate, other).map_err(|failure| failure.during(id))?;
+            let made = planned
+                .assemble(&kept, generate, other)
+                .map_err(|failure| failure.during(id))?;
             let size = made.values().map(Vec::len).sum();
             if self.assembled.fetch_add(size, Ordering::Relaxed) + size > MAX_ASSEMBLED {
                 return Err(Failure::permanent(format!(
@@ -56,14 +72,21 @@ impl Applier<'_> {
             }
             values.extend(made);
         }
-        let copies: Map<_, _> = planned.copies().map(|(key, source)| (key.into(), source.into())).collect();
+        let copies: Map<_, _> = planned
+            .copies()
+            .map(|(key, source)| (key.into(), source.into()))
+            .collect();
         if !copies.is_empty() {
             secret.set_annotation(marks::COPIES, Value::Object(copies).to_string());
         }
-        secret.map_at(&[]).retain(|key, _| key != "stringData" && key != "data");
+        secret
+            .map_at(&[])
+            .retain(|key, _| key != "stringData" && key != "data");
         if !values.is_empty() {
-            secret["data"] =
-                values.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(value))).collect();
+            secret["data"] = values
+                .into_iter()
+                .map(|(key, value)| (key, BASE64_STANDARD.encode(value)))
+                .collect();
         }
         Ok(())
     }
@@ -75,21 +98,38 @@ impl Applier<'_> {
     async fn copied_from(&self, id: &ObjectId, plan: &Plan) -> Result<SecretData, Error> {
         let prefix = format!("{}/", id.name);
         let holds_copy = |other: &Planned| {
-            other.copies().any(|(_, source)| source.starts_with(&prefix))
+            other
+                .copies()
+                .any(|(_, source)| source.starts_with(&prefix))
                 && other.object.namespace() == id.namespace.as_deref()
         };
-        let holders: Vec<_> =
-            plan.objects.iter().filter(|other| holds_copy(other)).map(Planned::id).collect();
+        let holders: Vec<_> = plan
+            .objects
+            .iter()
+            .filter(|other| holds_copy(other))
+            .map(Planned::id)
+            .collect();
         let mut found = SecretData::new();
         for holder in holders {
-            let stored = self.cluster.api().get(&Resource::builtin("Secret"), &holder).await?;
-            let Some(holder) = stored.filter(|stored| marked_owner(stored) == Some(&self.owner_mark)) else {
+            let stored = self
+                .cluster
+                .api()
+                .get(&Resource::builtin("Secret"), &holder)
+                .await?;
+            let Some(holder) =
+                stored.filter(|stored| marked_owner(stored) == Some(&self.owner_mark))
+            else {
                 continue;
             };
-            let sources: Value =
-                holder.annotation(marks::COPIES).and_then(|json| json.parse().ok()).unwrap_or_default();
+            let sources: Value = holder
+                .annotation(marks::COPIES)
+                .and_then(|json| json.parse().ok())
+                .unwrap_or_default();
             found.extend(secret_data(&holder).into_iter().filter_map(|(key, value)| {
-                Some((sources[&key].text().strip_prefix(&prefix)?.to_owned(), value))
+                Some((
+                    sources[&key].text().strip_prefix(&prefix)?.to_owned(),
+                    value,
+                ))
             }));
         }
         Ok(found)
@@ -97,7 +137,11 @@ impl Applier<'_> {
 
     /// A preview has not made the Secrets that others are derived from.
     fn placeholders(&self, planned: &Planned) -> SecretData {
-        let parts = planned.secret_values.iter().flat_map(|value| &value.parts).filter(|_| self.is_preview);
+        let parts = planned
+            .secret_values
+            .iter()
+            .flat_map(|value| &value.parts)
+            .filter(|_| self.is_preview);
         parts
             .filter_map(|part| match part {
                 Part::Key { key, .. } => Some((key.clone(), b"preview".into())),
@@ -113,5 +157,7 @@ fn values_of(record: &Record) -> SecretData {
 
 fn generate(length: u32, alphabet: &str) -> String {
     let alphabet: Vec<char> = alphabet.chars().collect();
-    (0..length).filter_map(|_| alphabet.choose(&mut rand::rng())).collect()
+    (0..length)
+        .filter_map(|_| alphabet.choose(&mut rand::rng()))
+        .collect()
 }

@@ -18,7 +18,12 @@ const IMMUTABLE: &[(&str, &[&str])] = &[
     ("DaemonSet", &["/spec/selector"]),
     (
         "StatefulSet",
-        &["/spec/selector", "/spec/serviceName", "/spec/volumeClaimTemplates", "/spec/podManagementPolicy"],
+        &[
+            "/spec/selector",
+            "/spec/serviceName",
+            "/spec/volumeClaimTemplates",
+            "/spec/podManagementPolicy",
+        ],
     ),
     ("Service", &["/spec/clusterIP"]),
     ("Secret", &["/type"]),
@@ -26,7 +31,12 @@ const IMMUTABLE: &[(&str, &[&str])] = &[
     ("ClusterRoleBinding", &["/roleRef"]),
     (
         "PersistentVolumeClaim",
-        &["/spec/accessModes", "/spec/storageClassName", "/spec/volumeMode", "/spec/volumeName"],
+        &[
+            "/spec/accessModes",
+            "/spec/storageClassName",
+            "/spec/volumeMode",
+            "/spec/volumeName",
+        ],
     ),
 ];
 
@@ -64,7 +74,9 @@ impl Applier<'_> {
         object.set_label(marks::ORKESTRA_OWNER, label_value(&self.owner_id.name));
         object.set_annotation(marks::OWNER, self.owner_mark.as_str());
         object.set_annotation(marks::ID, id.mark());
-        lifetime.mark().inspect(|&mark| object.set_annotation(marks::LIFETIME, mark));
+        lifetime
+            .mark()
+            .inspect(|&mark| object.set_annotation(marks::LIFETIME, mark));
     }
 
     /// The object to apply, still without its digest.
@@ -76,11 +88,19 @@ impl Applier<'_> {
         live: Option<&Record>,
     ) -> Result<Value, Failure> {
         let mut object = planned.object.clone();
-        object.map_at(&["metadata"]).retain(|key, _| PLANNED_METADATA.contains(&key.as_str()));
+        object
+            .map_at(&["metadata"])
+            .retain(|key, _| PLANNED_METADATA.contains(&key.as_str()));
         // A plan may have been made from an observed object.
         let annotations = object.map_at(&["metadata", "annotations"]);
         annotations.retain(|key, _| {
-            ![marks::LIFETIME, marks::APPLIED, marks::ADOPTED, marks::COPIES].contains(&key.as_str())
+            ![
+                marks::LIFETIME,
+                marks::APPLIED,
+                marks::ADOPTED,
+                marks::COPIES,
+            ]
+            .contains(&key.as_str())
         });
 
         let lifetime = self.lifetime(planned, live);
@@ -104,16 +124,21 @@ pub(super) fn keep_immutable_fields(desired: &mut Value, live: &Value) {
         .flat_map(|(_, pointers)| *pointers);
     for pointer in pointers {
         let path: Vec<_> = pointer.split('/').skip(1).collect();
-        let Some((key, parents)) = path.split_last() else { continue };
+        let Some((key, parents)) = path.split_last() else {
+            continue;
+        };
         match live.pointer(pointer) {
             Some(value) => desired.map_at(parents).insert((*key).into(), value.clone()),
             None => desired.map_at(parents).remove(*key),
         };
     }
-    if let Some(selected) =
-        live["spec"]["selector"]["matchLabels"].as_object().filter(|_| live.pod_path().is_some())
+    if let Some(selected) = live["spec"]["selector"]["matchLabels"]
+        .as_object()
+        .filter(|_| live.pod_path().is_some())
     {
-        desired.map_at(&["spec", "template", "metadata", "labels"]).extend(selected.clone());
+        desired
+            .map_at(&["spec", "template", "metadata", "labels"])
+            .extend(selected.clone());
     }
 }
 

@@ -18,22 +18,37 @@ impl Applier<'_> {
             Step::Create(desired) => {
                 let resource = resource().await?;
                 let create = self.send(&resource, planned, desired);
-                children.write(&id, true, self.with_status(&resource, planned, create)).await?;
+                children
+                    .write(&id, true, self.with_status(&resource, planned, create))
+                    .await?;
                 tracing::debug!(object = %id, "created");
             }
-            Step::Update { live, desired, is_repair, hands_over } => {
+            Step::Update {
+                live,
+                desired,
+                is_repair,
+                hands_over,
+            } => {
                 let resource = resource().await?;
                 if *hands_over {
                     self.hand_over(&resource, live).await?;
                 }
                 // Rare steps make this future large, and every reconcile would carry it.
                 let update = Box::pin(self.update(&resource, planned, live, desired, *is_repair));
-                children.write(&id, true, self.with_status(&resource, planned, update)).await?;
+                children
+                    .write(&id, true, self.with_status(&resource, planned, update))
+                    .await?;
                 tracing::debug!(object = %id, "{}", if *is_repair { "repaired" } else { "updated" });
             }
             Step::Mark(patch) => {
                 let resource = resource().await?;
-                children.write(&id, false, api.patch_raw(&resource, &id, Patch::Merge(patch))).await?;
+                children
+                    .write(
+                        &id,
+                        false,
+                        api.patch_raw(&resource, &id, Patch::Merge(patch)),
+                    )
+                    .await?;
                 tracing::debug!(object = %id, "updated");
             }
             Step::Settled | Step::Going | Step::Theirs | Step::Conflict(_) => {}
@@ -53,12 +68,31 @@ impl Applier<'_> {
         if !has_status || !resource.has_status || resource.kind.builtin().is_some() {
             return Ok(answer);
         }
-        self.cluster.api().patch_raw(resource, &planned.id(), Patch::Status(&json!({"status": status}))).await
+        self.cluster
+            .api()
+            .patch_raw(
+                resource,
+                &planned.id(),
+                Patch::Status(&json!({"status": status})),
+            )
+            .await
     }
 
-    async fn send(&self, resource: &Resource, planned: &Planned, object: &Value) -> Result<Raw, Error> {
-        let apply = Patch::Apply { object, manager: FIELD_MANAGER, force: planned.force };
-        self.cluster.api().patch_raw(resource, &planned.id(), apply).await
+    async fn send(
+        &self,
+        resource: &Resource,
+        planned: &Planned,
+        object: &Value,
+    ) -> Result<Raw, Error> {
+        let apply = Patch::Apply {
+            object,
+            manager: FIELD_MANAGER,
+            force: planned.force,
+        };
+        self.cluster
+            .api()
+            .patch_raw(resource, &planned.id(), apply)
+            .await
     }
 
     async fn update(
@@ -89,7 +123,10 @@ impl Applier<'_> {
         is_chosen: fn(&Value) -> bool,
     ) -> Result<(), Error> {
         let api = self.cluster.api();
-        let Some(live) = api.get(resource, record.id()).await?.filter(|live| live.uid() == &*record.uid)
+        let Some(live) = api
+            .get(resource, record.id())
+            .await?
+            .filter(|live| live.uid() == &*record.uid)
         else {
             return Ok(());
         };
@@ -103,7 +140,8 @@ impl Applier<'_> {
             // Cached too: if the apply then fails, this write's echo must not count as a new edit.
             self.cluster.0.children.wrote(
                 record.id(),
-                &api.patch_raw(resource, record.id(), Patch::Merge(&patch)).await?,
+                &api.patch_raw(resource, record.id(), Patch::Merge(&patch))
+                    .await?,
                 false,
             );
         }
@@ -123,7 +161,11 @@ impl Applier<'_> {
             .patch_raw(
                 resource,
                 record.id(),
-                Patch::Apply { object: &object, manager: HANDOVER_MANAGER, force: false },
+                Patch::Apply {
+                    object: &object,
+                    manager: HANDOVER_MANAGER,
+                    force: false,
+                },
             )
             .await
             .map(drop)

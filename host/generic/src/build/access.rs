@@ -23,11 +23,17 @@ impl Builder<'_> {
 
     pub(super) fn binding(&self, stub: &Value) -> Result<Value, Failure> {
         let role = &self.fields["roleRef"];
-        let home = stub.namespace().or(self.owner.namespace()).unwrap_or("default");
+        let home = stub
+            .namespace()
+            .or(self.owner.namespace())
+            .unwrap_or("default");
         let subject = |subject: &Value| {
             let kind = or(&subject["kind"], "ServiceAccount");
-            let (namespace, group) =
-                if kind == "ServiceAccount" { (Some(home), None) } else { (None, Some(RBAC_GROUP)) };
+            let (namespace, group) = if kind == "ServiceAccount" {
+                (Some(home), None)
+            } else {
+                (None, Some(RBAC_GROUP))
+            };
             json!({
                 "kind": kind,
                 "name": subject["name"],
@@ -57,7 +63,10 @@ impl Builder<'_> {
     fn copied_spec(&mut self, class: ProfileClass, key: &str) -> Result<Value, Failure> {
         let mut spec = self.source["spec"].clone();
         let own = self.profiled(class, self.fields)?;
-        merge_patch(&mut spec, &own.get(key).map_or(json!({}), |value| json!({key: value})));
+        merge_patch(
+            &mut spec,
+            &own.get(key).map_or(json!({}), |value| json!({key: value})),
+        );
         Ok(json!({"spec": spec}))
     }
 }

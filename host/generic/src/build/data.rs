@@ -13,7 +13,9 @@ impl Builder<'_> {
 
     pub(super) fn config_map(&self) -> Value {
         let mut data = self.source["data"].clone();
-        self.fields.get("data").inspect(|own| merge_patch(&mut data, own));
+        self.fields
+            .get("data")
+            .inspect(|own| merge_patch(&mut data, own));
         json!({"data": data, "binaryData": self.source["binaryData"]})
     }
 
@@ -30,8 +32,12 @@ impl Builder<'_> {
 
     /// A literal `""` asks for no class at all. A template that came out empty leaves the default one.
     pub(super) fn storage_class<'v>(&self, key: &str, holder: &'v Value) -> Option<&'v str> {
-        let is_literally_empty =
-            self.resource.fields.get(key).constant().is_some_and(|written| written == "");
+        let is_literally_empty = self
+            .resource
+            .fields
+            .get(key)
+            .constant()
+            .is_some_and(|written| written == "");
         filled(&holder[key]).or(is_literally_empty.then_some(""))
     }
 

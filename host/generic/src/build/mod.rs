@@ -27,7 +27,8 @@ pub(crate) struct Builder<'a> {
 
 /// An object with nothing but its identity.
 pub(crate) fn stub(kind: &Kind, namespace: Option<&str>, name: &str) -> Value {
-    let mut stub = json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}});
+    let mut stub =
+        json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}});
     namespace.inspect(|&namespace| stub["metadata"]["namespace"] = namespace.into());
     stub
 }
@@ -39,7 +40,11 @@ pub(crate) fn filled(value: &Value) -> Option<&str> {
 
 /// `value` if it is set and not empty, else `default`.
 fn or(value: &Value, default: impl Into<Value>) -> Value {
-    if value.is_null() || value == "" { default.into() } else { value.clone() }
+    if value.is_null() || value == "" {
+        default.into()
+    } else {
+        value.clone()
+    }
 }
 
 /// A list made from another, or null if that would be empty.
@@ -48,7 +53,11 @@ fn each(list: &Value, make: impl FnMut(&Value) -> Value) -> Value {
 }
 
 fn non_empty(items: Vec<Value>) -> Value {
-    if items.is_empty() { Value::Null } else { items.into() }
+    if items.is_empty() {
+        Value::Null
+    } else {
+        items.into()
+    }
 }
 
 fn drop_nulls(value: &mut Value) {
@@ -93,8 +102,11 @@ impl Builder<'_> {
             Block::Hpa => self.hpa()?,
             Block::Pdb => self.pdb()?,
         };
-        let metadata =
-            if self.resource.block == Block::Custom { &self.fields["metadata"] } else { self.fields };
+        let metadata = if self.resource.block == Block::Custom {
+            &self.fields["metadata"]
+        } else {
+            self.fields
+        };
         for key in ["labels", "annotations"]
             .into_iter()
             .filter(|&key| body["metadata"][key].is_null())
@@ -118,18 +130,23 @@ impl Builder<'_> {
 
     /// The profile that `block` names, or null.
     fn profile(&mut self, class: ProfileClass, block: &Value) -> Result<Value, Failure> {
-        let Some(name) = filled(&block["profile"]) else { return Ok(Value::Null) };
+        let Some(name) = filled(&block["profile"]) else {
+            return Ok(Value::Null);
+        };
         match (self.profiles.get(class, name), class) {
             (Some(profile), _) => Ok(profile.clone()),
             // Published Motifs default to `standard`, which is not a resource profile.
             (None, ProfileClass::Resources | ProfileClass::Probes) => {
-                let event = Event::warning("UnknownProfile", self.profiles.explain_unknown(class, name));
+                let event =
+                    Event::warning("UnknownProfile", self.profiles.explain_unknown(class, name));
                 if !self.events.contains(&event) {
                     self.events.push(event);
                 }
                 Ok(Value::Null)
             }
-            (None, _) => Err(Failure::permanent(self.profiles.explain_unknown(class, name))),
+            (None, _) => Err(Failure::permanent(
+                self.profiles.explain_unknown(class, name),
+            )),
         }
     }
 

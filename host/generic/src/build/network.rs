@@ -8,14 +8,29 @@ use super::{Builder, drop_nulls, each, filled, non_empty, or};
 
 /// The entry's single `port`, then its `ports`.
 pub(super) fn all_ports(fields: &Value) -> Vec<&Value> {
-    fields.get("port").map(|_| fields).into_iter().chain(fields["ports"].items()).collect()
+    fields
+        .get("port")
+        .map(|_| fields)
+        .into_iter()
+        .chain(fields["ports"].items())
+        .collect()
 }
 
 /// An item's own name. Where there are several ports, Kubernetes wants every one named.
-pub(super) fn port_name(fields: &Value, port: &Value, number: &Value, count: usize) -> Option<String> {
+pub(super) fn port_name(
+    fields: &Value,
+    port: &Value,
+    number: &Value,
+    count: usize,
+) -> Option<String> {
     let own = filled(&port["name"]).filter(|_| !std::ptr::eq(fields, port));
     own.map(Into::into).or_else(|| {
-        (count > 1).then(|| format!("{}-{number}", or(&port["protocol"], "TCP").text().to_lowercase()))
+        (count > 1).then(|| {
+            format!(
+                "{}-{number}",
+                or(&port["protocol"], "TCP").text().to_lowercase()
+            )
+        })
     })
 }
 
@@ -47,8 +62,9 @@ impl Builder<'_> {
         let (fields, tls) = (self.fields, &self.fields["tls"]);
         let host = filled(&fields["host"]);
         let port = self.required(fields, "servicePort")?;
-        let has_tls =
-            tls["create"] == true || filled(&tls["secretName"]).is_some() || !tls["hosts"].items().is_empty();
+        let has_tls = tls["create"] == true
+            || filled(&tls["secretName"]).is_some()
+            || !tls["hosts"].items().is_empty();
         let tls = has_tls.then(|| {
             json!([{
                 "secretName": or(&tls["secretName"], format!("{}-tls", self.owner.name())),
@@ -72,7 +88,9 @@ impl Builder<'_> {
     pub(super) fn network_policy(&mut self) -> Result<Value, Failure> {
         let own = self.profiled(ProfileClass::NetworkPolicies, self.fields)?;
         let selector = |labels: &Value| {
-            labels.as_object().map(|map| json!({"matchLabels": (!map.is_empty()).then_some(map)}))
+            labels
+                .as_object()
+                .map(|map| json!({"matchLabels": (!map.is_empty()).then_some(map)}))
         };
         let peer = |peer: &Value| {
             json!({

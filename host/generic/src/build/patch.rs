@@ -5,7 +5,8 @@ use serde_json::Value;
 
 /// Like a JSON merge patch, except that a list whose items all have a `name` merges by it.
 pub(crate) fn apply_patch(target: &mut Value, patch: &Value) {
-    let is_named = |items: &[Value]| !items.is_empty() && items.iter().all(|item| item["name"].is_string());
+    let is_named =
+        |items: &[Value]| !items.is_empty() && items.iter().all(|item| item["name"].is_string());
     match (target, patch) {
         (target, Value::Object(changes)) => {
             let map = target.map_at(&[]);
@@ -23,7 +24,9 @@ pub(crate) fn apply_patch(target: &mut Value, patch: &Value) {
                 // One volume may be mounted twice, so a mount is known by its path too.
                 let is_same = |item: &&mut Value| {
                     item["name"] == change["name"]
-                        && change.get("mountPath").is_none_or(|path| item["mountPath"] == *path)
+                        && change
+                            .get("mountPath")
+                            .is_none_or(|path| item["mountPath"] == *path)
                 };
                 match items.iter_mut().take(built).find(is_same) {
                     Some(item) => apply_patch(item, change),

@@ -13,7 +13,10 @@ use super::{
 use crate::selectors;
 
 /// Each key of `envFrom`, and how one variable refers to such an object.
-const ENV_SOURCES: [(&str, &str); 2] = [("secretRef", "secretKeyRef"), ("configMapRef", "configMapKeyRef")];
+const ENV_SOURCES: [(&str, &str); 2] = [
+    ("secretRef", "secretKeyRef"),
+    ("configMapRef", "configMapKeyRef"),
+];
 
 impl Builder<'_> {
     /// A pod's `metadata` and `spec`.
@@ -58,11 +61,14 @@ impl Builder<'_> {
             })
         });
         let own_mounts = fields["volumeMounts"].items();
-        let claim_mounts =
-            claim_mounts.filter(|claim| own_mounts.iter().all(|own| own["mountPath"] != claim["mountPath"]));
-        let explicit = fields
-            .get("resources")
-            .map(|resources| json!({"requests": resources["requests"], "limits": resources["limits"]}));
+        let claim_mounts = claim_mounts.filter(|claim| {
+            own_mounts
+                .iter()
+                .all(|own| own["mountPath"] != claim["mountPath"])
+        });
+        let explicit = fields.get("resources").map(
+            |resources| json!({"requests": resources["requests"], "limits": resources["limits"]}),
+        );
 
         Ok(json!({
             "name": container_name(workload.name()),
@@ -100,8 +106,16 @@ impl Builder<'_> {
                 }));
             }
         }
-        let uses: Vec<_> =
-            self.resource.uses.iter().map(|(name, kind, contract)| Used { name, kind, contract }).collect();
+        let uses: Vec<_> = self
+            .resource
+            .uses
+            .iter()
+            .map(|(name, kind, contract)| Used {
+                name,
+                kind,
+                contract,
+            })
+            .collect();
         let own: Vec<_> = env.iter().map(|variable| variable["name"].text()).collect();
         let injected = injected(self.owner.name(), &uses, &own).map_err(Failure::permanent)?;
         env.extend(injected.iter().map(|variable| variable.to_env()));
@@ -110,8 +124,10 @@ impl Builder<'_> {
 
     fn env_from(&self) -> Value {
         let whole = ENV_SOURCES.into_iter().flat_map(|(key, _)| {
-            let sources =
-                self.fields["envFrom"][key].items().iter().filter(|source| source.get("keys").is_none());
+            let sources = self.fields["envFrom"][key]
+                .items()
+                .iter()
+                .filter(|source| source.get("keys").is_none());
             sources.map(move |source| {
                 json!({
                     "prefix": filled(&source["prefix"]),
@@ -123,15 +139,25 @@ impl Builder<'_> {
     }
 
     fn probe(&mut self, name: &str, ports: &Value) -> Result<Value, Failure> {
-        let Some(written) = self.fields["probes"].get(name) else { return Ok(Value::Null) };
-        let mut probe = self.profiles.get(ProfileClass::Probes, "standard").cloned().unwrap_or_default();
+        let Some(written) = self.fields["probes"].get(name) else {
+            return Ok(Value::Null);
+        };
+        let mut probe = self
+            .profiles
+            .get(ProfileClass::Probes, "standard")
+            .cloned()
+            .unwrap_or_default();
         merge_patch(&mut probe, &self.profiled(ProfileClass::Probes, written)?);
-        probe.map_at(&[]).retain(|key, _| !["type", "path", "port", "command"].contains(&key.as_str()));
+        probe
+            .map_at(&[])
+            .retain(|key, _| !["type", "path", "port", "command"].contains(&key.as_str()));
 
         let port = || {
             let port = written.get("port").or(ports[0].get("containerPort"));
             port.ok_or_else(|| {
-                Failure::permanent(format!("probes.{name} needs a port, its own or the container's"))
+                Failure::permanent(format!(
+                    "probes.{name} needs a port, its own or the container's"
+                ))
             })
         };
         let implied = if written.get("command").is_some() {
@@ -141,7 +167,9 @@ impl Builder<'_> {
         };
         match filled(&written["type"]).unwrap_or(implied) {
             "exec" => probe["exec"] = json!({"command": self.required(written, "command")?}),
-            "http" => probe["httpGet"] = json!({"path": or(&written["path"], "/"), "port": port()?}),
+            "http" => {
+                probe["httpGet"] = json!({"path": or(&written["path"], "/"), "port": port()?})
+            }
             _ => probe["tcpSocket"] = json!({"port": port()?}),
         }
         Ok(probe)
@@ -162,5 +190,7 @@ fn volume(written: &Value) -> Value {
 /// An image without its tag or digest. A colon before the last slash is a registry's port.
 fn repository(image: &str) -> &str {
     let name = image.rfind('/').unwrap_or(0);
-    image[name..].find([':', '@']).map_or(image, |end| &image[..name + end])
+    image[name..]
+        .find([':', '@'])
+        .map_or(image, |end| &image[..name + end])
 }

@@ -11,7 +11,9 @@ impl Builder<'_> {
     pub(super) fn replicated(&mut self, stub: &Value) -> Result<Value, Failure> {
         let replicas = self.fields["replicas"].as_i64().unwrap_or(1);
         if replicas < 0 {
-            return Err(Failure::permanent(format!("replicas: {replicas} is negative")));
+            return Err(Failure::permanent(format!(
+                "replicas: {replicas} is negative"
+            )));
         }
         let mut body = json!({"spec": {
             "replicas": replicas,
@@ -42,8 +44,11 @@ impl Builder<'_> {
                 },
             }))
         };
-        let claims =
-            fields["volumeClaimTemplates"].items().iter().map(claim).collect::<Result<_, Failure>>()?;
+        let claims = fields["volumeClaimTemplates"]
+            .items()
+            .iter()
+            .map(claim)
+            .collect::<Result<_, Failure>>()?;
         let rolling = self.profiled(ProfileClass::RollingUpdate, &fields["rollingUpdate"])?;
         // A StatefulSet cannot surge, so it refuses to roll with none unavailable.
         let unavailable = rolling.get("maxUnavailable").filter(|count| **count != 0);

@@ -38,29 +38,50 @@ impl Loader<'_> {
             self.gather(&mut drafts, more.unwrap_or_default());
             first = first.or(document);
         }
-        let about =
-            |key| first.as_ref().and_then(|document| document.text(key)).unwrap_or_default().to_owned();
+        let about = |key| {
+            first
+                .as_ref()
+                .and_then(|document| document.text(key))
+                .unwrap_or_default()
+                .to_owned()
+        };
         let (name, version) = (about("metadata.name"), about("metadata.version"));
 
         let order = self.start_order(&drafts);
         let identities = self.identities(&drafts);
-        let entries: Vec<_> =
-            order.into_iter().filter_map(|draft| self.entry(draft, &identities)).map(Arc::new).collect();
+        let entries: Vec<_> = order
+            .into_iter()
+            .filter_map(|draft| self.entry(draft, &identities))
+            .map(Arc::new)
+            .collect();
         self.check_target_names(&drafts);
         self.check_profile_uses(
-            &entries.iter().map(|entry| entry.logic.profiles.clone()).collect::<Vec<_>>(),
+            &entries
+                .iter()
+                .map(|entry| entry.logic.profiles.clone())
+                .collect::<Vec<_>>(),
         );
-        Katalog { name, version, entries }
+        Katalog {
+            name,
+            version,
+            entries,
+        }
     }
 
     fn compose(&mut self, path: &Path, asked_at: Option<Span>) -> Option<(Rc<Node>, Vec<Draft>)> {
-        let document =
-            Rc::new(self.document(path, asked_at, &[("Katalog", KATALOG), ("Komposer", KOMPOSER)])?);
+        let document = Rc::new(self.document(
+            path,
+            asked_at,
+            &[("Katalog", KATALOG), ("Komposer", KOMPOSER)],
+        )?);
         let mut drafts = Vec::new();
         self.within(path, asked_at, |loader| {
             for file in document.list("imports.files") {
                 let imported = loader.compose(&loader.path_of(file), Some(file.span));
-                loader.gather(&mut drafts, imported.map(|(_, drafts)| drafts).unwrap_or_default());
+                loader.gather(
+                    &mut drafts,
+                    imported.map(|(_, drafts)| drafts).unwrap_or_default(),
+                );
             }
         })?;
         for pair in document.pairs_at("spec.crds") {
@@ -77,9 +98,12 @@ impl Loader<'_> {
             }
         }
         if drafts.is_empty() && !self.has_errors() {
-            self.error(document.span, "there are no entries").help("add one under `spec.crds`");
+            self.error(document.span, "there are no entries")
+                .help("add one under `spec.crds`");
         }
-        drafts.iter_mut().for_each(|draft| draft.documents.push(document.clone()));
+        drafts
+            .iter_mut()
+            .for_each(|draft| draft.documents.push(document.clone()));
         Some((document, drafts))
     }
 
@@ -88,8 +112,11 @@ impl Loader<'_> {
             match drafts.iter().find(|known| known.name == draft.name) {
                 Some(known) => {
                     let other = self.files[known.span.file].path.display().to_string();
-                    self.error(draft.span, format!("the entry `{}` is also declared in {other}", draft.name))
-                        .help("rename one of them");
+                    self.error(
+                        draft.span,
+                        format!("the entry `{}` is also declared in {other}", draft.name),
+                    )
+                    .help("rename one of them");
                 }
                 None => drafts.push(draft),
             }

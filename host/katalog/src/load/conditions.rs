@@ -11,7 +11,15 @@ use crate::{
     node::Node,
 };
 
-const DAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const DAYS: [&str; 7] = [
+    "monday",
+    "tuesday",
+    "wednesday",
+    "thursday",
+    "friday",
+    "saturday",
+    "sunday",
+];
 
 impl Loader<'_> {
     /// The `when`, `or` and `anyOf` keys of a block.
@@ -21,7 +29,11 @@ impl Loader<'_> {
 
     /// With `literals`, a plain `field` that is not rooted in the context is its own value.
     pub(super) fn conditions_with(&mut self, block: &Node, literals: bool) -> Conditions {
-        let all = block.list("when").iter().map(|item| self.condition(item, literals)).collect();
+        let all = block
+            .list("when")
+            .iter()
+            .map(|item| self.condition(item, literals))
+            .collect();
         let any = block
             .list("or")
             .iter()
@@ -33,20 +45,25 @@ impl Loader<'_> {
 
     pub(super) fn condition(&mut self, node: &Node, literals: bool) -> Condition {
         let checks = self.checks(node);
-        if let Some(field) =
-            node.get("field").filter(|_| checks.iter().any(|(operator, _)| *operator == Operator::Unique))
-        {
+        if let Some(field) = node.get("field").filter(|_| {
+            checks
+                .iter()
+                .any(|(operator, _)| *operator == Operator::Unique)
+        }) {
             if self.syntax(field.span).marks(field.as_text()) {
                 self.error(field.span, "`unique` needs a path, not a template")
                     .help("write it as `spec.host`");
             }
-            self.scope.unique_paths.insert(field.as_text().trim_start_matches('.').into());
+            self.scope
+                .unique_paths
+                .insert(field.as_text().trim_start_matches('.').into());
         }
         let mut tests = Vec::new();
         match node.get("field") {
-            Some(field) if checks.is_empty() => {
-                tests.push(Test::Field(self.subject(field, literals), vec![(Operator::Exists, Tree::Absent)]))
-            }
+            Some(field) if checks.is_empty() => tests.push(Test::Field(
+                self.subject(field, literals),
+                vec![(Operator::Exists, Tree::Absent)],
+            )),
             Some(field) => tests.push(Test::Field(self.subject(field, literals), checks)),
             None if !checks.is_empty() => self
                 .error(node.span, "`field` is missing")
@@ -54,15 +71,24 @@ impl Loader<'_> {
             None => {}
         }
         tests.extend(node.get("time").map(|time| {
-            Test::Time(self.minutes(time, "after", 0), self.minutes(time, "before", 24 * 60 - 1))
+            Test::Time(
+                self.minutes(time, "after", 0),
+                self.minutes(time, "before", 24 * 60 - 1),
+            )
         }));
         tests.extend(node.get("dayOfWeek").map(|days| self.days(days)));
-        tests.extend(node.get("cron").and_then(|cron| self.cron(cron, duration(node, "duration"))));
+        tests.extend(
+            node.get("cron")
+                .and_then(|cron| self.cron(cron, duration(node, "duration"))),
+        );
         if tests.is_empty() && !self.has_errors() {
             self.error(node.span, "this condition tests nothing")
                 .help("give it a `field`, `time`, `dayOfWeek` or `cron`");
         }
-        Condition { tests, negate: node.flag("negate").unwrap_or(false) }
+        Condition {
+            tests,
+            negate: node.flag("negate").unwrap_or(false),
+        }
     }
 
     fn subject(&mut self, field: &Node, literals: bool) -> Subject {
@@ -71,11 +97,19 @@ impl Loader<'_> {
         }
         let path = field.as_text().trim_start_matches('.');
         let steps: Vec<_> = path.split('.').collect();
-        if path.contains('[') && steps.first().is_some_and(|root| self.scope.is_context_root(root)) {
+        if path.contains('[')
+            && steps
+                .first()
+                .is_some_and(|root| self.scope.is_context_root(root))
+        {
             self.error(field.span, "a path has no brackets")
                 .help("join all steps with dots, as in `spec.hosts.0`");
         }
-        if literals && !steps.first().is_some_and(|root| self.scope.is_context_root(root)) {
+        if literals
+            && !steps
+                .first()
+                .is_some_and(|root| self.scope.is_context_root(root))
+        {
             self.warn(
                 field.span,
                 format!("`{path}` is not a path in the context, so it is taken as literal text"),
@@ -105,14 +139,24 @@ impl Loader<'_> {
             (None, None) => {}
             (None, Some(value)) => checks.push((Operator::Equals, self.tree(value))),
             (Some(name), value) => match (Operator::named(name.as_text()), value) {
-                (Some(operator), Some(value)) => checks.push((operator, self.operand(operator, value))),
-                (Some(operator), None) if !operator.takes_operand() => checks.push((operator, Tree::Absent)),
+                (Some(operator), Some(value)) => {
+                    checks.push((operator, self.operand(operator, value)))
+                }
+                (Some(operator), None) if !operator.takes_operand() => {
+                    checks.push((operator, Tree::Absent))
+                }
                 (Some(_), None) => self
-                    .error(name.span, format!("`{}` needs something to compare with", name.as_text()))
+                    .error(
+                        name.span,
+                        format!("`{}` needs something to compare with", name.as_text()),
+                    )
                     .help("add `value:`"),
                 (None, _) => self
                     .error(name.span, format!("unknown operator `{}`", name.as_text()))
-                    .suggest(name.as_text(), Operator::NAMES.iter().map(|(name, _)| *name)),
+                    .suggest(
+                        name.as_text(),
+                        Operator::NAMES.iter().map(|(name, _)| *name),
+                    ),
             },
         }
         checks
@@ -124,8 +168,12 @@ impl Loader<'_> {
         if matches!(tree, Tree::Constant(_)) {
             let is_number = |text: &str| text.trim().parse::<f64>().is_ok();
             let wanted = match operator {
-                Regex => regex::Regex::new(node.as_text()).err().map(|_| "a regular expression"),
-                Greater | Less | AtLeast | AtMost => (!is_number(node.as_text())).then_some("a number"),
+                Regex => regex::Regex::new(node.as_text())
+                    .err()
+                    .map(|_| "a regular expression"),
+                Greater | Less | AtLeast | AtMost => {
+                    (!is_number(node.as_text())).then_some("a number")
+                }
                 Between | NotBetween => {
                     let bounds = node
                         .as_text()
@@ -136,35 +184,58 @@ impl Loader<'_> {
                 _ => None,
             };
             if let Some(wanted) = wanted {
-                self.error(node.span, format!("expected {wanted}, found {}", node.describe()));
+                self.error(
+                    node.span,
+                    format!("expected {wanted}, found {}", node.describe()),
+                );
             }
         }
         tree
     }
 
     fn minutes(&mut self, time: &Node, key: &str, default: u16) -> u16 {
-        let Some(node) = time.get(key) else { return default };
+        let Some(node) = time.get(key) else {
+            return default;
+        };
         clock_minutes(node.as_text()).unwrap_or_else(|| {
-            self.error(node.span, format!("expected a time such as \"09:30\", found {}", node.describe()));
+            self.error(
+                node.span,
+                format!(
+                    "expected a time such as \"09:30\", found {}",
+                    node.describe()
+                ),
+            );
             default
         })
     }
 
     fn days(&mut self, node: &Node) -> Test {
         let mut days = [true; 7];
-        let mut restrict =
-            |keep: &dyn Fn(usize) -> bool| days.iter_mut().enumerate().for_each(|(day, on)| *on &= keep(day));
+        let mut restrict = |keep: &dyn Fn(usize) -> bool| {
+            days.iter_mut()
+                .enumerate()
+                .for_each(|(day, on)| *on &= keep(day))
+        };
         for pair in node.pairs() {
-            let words =
-                pair.value.items().iter().chain([&pair.value]).flat_map(|item| item.as_text().split(','));
-            let words = words.map(|word| word.trim().to_lowercase()).filter(|word| !word.is_empty());
+            let words = pair
+                .value
+                .items()
+                .iter()
+                .chain([&pair.value])
+                .flat_map(|item| item.as_text().split(','));
+            let words = words
+                .map(|word| word.trim().to_lowercase())
+                .filter(|word| !word.is_empty());
             match (pair.key.as_str(), node.flag(&pair.key)) {
                 (key, Some(flag)) => restrict(&|day| (day < 5) == (flag == (key == "weekday"))),
                 (key, None) => {
                     let listed = words.filter_map(|word| {
-                        let day = DAYS.iter().position(|day| word.len() >= 3 && day.starts_with(&word));
+                        let day = DAYS
+                            .iter()
+                            .position(|day| word.len() >= 3 && day.starts_with(&word));
                         if day.is_none() {
-                            self.error(pair.value.span, format!("unknown day `{word}`")).suggest(&word, DAYS);
+                            self.error(pair.value.span, format!("unknown day `{word}`"))
+                                .suggest(&word, DAYS);
                         }
                         day
                     });
@@ -177,7 +248,9 @@ impl Loader<'_> {
     }
 
     fn cron(&mut self, node: &Node, window: Option<Duration>) -> Option<Test> {
-        let window = window.or(self.scope.cron_window).unwrap_or(Duration::from_secs(60));
+        let window = window
+            .or(self.scope.cron_window)
+            .unwrap_or(Duration::from_secs(60));
         let cron = node.as_text().parse::<Cron>().map_err(|error| {
             self.error(node.span, format!("invalid schedule: {error}"))
                 .help("write five fields, as in \"0 9 * * 1-5\"");

@@ -18,8 +18,10 @@ const MAX_NOTE_DEPTH: usize = 16;
 impl Loader<'_> {
     /// Starts an entry's scope. Later definitions win: `spec.imports`, the Katalog, then any Komposer.
     pub(super) fn enter(&mut self, draft: &Draft, schema: Arc<Schema>) {
-        self.scope =
-            Scope { forces_conflicts: draft.node.flag("forceConflict").unwrap_or(true), ..Scope::default() };
+        self.scope = Scope {
+            forces_conflicts: draft.node.flag("forceConflict").unwrap_or(true),
+            ..Scope::default()
+        };
         let mut sources = Vec::new();
         for document in &draft.documents {
             for import in document.list("spec.imports") {
@@ -36,7 +38,9 @@ impl Loader<'_> {
                 .filter_map(|key| Some((key.into(), document.get(key)?.clone())));
             sources.push(Node::map(document.span, own));
         }
-        sources.iter().for_each(|source| self.scope.digest.update(source.to_json().to_string()));
+        sources
+            .iter()
+            .for_each(|source| self.scope.digest.update(source.to_json().to_string()));
         self.define_profiles(&sources);
         self.define_notes(&sources);
         // Notes serve every entry, so one entry's schema cannot judge them.
@@ -48,7 +52,9 @@ impl Loader<'_> {
         for source in sources {
             for (key, class) in ProfileClass::KEYS {
                 for mut profile in source.list(&format!("profiles.{key}")).iter().cloned() {
-                    let Some(name) = profile.remove("name") else { continue };
+                    let Some(name) = profile.remove("name") else {
+                        continue;
+                    };
                     profile.remove("description");
                     match self.tree(&profile).constant() {
                         Some(value) => profiles.insert(*class, name.value.as_text(), value),
@@ -66,22 +72,33 @@ impl Loader<'_> {
     pub(super) fn check_profile_uses(&mut self, scopes: &[Arc<Profiles>]) {
         let Some(first) = scopes.first() else { return };
         for (class, name, span) in std::mem::take(&mut self.profile_uses) {
-            if name.is_empty() || scopes.iter().any(|profiles| profiles.get(class, &name).is_some()) {
+            if name.is_empty()
+                || scopes
+                    .iter()
+                    .any(|profiles| profiles.get(class, &name).is_some())
+            {
                 continue;
             }
             let message = first.explain_unknown(class, &name);
             if class == ProfileClass::Resources && name.eq_ignore_ascii_case("standard") {
-                self.warn(span, message).help("as in Orkestra, `standard` sets no resources");
+                self.warn(span, message)
+                    .help("as in Orkestra, `standard` sets no resources");
             } else {
-                self.error(span, message).help("use one of those, or declare it under `profiles`");
+                self.error(span, message)
+                    .help("use one of those, or declare it under `profiles`");
             }
         }
     }
 
     fn define_notes(&mut self, sources: &[Node]) {
         let mut written = BTreeMap::new();
-        for note in sources.iter().flat_map(|source| source.list("notes.functions")) {
-            let Some((name, expression)) = note.get("name").zip(note.get("expression")) else { continue };
+        for note in sources
+            .iter()
+            .flat_map(|source| source.list("notes.functions"))
+        {
+            let Some((name, expression)) = note.get("name").zip(note.get("expression")) else {
+                continue;
+            };
             let text = name.as_text();
             if text.starts_with(|c: char| c.is_ascii_alphabetic())
                 && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -94,8 +111,10 @@ impl Loader<'_> {
         }
         self.scope.note_names = written.keys().cloned().collect();
         self.scope.allows_random = true;
-        let notes: UserNotes =
-            written.iter().filter_map(|(name, node)| Some((name.clone(), self.parse(node)?))).collect();
+        let notes: UserNotes = written
+            .iter()
+            .filter_map(|(name, node)| Some((name.clone(), self.parse(node)?)))
+            .collect();
         self.scope.allows_random = false;
         self.scope.note_roots = std::mem::take(&mut self.scope.roots);
 
@@ -104,10 +123,15 @@ impl Loader<'_> {
         for _ in 0..MAX_NOTE_DEPTH {
             let unsettled: Vec<_> = open.iter().map(|&(name, _)| name).collect();
             for (name, note) in open.extract_if(.., |(_, note)| {
-                !note.references().calls.iter().any(|callee| unsettled.contains(&callee))
+                !note
+                    .references()
+                    .calls
+                    .iter()
+                    .any(|callee| unsettled.contains(&callee))
             }) {
                 let is_random = |callee: &String| {
-                    RANDOM_NOTES.contains(&callee.as_str()) || self.scope.random_notes.contains(callee)
+                    RANDOM_NOTES.contains(&callee.as_str())
+                        || self.scope.random_notes.contains(callee)
                 };
                 if note.references().calls.iter().any(is_random) {
                     self.scope.random_notes.insert(name.clone());

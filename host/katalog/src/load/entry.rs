@@ -29,18 +29,29 @@ impl Loader<'_> {
         let mut all = Identities::new();
         for draft in drafts.iter().filter(|draft| draft.is_enabled()) {
             if draft.name.is_empty()
-                || !draft.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+                || !draft
+                    .name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
             {
                 self.error(draft.span, "an entry's name is part of URLs")
                     .help("use only letters, digits, `-`, `_` and `.`");
             }
             let identity = self.identity(draft);
             let is_twin = |other: &Identity| {
-                identity.as_ref().is_some_and(|identity| identity.kind.same_kind(&other.kind))
+                identity
+                    .as_ref()
+                    .is_some_and(|identity| identity.kind.same_kind(&other.kind))
             };
-            if let Some((twin, _)) = all.iter().find(|(_, other)| other.as_ref().is_some_and(is_twin)) {
-                self.error(draft.span, format!("the entry `{twin}` already reconciles this kind"))
-                    .help("join the two, or tell their CRs apart with `serve.target`");
+            if let Some((twin, _)) = all
+                .iter()
+                .find(|(_, other)| other.as_ref().is_some_and(is_twin))
+            {
+                self.error(
+                    draft.span,
+                    format!("the entry `{twin}` already reconciles this kind"),
+                )
+                .help("join the two, or tell their CRs apart with `serve.target`");
             }
             all.insert(draft.name.clone(), identity);
         }
@@ -57,30 +68,48 @@ impl Loader<'_> {
         let versions = spec["versions"].items();
         let version = match node.text("apiTypes.version") {
             Some(name) => versions.iter().find(|version| version["name"] == name),
-            None => versions.iter().find(|version| version["storage"] == true).or(versions.first()),
+            None => versions
+                .iter()
+                .find(|version| version["storage"] == true)
+                .or(versions.first()),
         };
-        if let Some(written) = node.get("apiTypes.version").filter(|_| crd.is_some() && version.is_none()) {
+        if let Some(written) = node
+            .get("apiTypes.version")
+            .filter(|_| crd.is_some() && version.is_none())
+        {
             self.error(written.span, "`crdFile` has no such version")
                 .suggest(written.as_text(), versions.iter().map(|v| v["name"].text()));
         }
 
-        let name = node.text("apiTypes.kind").or(spec["names"]["kind"].as_str());
+        let name = node
+            .text("apiTypes.kind")
+            .or(spec["names"]["kind"].as_str());
         let group = node.text("apiTypes.group").or(spec["group"].as_str());
-        let version_name =
-            node.text("apiTypes.version").or(version.and_then(|version| version["name"].as_str()));
+        let version_name = node
+            .text("apiTypes.version")
+            .or(version.and_then(|version| version["name"].as_str()));
         let Some(kind) = name.and_then(|name| resolve_kind(name, group, version_name)) else {
             if !self.has_errors() {
                 self.error(
                     draft.span,
-                    format!("the entry `{}` does not say which kind it reconciles", draft.name),
+                    format!(
+                        "the entry `{}` does not say which kind it reconciles",
+                        draft.name
+                    ),
                 )
                 .help("add `crdFile`, or `apiTypes` with `group`, `version` and `kind`");
             }
             return None;
         };
         if kind.builtin().is_some() && node.pairs_at("labelSelector").is_empty() {
-            self.error(draft.span, format!("this entry would reconcile every {} in the cluster", kind.kind))
-                .help("a built-in kind needs a `labelSelector`");
+            self.error(
+                draft.span,
+                format!(
+                    "this entry would reconcile every {} in the cluster",
+                    kind.kind
+                ),
+            )
+            .help("a built-in kind needs a `labelSelector`");
         }
         let scope = spec["scope"]
             .as_str()
@@ -113,15 +142,20 @@ impl Loader<'_> {
         if all.len() > 1 || written.is_some() {
             let wanted = written.unwrap_or(&draft.name);
             all.retain(|crd| {
-                ["kind", "plural"]
-                    .iter()
-                    .any(|key| crd["spec"]["names"][key].text().eq_ignore_ascii_case(wanted))
+                ["kind", "plural"].iter().any(|key| {
+                    crd["spec"]["names"][key]
+                        .text()
+                        .eq_ignore_ascii_case(wanted)
+                })
             });
         }
         if all.is_empty() {
             self.error(
                 file.span,
-                format!("{} has no CustomResourceDefinition for this entry", path.display()),
+                format!(
+                    "{} has no CustomResourceDefinition for this entry",
+                    path.display()
+                ),
             )
             .help("among several, `apiTypes.kind` chooses one");
         }
@@ -130,7 +164,12 @@ impl Loader<'_> {
 
     pub(super) fn entry(&mut self, draft: &Draft, identities: &Identities) -> Option<Entry> {
         let (node, identity) = (&draft.node, identities.get(&draft.name)?.as_ref());
-        self.enter(draft, identity.map(|identity| identity.schema.clone()).unwrap_or_default());
+        self.enter(
+            draft,
+            identity
+                .map(|identity| identity.schema.clone())
+                .unwrap_or_default(),
+        );
         let no_box = Node::map(node.span, []);
         let operator_box = node.get("operatorBox").unwrap_or(&no_box);
 
@@ -138,39 +177,75 @@ impl Loader<'_> {
         let is_served = |target: &&Pair| {
             target.value.flag("enabled") != Some(false) && node.flag("serve.enabled") != Some(false)
         };
-        let targets = node.pairs_at("serve.target").iter().filter(is_served).map(|target| {
-            let own = target.value.get("operatorBox").map(|own| self.target_box(operator_box, own.clone()));
-            let keeps = |node: &Node, prefix: &str| {
-                node.flag(&format!("{prefix}apply.overrides.keepPreviousSurface"))
-            };
-            let made = Target {
-                logic: own.as_ref().map_or_else(
-                    || logic.clone(),
-                    |(merged, _)| Arc::new(self.logic(draft, merged, identities)),
-                ),
-                workers: own.and_then(|(_, workers)| workers),
-                keep_previous: keeps(&target.value, "").or(keeps(node, "serve.")).unwrap_or(false),
-            };
-            (target.key.clone(), made)
-        });
+        let targets = node
+            .pairs_at("serve.target")
+            .iter()
+            .filter(is_served)
+            .map(|target| {
+                let own = target
+                    .value
+                    .get("operatorBox")
+                    .map(|own| self.target_box(operator_box, own.clone()));
+                let keeps = |node: &Node, prefix: &str| {
+                    node.flag(&format!("{prefix}apply.overrides.keepPreviousSurface"))
+                };
+                let made = Target {
+                    logic: own.as_ref().map_or_else(
+                        || logic.clone(),
+                        |(merged, _)| Arc::new(self.logic(draft, merged, identities)),
+                    ),
+                    workers: own.and_then(|(_, workers)| workers),
+                    keep_previous: keeps(&target.value, "")
+                        .or(keeps(node, "serve."))
+                        .unwrap_or(false),
+                };
+                (target.key.clone(), made)
+            });
         let targets = targets.collect();
         let pool = self.pool(operator_box);
-        let autoscale =
-            operator_box.get("autoscale").map(|autoscale| self.autoscale(autoscale, &pool, identities));
-        let watches =
-            operator_box.list("watch").iter().filter_map(|watch| self.watch(watch, identities)).collect();
-        let wait = node.list("setup.wait").iter().filter_map(|wait| self.wait(wait, identities)).collect();
-        let paths = |path| node.list(path).iter().map(|file| self.path_of(file)).collect();
-        let setup = Setup { apply: paths("setup.apply"), wait, samples: paths("crFiles") };
-        let (label_selector, field_selector) =
-            (self.selector(node, "labelSelector"), self.selector(node, "fieldSelector"));
-        let shared_finalizers =
-            draft.documents.iter().rev().find_map(|document| document.get("spec.finalizers"));
-        let finalizers = operator_box.get("finalizers").or(shared_finalizers).map_or(&[][..], Node::items);
+        let autoscale = operator_box
+            .get("autoscale")
+            .map(|autoscale| self.autoscale(autoscale, &pool, identities));
+        let watches = operator_box
+            .list("watch")
+            .iter()
+            .filter_map(|watch| self.watch(watch, identities))
+            .collect();
+        let wait = node
+            .list("setup.wait")
+            .iter()
+            .filter_map(|wait| self.wait(wait, identities))
+            .collect();
+        let paths = |path| {
+            node.list(path)
+                .iter()
+                .map(|file| self.path_of(file))
+                .collect()
+        };
+        let setup = Setup {
+            apply: paths("setup.apply"),
+            wait,
+            samples: paths("crFiles"),
+        };
+        let (label_selector, field_selector) = (
+            self.selector(node, "labelSelector"),
+            self.selector(node, "fieldSelector"),
+        );
+        let shared_finalizers = draft
+            .documents
+            .iter()
+            .rev()
+            .find_map(|document| document.get("spec.finalizers"));
+        let finalizers = operator_box
+            .get("finalizers")
+            .or(shared_finalizers)
+            .map_or(&[][..], Node::items);
         let conditions = operator_box.flag("status.conditions") != Some(false);
 
-        let rollout =
-            operator_box.get("reconciler.rollout").map(|rollout| self.rollout(rollout)).unwrap_or_default();
+        let rollout = operator_box
+            .get("reconciler.rollout")
+            .map(|rollout| self.rollout(rollout))
+            .unwrap_or_default();
 
         let identity = identity?;
         self.scope.digest.update(format!(
@@ -191,11 +266,17 @@ impl Loader<'_> {
             crd: identity.crd.clone(),
             schema: identity.schema.clone(),
             setup,
-            depends_on: dependencies(draft).into_iter().map(|(name, need, _)| (name, need)).collect(),
+            depends_on: dependencies(draft)
+                .into_iter()
+                .map(|(name, need, _)| (name, need))
+                .collect(),
             pool,
             autoscale,
             rollout,
-            finalizers: finalizers.iter().map(|name| name.as_text().into()).collect(),
+            finalizers: finalizers
+                .iter()
+                .map(|name| name.as_text().into())
+                .collect(),
             remove_finalizers: operator_box.flag("removeFinalizers").unwrap_or(false),
             status: StatusOptions {
                 enabled: operator_box
@@ -243,14 +324,18 @@ impl Loader<'_> {
         let mut owners = BTreeMap::new();
         for draft in drafts.iter().filter(|draft| draft.is_enabled()) {
             let targets = draft.node.pairs_at("serve.target");
-            let primaries =
-                targets.iter().filter(|target| target.value.flag("primary") == Some(true)).count();
+            let primaries = targets
+                .iter()
+                .filter(|target| target.value.flag("primary") == Some(true))
+                .count();
             if let Some(first) = targets.first().filter(|_| primaries != 1) {
                 self.error(first.key_span, format!("{primaries} targets are primary"))
                     .help("set `primary: true` on exactly one");
             }
             for target in targets {
-                if target.key.is_empty() || konsort_contract::container_name(&target.key) != target.key {
+                if target.key.is_empty()
+                    || konsort_contract::container_name(&target.key) != target.key
+                {
                     self.error(target.key_span, "a target's name must be a DNS label")
                         .help("use a-z, 0-9 and `-`");
                 } else if let Some(owner) = owners.insert(&target.key, &draft.name) {
@@ -265,43 +350,57 @@ impl Loader<'_> {
     }
 
     fn selector(&mut self, node: &Node, key: &str) -> Labels {
-        let written = node.get(key).into_iter().chain(node.pairs_at(key).iter().map(|pair| &pair.value));
+        let written = node
+            .get(key)
+            .into_iter()
+            .chain(node.pairs_at(key).iter().map(|pair| &pair.value));
         for value in written.filter(|value| value.as_text().contains("{{")) {
             self.error(value.span, format!("`{key}` cannot be a template"))
                 .help("it narrows the watch, before any CR is seen");
         }
-        node.pairs_at(key).iter().map(|pair| (pair.key.clone(), pair.value.as_text().into())).collect()
+        node.pairs_at(key)
+            .iter()
+            .map(|pair| (pair.key.clone(), pair.value.as_text().into()))
+            .collect()
     }
 
     /// The kind that a node names by `kind` or `plural`, with `apiVersion`, or `group` and `version`.
     pub(super) fn kind(&mut self, node: &Node, identities: &Identities) -> Option<Kind> {
-        let name = node.text("kind").or(node.text("plural")).unwrap_or_default();
+        let name = node
+            .text("kind")
+            .or(node.text("plural"))
+            .unwrap_or_default();
         let mut own = identities.values().flatten();
         let kind = match (node.text("apiVersion"), node.text("kind")) {
             (Some(api_version), Some(kind)) => Some(Kind::new(api_version, kind)),
-            (_, kind) => {
-                resolve_kind(name, node.text("group"), node.text("version").filter(|_| kind.is_some()))
-                    .or_else(|| {
-                        own.find(|own| own.kind.kind == name || own.plural == name)
-                            .map(|own| own.kind.clone())
-                    })
-            }
+            (_, kind) => resolve_kind(
+                name,
+                node.text("group"),
+                node.text("version").filter(|_| kind.is_some()),
+            )
+            .or_else(|| {
+                own.find(|own| own.kind.kind == name || own.plural == name)
+                    .map(|own| own.kind.clone())
+            }),
         };
         if kind.is_none() {
-            let near = konsort_template::nearest(name, BuiltinKind::ALL.iter().map(|known| known.kind));
-            self.error(node.span, format!("unknown kind `{name}`")).help(near.map_or_else(
-                || "give both `apiVersion` and `kind`".into(),
-                |near| format!("did you mean `{near}`? If not, add `apiVersion`"),
-            ));
+            let near =
+                konsort_template::nearest(name, BuiltinKind::ALL.iter().map(|known| known.kind));
+            self.error(node.span, format!("unknown kind `{name}`"))
+                .help(near.map_or_else(
+                    || "give both `apiVersion` and `kind`".into(),
+                    |near| format!("did you mean `{near}`? If not, add `apiVersion`"),
+                ));
         }
         kind
     }
 
     fn watch(&mut self, node: &Node, identities: &Identities) -> Option<Watch> {
         let text = |path| node.text(path).map(String::from);
-        let on = node
-            .get("on")
-            .map_or_else(|| ["create", "update", "delete"].map(String::from).into(), |_| node.texts("on"));
+        let on = node.get("on").map_or_else(
+            || ["create", "update", "delete"].map(String::from).into(),
+            |_| node.texts("on"),
+        );
         let key = WatchKey {
             label: text("keyFrom.label"),
             name: text("keyFrom.name"),
@@ -329,13 +428,21 @@ impl Loader<'_> {
 /// An entry without the keys that only schedule it, so that editing those reconciles nothing.
 fn plan_settings(entry: &Node) -> Value {
     let mut entry = entry.clone();
-    for key in ["workers", "resync", "timeout", "queue", "profile", "rollout"] {
+    for key in [
+        "workers", "resync", "timeout", "queue", "profile", "rollout",
+    ] {
         entry.remove(&format!("operatorBox.reconciler.{key}"));
     }
     if entry.pairs_at("operatorBox.reconciler").is_empty() {
         entry.remove("operatorBox.reconciler");
     }
-    for key in ["description", "dependsOn", "crFiles", "setup", "operatorBox.autoscale"] {
+    for key in [
+        "description",
+        "dependsOn",
+        "crFiles",
+        "setup",
+        "operatorBox.autoscale",
+    ] {
         entry.remove(key);
     }
     entry.to_json()

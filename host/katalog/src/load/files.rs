@@ -34,7 +34,11 @@ impl Loader<'_> {
 
     /// The folder of the file that holds `span`.
     pub(super) fn base(&self, span: Span) -> PathBuf {
-        self.files[span.file].path.parent().unwrap_or(Path::new("")).into()
+        self.files[span.file]
+            .path
+            .parent()
+            .unwrap_or(Path::new(""))
+            .into()
     }
 
     /// The path that a node names, from its own file's folder.
@@ -57,9 +61,17 @@ impl Loader<'_> {
         };
         let documents: Option<Rc<[Node]>> = match parsed {
             Ok(documents) => Some(documents.into()),
-            Err(yaml::Fault { message, help, offset }) => {
+            Err(yaml::Fault {
+                message,
+                help,
+                offset,
+            }) => {
                 let excerpt = offset.map(|offset| (text.clone(), offset));
-                self.unreadable.push(Diagnostic { help, excerpt, ..about_file(path, message) });
+                self.unreadable.push(Diagnostic {
+                    help,
+                    excerpt,
+                    ..about_file(path, message)
+                });
                 None
             }
         };
@@ -68,22 +80,29 @@ impl Loader<'_> {
             .flat_map(|all| all.iter())
             .any(|document| document.text("templates") == Some("jinja"));
         let syntax = if is_jinja { Syntax::Jinja } else { Syntax::Go };
-        self.files.push(File { path: path.into(), text, syntax, documents: documents.clone() });
+        self.files.push(File {
+            path: path.into(),
+            text,
+            syntax,
+            documents: documents.clone(),
+        });
         documents
     }
 
     fn refuse_file(&mut self, path: &Path, asked_at: Option<Span>, message: String) {
         match asked_at {
-            Some(span) => {
-                self.error(span, message).help("a path starts at the folder of the file that names it")
-            }
+            Some(span) => self
+                .error(span, message)
+                .help("a path starts at the folder of the file that names it"),
             None => self.unreadable.push(about_file(path, message)),
         }
     }
 
     fn only_document(&mut self, path: &Path, asked_at: Option<Span>) -> Option<Node> {
         match &*self.documents(path, asked_at)? {
-            [] => self.unreadable.push(about_file(path, "the file is empty".into())),
+            [] => self
+                .unreadable
+                .push(about_file(path, "the file is empty".into())),
             [document] => return Some(document.clone()),
             [_, second, ..] => self
                 .error(second.span, "this file must hold one document")
@@ -102,8 +121,11 @@ impl Loader<'_> {
         let document = self.only_document(path, asked_at)?;
         let kind = document.text("kind");
         let Some(&(_, shape)) = shapes.iter().find(|(name, _)| Some(*name) == kind) else {
-            let wanted =
-                shapes.iter().map(|(name, _)| format!("`kind: {name}`")).collect::<Vec<_>>().join(" or ");
+            let wanted = shapes
+                .iter()
+                .map(|(name, _)| format!("`kind: {name}`"))
+                .collect::<Vec<_>>()
+                .join(" or ");
             let found = kind.map_or_else(|| "no `kind`".into(), |kind| format!("`kind: {kind}`"));
             let help = match kind {
                 Some("Motif") => "import a Motif from a Katalog's entry, under `imports`",
@@ -140,14 +162,25 @@ impl Loader<'_> {
         body: impl FnOnce(&mut Self) -> T,
     ) -> Option<T> {
         let cycle = self.trail.iter().position(|open| open == path);
-        if let Some(span) = asked_at.filter(|_| cycle.is_some() || self.trail.len() > MAX_IMPORT_DEPTH) {
-            let trail = self.trail.iter().skip(cycle.unwrap_or(0)).map(PathBuf::as_path).chain([path]);
-            let trail = trail.map(|path| path.display().to_string()).collect::<Vec<_>>().join(" → ");
+        if let Some(span) =
+            asked_at.filter(|_| cycle.is_some() || self.trail.len() > MAX_IMPORT_DEPTH)
+        {
+            let trail = self
+                .trail
+                .iter()
+                .skip(cycle.unwrap_or(0))
+                .map(PathBuf::as_path)
+                .chain([path]);
+            let trail = trail
+                .map(|path| path.display().to_string())
+                .collect::<Vec<_>>()
+                .join(" → ");
             let what = cycle.map_or_else(
                 || format!("are nested over {MAX_IMPORT_DEPTH} deep"),
                 |_| "form a cycle".into(),
             );
-            self.error(span, format!("imports {what}: {trail}")).help("remove one of them");
+            self.error(span, format!("imports {what}: {trail}"))
+                .help("remove one of them");
             return None;
         }
         self.trail.push(path.into());

@@ -45,7 +45,11 @@ impl<'a> Input<'a> {
     /// The properties of a plugin's JSON Schema, if it lists any. The plugin applies its own defaults.
     pub(super) fn of_schema(schema: &'a Value) -> Option<Vec<Self>> {
         let input = |(name, property): (&'a String, &'a Value)| {
-            let types = property["type"].items().iter().chain([&property["type"]]).filter_map(Value::as_str);
+            let types = property["type"]
+                .items()
+                .iter()
+                .chain([&property["type"]])
+                .filter_map(Value::as_str);
             let cast = match types.filter(|&name| name != "null").collect::<Vec<_>>()[..] {
                 [name] => Cast::named(name),
                 _ => Cast::Exact,
@@ -57,7 +61,13 @@ impl<'a> Input<'a> {
                 default: None,
             }
         };
-        Some(schema["properties"].as_object()?.iter().map(input).collect())
+        Some(
+            schema["properties"]
+                .as_object()?
+                .iter()
+                .map(input)
+                .collect(),
+        )
     }
 }
 
@@ -78,7 +88,9 @@ impl Merge {
             .filter_map(|part| part.plugin.as_ref())
             .map(|plugin| (&plugin.name, plugin.motif.description()));
         plugins
-            .filter_map(|(name, motif)| Some((name.clone(), motif.name.clone(), motif.contract.clone()?)))
+            .filter_map(|(name, motif)| {
+                Some((name.clone(), motif.name.clone(), motif.contract.clone()?))
+            })
             .collect()
     }
 }
@@ -91,7 +103,14 @@ impl Loader<'_> {
             reference = format!("oci://{}", reference.replace("@v", ":v"));
         }
         if let Some(version) = import.text("version") {
-            reference += &format!("{}{version}", if reference.starts_with("oci://") { ':' } else { '@' });
+            reference += &format!(
+                "{}{version}",
+                if reference.starts_with("oci://") {
+                    ':'
+                } else {
+                    '@'
+                }
+            );
         }
         match self.library.motif(&reference, &self.base(written.span)) {
             Ok(FoundMotif::Plugin(motif)) => {
@@ -142,24 +161,43 @@ impl Loader<'_> {
         }
     }
 
-    fn import_plugin(&mut self, import: &Node, mut part: Part, motif: Arc<dyn Motif>, merge: &mut Merge) {
+    fn import_plugin(
+        &mut self,
+        import: &Node,
+        mut part: Part,
+        motif: Arc<dyn Motif>,
+        merge: &mut Merge,
+    ) {
         let description = motif.description();
         let name = import.text("as").unwrap_or(&description.name).to_owned();
         let at = import.get("as").unwrap_or(import).span;
         if let Err(error) = konsort_contract::check_name(&name) {
             self.error(at, error.to_string()).help("name it with `as`");
         }
-        self.claim(format!("the resource name `{name}`"), &part.label, at, merge);
+        self.claim(
+            format!("the resource name `{name}`"),
+            &part.label,
+            at,
+            merge,
+        );
         if description.contract.is_none() {
             self.refuse_keys(import, &PLACEMENT_KEYS);
         }
-        let may_be_external = import.get("external").is_some() && import.flag("external") != Some(false);
-        match (may_be_external, import.get("secretStore"), import.get("remote")) {
+        let may_be_external =
+            import.get("external").is_some() && import.flag("external") != Some(false);
+        match (
+            may_be_external,
+            import.get("secretStore"),
+            import.get("remote"),
+        ) {
             (true, None, _) => self
                 .error(import.span, "an external resource needs a `secretStore`")
                 .help("add `secretStore: {name: …}`"),
             (false, _, Some(remote)) => self
-                .error(remote.span, "`remote` is set, but this resource is never external")
+                .error(
+                    remote.span,
+                    "`remote` is set, but this resource is never external",
+                )
                 .help("add `external: true`"),
             _ => {}
         }
@@ -167,51 +205,109 @@ impl Loader<'_> {
             .get("with")
             .filter(|with| import.flag("external") == Some(true) && !with.pairs().is_empty())
         {
-            self.error(sizing.span, "an external resource runs nothing, so it takes no sizing")
-                .help("remove `with`");
+            self.error(
+                sizing.span,
+                "an external resource runs nothing, so it takes no sizing",
+            )
+            .help("remove `with`");
         }
-        let placement = Tree::Map(PLACEMENT_KEYS.map(|key| (key.into(), self.tree_at(import, key))).into());
-        let with = self.bind(import, "with", Input::of_schema(&description.inputs).as_deref());
-        part.bindings.push(Arc::new(Binding { import: part.label.clone(), with }));
-        merge.parts.push(Part { plugin: Some(MotifPlugin { motif, name, placement }), ..part });
+        let placement = Tree::Map(
+            PLACEMENT_KEYS
+                .map(|key| (key.into(), self.tree_at(import, key)))
+                .into(),
+        );
+        let with = self.bind(
+            import,
+            "with",
+            Input::of_schema(&description.inputs).as_deref(),
+        );
+        part.bindings.push(Arc::new(Binding {
+            import: part.label.clone(),
+            with,
+        }));
+        merge.parts.push(Part {
+            plugin: Some(MotifPlugin {
+                motif,
+                name,
+                placement,
+            }),
+            ..part
+        });
     }
 
     fn import_yaml(&mut self, import: &Node, mut part: Part, motif: &Node, merge: &mut Merge) {
         self.refuse_keys(import, &["as", "external", "secretStore", "remote"]);
-        for key in ["notes", "profiles"].into_iter().filter(|key| motif.get(key).is_some()) {
-            self.warn(import.span, format!("a Motif's `{key}` are not taken from an entry's `imports`"))
-                .help("also list it under `spec.imports`");
-        }
-        let inputs: Vec<_> = motif.list("inputs").iter().filter_map(Input::of_motif).collect();
-        for default in inputs.iter().filter(|input| input.required).filter_map(|input| input.default) {
-            self.error(default.span, "a required input cannot have a default").help("remove one of the two");
-        }
-        let Tree::Map(mut bound) = self.bind(import, "with", Some(&inputs)) else { return };
-        for input in
-            inputs.iter().filter(|input| import.pairs_at("with").iter().all(|pair| pair.key != input.name))
+        for key in ["notes", "profiles"]
+            .into_iter()
+            .filter(|key| motif.get(key).is_some())
         {
+            self.warn(
+                import.span,
+                format!("a Motif's `{key}` are not taken from an entry's `imports`"),
+            )
+            .help("also list it under `spec.imports`");
+        }
+        let inputs: Vec<_> = motif
+            .list("inputs")
+            .iter()
+            .filter_map(Input::of_motif)
+            .collect();
+        for default in inputs
+            .iter()
+            .filter(|input| input.required)
+            .filter_map(|input| input.default)
+        {
+            self.error(default.span, "a required input cannot have a default")
+                .help("remove one of the two");
+        }
+        let Tree::Map(mut bound) = self.bind(import, "with", Some(&inputs)) else {
+            return;
+        };
+        for input in inputs.iter().filter(|input| {
+            import
+                .pairs_at("with")
+                .iter()
+                .all(|pair| pair.key != input.name)
+        }) {
             let unset = || Tree::Constant(input.cast.apply(Value::Null).unwrap_or_default());
             bound.push((
                 input.name.into(),
-                input.default.map_or_else(unset, |default| self.binding(default, input.cast)),
+                input
+                    .default
+                    .map_or_else(unset, |default| self.binding(default, input.cast)),
             ));
         }
-        part.bindings.push(Arc::new(Binding { import: part.label.clone(), with: Tree::Map(bound) }));
+        part.bindings.push(Arc::new(Binding {
+            import: part.label.clone(),
+            with: Tree::Map(bound),
+        }));
 
-        let outer_inputs =
-            self.scope.inputs.replace(inputs.iter().map(|input| (input.name.into(), input.cast)).collect());
+        let outer_inputs = self.scope.inputs.replace(
+            inputs
+                .iter()
+                .map(|input| (input.name.into(), input.cast))
+                .collect(),
+        );
         self.imports(motif.list("imports"), &part, merge);
         let (on_create, on_reconcile) = (motif.get("resources.onCreate"), motif.get("resources"));
         part.resources = self.resources(on_create, "resources.onCreate", &merge.usable());
-        part.resources.extend(self.resources(on_reconcile, "resources", &merge.usable()));
+        part.resources
+            .extend(self.resources(on_reconcile, "resources", &merge.usable()));
         part.status = self.status_fields(motif);
-        motif.get("admission").inspect(|admission| self.admission(admission, &mut part));
+        motif
+            .get("admission")
+            .inspect(|admission| self.admission(admission, &mut part));
         self.scope.inputs = outer_inputs;
 
         let phases: Vec<_> = on_create.into_iter().chain(on_reconcile).collect();
         self.warn_of_rotation_over_data(&phases);
         for field in &part.status {
-            self.claim(format!("the status path `{}`", field.path), &part.label, import.span, merge);
+            self.claim(
+                format!("the status path `{}`", field.path),
+                &part.label,
+                import.span,
+                merge,
+            );
         }
         for object in phases.iter().flat_map(|phase| certain_objects(phase)) {
             self.claim(object, &part.label, import.span, merge);
@@ -220,17 +316,28 @@ impl Loader<'_> {
     }
 
     fn refuse_keys(&mut self, import: &Node, keys: &[&str]) {
-        for pair in import.pairs().iter().filter(|pair| keys.contains(&pair.key.as_str())) {
+        for pair in import
+            .pairs()
+            .iter()
+            .filter(|pair| keys.contains(&pair.key.as_str()))
+        {
             self.error(
                 pair.key_span,
-                format!("`{}` is only for a resource type, such as `database`", pair.key),
+                format!(
+                    "`{}` is only for a resource type, such as `database`",
+                    pair.key
+                ),
             )
             .help("remove it");
         }
     }
 
     fn claim(&mut self, what: String, label: &str, span: Span, merge: &mut Merge) {
-        match merge.claims.iter().find(|(claimed, by)| *claimed == what && by != label) {
+        match merge
+            .claims
+            .iter()
+            .find(|(claimed, by)| *claimed == what && by != label)
+        {
             Some((_, first)) => self
                 .error(span, format!("{what} comes from both {first} and {label}"))
                 .help("give each import its own"),
@@ -242,22 +349,30 @@ impl Loader<'_> {
     pub(super) fn bind(&mut self, holder: &Node, key: &str, declared: Option<&[Input]>) -> Tree {
         let given = holder.pairs_at(key);
         let Some(declared) = declared else {
-            return holder.get(key).map_or(Tree::Map(Vec::new()), |node| self.tree(node));
+            return holder
+                .get(key)
+                .map_or(Tree::Map(Vec::new()), |node| self.tree(node));
         };
         let mut bound = Vec::new();
         for pair in given {
             match declared.iter().find(|input| input.name == pair.key) {
-                Some(input) => bound.push((pair.key.clone(), self.binding(&pair.value, input.cast))),
+                Some(input) => {
+                    bound.push((pair.key.clone(), self.binding(&pair.value, input.cast)))
+                }
                 None => self
                     .error(pair.key_span, format!("unknown input `{}`", pair.key))
                     .suggest(&pair.key, declared.iter().map(|input| input.name)),
             }
         }
-        for input in
-            declared.iter().filter(|input| input.required && given.iter().all(|pair| pair.key != input.name))
+        for input in declared
+            .iter()
+            .filter(|input| input.required && given.iter().all(|pair| pair.key != input.name))
         {
-            self.error(holder.span, format!("the required input `{}` is missing", input.name))
-                .help(format!("add it under `{key}`"));
+            self.error(
+                holder.span,
+                format!("the required input `{}` is missing", input.name),
+            )
+            .help(format!("add it under `{key}`"));
         }
         Tree::Map(bound)
     }
@@ -265,12 +380,19 @@ impl Loader<'_> {
     fn binding(&mut self, node: &Node, cast: Cast) -> Tree {
         match self.loose(node) {
             Tree::Template(template, _) => Tree::Template(template, cast),
-            Tree::Constant(value) => cast.apply(value).map(Tree::Constant).unwrap_or_else(|message| {
-                self.error(node.span, message);
-                Tree::Absent
-            }),
+            Tree::Constant(value) => {
+                cast.apply(value)
+                    .map(Tree::Constant)
+                    .unwrap_or_else(|message| {
+                        self.error(node.span, message);
+                        Tree::Absent
+                    })
+            }
             tree if matches!(cast, Cast::Text | Cast::Int | Cast::Float | Cast::Bool) => {
-                self.error(node.span, format!("expected {cast}, found {}", node.describe()));
+                self.error(
+                    node.span,
+                    format!("expected {cast}, found {}", node.describe()),
+                );
                 tree
             }
             tree => tree,
@@ -280,9 +402,9 @@ impl Loader<'_> {
 
 /// The objects that a Motif plans whatever its inputs and the CR are. Other clashes show in a reconcile.
 fn certain_objects(phase: &Node) -> impl Iterator<Item = String> {
-    let entries = Block::ALL
-        .iter()
-        .flat_map(|&(_, key, kind, suffix)| phase.list(key).iter().map(move |node| (node, kind, suffix)));
+    let entries = Block::ALL.iter().flat_map(|&(_, key, kind, suffix)| {
+        phase.list(key).iter().map(move |node| (node, kind, suffix))
+    });
     entries
         .filter(|(node, kind, _)| {
             !kind.is_empty()
@@ -291,10 +413,13 @@ fn certain_objects(phase: &Node) -> impl Iterator<Item = String> {
                     .all(|key| node.get(key).is_none())
         })
         .filter_map(|(node, kind, suffix)| {
-            let name =
-                node.text("name").map_or_else(|| format!("{{{{ .metadata.name }}}}{suffix}"), Into::into);
-            let place =
-                node.text("namespace").map(|namespace| format!(" in `{namespace}`")).unwrap_or_default();
+            let name = node
+                .text("name")
+                .map_or_else(|| format!("{{{{ .metadata.name }}}}{suffix}"), Into::into);
+            let place = node
+                .text("namespace")
+                .map(|namespace| format!(" in `{namespace}`"))
+                .unwrap_or_default();
             Some(format!("the {kind} `{name}`{place}")).filter(|object| !object.contains("inputs"))
         })
 }

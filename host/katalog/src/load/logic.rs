@@ -2,9 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Loader, compose::Draft, duration, entry::Identities, imports::Merge, resources::Usable};
+use super::{
+    Loader, compose::Draft, duration, entry::Identities, imports::Merge, resources::Usable,
+};
 use crate::{
-    model::{Block, Cross, Deletion, Gate, Logic, NamespaceGuard, Part, PluginUse, Requeue, Resource},
+    model::{
+        Block, Cross, Deletion, Gate, Logic, NamespaceGuard, Part, PluginUse, Requeue, Resource,
+    },
     node::Node,
 };
 
@@ -20,10 +24,16 @@ impl Loader<'_> {
             self.imports(node.list("imports"), &own, &mut merge);
             let usable = merge.usable();
             own.resources = self.resources(node.get("onCreate"), "onCreate", &usable);
-            own.resources.extend(self.resources(node.get("onReconcile"), "onReconcile", &usable));
-            deletion = node.get("onDelete").and_then(|on_delete| self.deletion(on_delete, &usable));
+            own.resources
+                .extend(self.resources(node.get("onReconcile"), "onReconcile", &usable));
+            deletion = node
+                .get("onDelete")
+                .and_then(|on_delete| self.deletion(on_delete, &usable));
             self.warn_of_rotation_over_data(
-                &["onCreate", "onReconcile"].into_iter().filter_map(|key| node.get(key)).collect::<Vec<_>>(),
+                &["onCreate", "onReconcile"]
+                    .into_iter()
+                    .filter_map(|key| node.get(key))
+                    .collect::<Vec<_>>(),
             );
         }
         own.status = self.status_fields(node);
@@ -52,7 +62,11 @@ impl Loader<'_> {
             },
             labels: self.tree_at(&draft.node, "labels"),
             mutate_first: draft.node.flag("mutation.mutateFirst").unwrap_or(false),
-            cross: node.list("cross").iter().filter_map(|cross| self.cross(cross, identities)).collect(),
+            cross: node
+                .list("cross")
+                .iter()
+                .filter_map(|cross| self.cross(cross, identities))
+                .collect(),
             parts: merge.parts,
             plugin,
             requeue: node.get("reconciler.requeue").map(|requeue| Requeue {
@@ -71,15 +85,27 @@ impl Loader<'_> {
                 .get("reconciler.default")
                 .filter(|_| node.flag("reconciler.default") == Some(false) && !self.has_errors())
             {
-                self.error(default.span, "with `default: false`, nothing reconciles this entry")
-                    .help("add a `constructor`");
+                self.error(
+                    default.span,
+                    "with `default: false`, nothing reconciles this entry",
+                )
+                .help("add a `constructor`");
             }
             return self.plugin(node.get("reconciler.hooks")?, identities);
         };
-        for key in ["imports", "onCreate", "onReconcile", "onDelete", "reconciler.hooks"] {
+        for key in [
+            "imports",
+            "onCreate",
+            "onReconcile",
+            "onDelete",
+            "reconciler.hooks",
+        ] {
             if let Some(unused) = node.get(key) {
-                self.warn(unused.span, format!("`{key}` has no effect beside a `constructor`"))
-                    .help("to add a plugin to templates, use `hooks`");
+                self.warn(
+                    unused.span,
+                    format!("`{key}` has no effect beside a `constructor`"),
+                )
+                .help("to add a plugin to templates, use `hooks`");
             }
         }
         self.plugin(constructor, identities)
@@ -87,7 +113,8 @@ impl Loader<'_> {
 
     fn cross(&mut self, node: &Node, identities: &Identities) -> Option<Cross> {
         let Some(name) = node.get("crd") else {
-            self.error(node.span, "`crd` is missing").help("name the entry whose CRs are read");
+            self.error(node.span, "`crd` is missing")
+                .help("name the entry whose CRs are read");
             return None;
         };
         let Some(identity) = identities.get(name.as_text()) else {
@@ -95,7 +122,10 @@ impl Loader<'_> {
                 .suggest(name.as_text(), identities.keys().map(String::as_str));
             return None;
         };
-        let mut selector = node.get("selector").cloned().unwrap_or_else(|| Node::map(node.span, []));
+        let mut selector = node
+            .get("selector")
+            .cloned()
+            .unwrap_or_else(|| Node::map(node.span, []));
         if let Some(labels) = node.get("labelSelector").or(node.get("labels")) {
             selector.insert("matchLabels", labels.clone());
         }
@@ -110,16 +140,24 @@ impl Loader<'_> {
     fn deletion(&mut self, node: &Node, usable: &[Usable]) -> Option<Deletion> {
         let mut flat = self.resources(Some(node), "onDelete", usable);
         let is_job = |resource: &Resource| resource.block == Block::Job;
-        if node.flag("ordered") != Some(true) && node.get("groups").is_none() && !flat.iter().all(is_job) {
-            self.warn(node.span, "without `ordered: true`, only `jobs` have an effect in `onDelete`")
-                .help("children go with their CR in any case");
+        if node.flag("ordered") != Some(true)
+            && node.get("groups").is_none()
+            && !flat.iter().all(is_job)
+        {
+            self.warn(
+                node.span,
+                "without `ordered: true`, only `jobs` have an effect in `onDelete`",
+            )
+            .help("children go with their CR in any case");
             flat.retain(is_job);
         }
         let mut groups = vec![("onDelete".to_owned(), flat)];
         for (at, group) in node.list("groups").iter().enumerate() {
             let label = format!("onDelete.groups[{at}]");
             let mut resources = self.resources(Some(group), &label, usable);
-            resources.iter_mut().for_each(|resource| resource.when.push(self.conditions(node)));
+            resources
+                .iter_mut()
+                .for_each(|resource| resource.when.push(self.conditions(node)));
             groups.push((group.text("name").map_or(label, Into::into), resources));
         }
         groups.retain(|(_, resources)| !resources.is_empty());

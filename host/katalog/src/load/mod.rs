@@ -49,11 +49,17 @@ pub fn load(paths: &[PathBuf], library: &dyn Library) -> Result<Loaded<Katalog>,
     let name = Some(katalog.name.clone())
         .filter(|name| !name.is_empty())
         .or_else(|| yaml::guess_name(&loader.files.first()?.text));
-    loader.finish(katalog).map_err(|report| Report { katalog: name, ..report })
+    loader.finish(katalog).map_err(|report| Report {
+        katalog: name,
+        ..report
+    })
 }
 
 /// Loads a `Simulate` file, or every one that a suite lists.
-pub fn load_simulation(path: &Path, library: &dyn Library) -> Result<Loaded<Vec<Simulation>>, Report> {
+pub fn load_simulation(
+    path: &Path,
+    library: &dyn Library,
+) -> Result<Loaded<Vec<Simulation>>, Report> {
     let mut loader = Loader::new(library);
     let simulations = loader.simulations(path, None);
     loader.finish(simulations)
@@ -98,11 +104,13 @@ impl Finding {
     /// Offers the nearest of `known`, or else lists them.
     fn suggest<'a>(&mut self, word: &str, known: impl IntoIterator<Item = &'a str>) {
         let known: Vec<_> = known.into_iter().collect();
-        self.help(match konsort_template::nearest(word, known.iter().copied()) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None if known.is_empty() => "there are none".into(),
-            None => format!("there are: {}", known.join(", ")),
-        });
+        self.help(
+            match konsort_template::nearest(word, known.iter().copied()) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None if known.is_empty() => "there are none".into(),
+                None => format!("there are: {}", known.join(", ")),
+            },
+        );
     }
 }
 
@@ -136,13 +144,20 @@ impl<'a> Loader<'a> {
 
     /// Whether something was already refused. A key that is missing may then just have been left out.
     fn has_errors(&self) -> bool {
-        !self.unreadable.is_empty() || self.findings.iter().any(|finding| finding.severity == Severity::Error)
+        !self.unreadable.is_empty()
+            || self
+                .findings
+                .iter()
+                .any(|finding| finding.severity == Severity::Error)
     }
 
     fn manifests(&mut self, path: &Path, asked_at: Option<Span>) -> Vec<Value> {
         let mut manifests = Vec::new();
         for document in self.documents(path, asked_at).unwrap_or_default().iter() {
-            if let Some(name) = document.text("system").filter(|_| document.get("kind").is_none()) {
+            if let Some(name) = document
+                .text("system")
+                .filter(|_| document.get("kind").is_none())
+            {
                 let spec = document.to_json();
                 manifests.push(json!({
                     "apiVersion": "konsort.dev/v1alpha1",
@@ -153,18 +168,23 @@ impl<'a> Loader<'a> {
                 continue;
             }
             let is_list = document.text("kind") == Some("List");
-            for object in if is_list { document.list("items") } else { std::slice::from_ref(document) } {
-                let missing =
-                    ["apiVersion", "kind", "metadata.name"].into_iter().find(|key| object.get(key).is_none());
+            for object in if is_list {
+                document.list("items")
+            } else {
+                std::slice::from_ref(document)
+            } {
+                let missing = ["apiVersion", "kind", "metadata.name"]
+                    .into_iter()
+                    .find(|key| object.get(key).is_none());
                 match (missing, &object.data) {
                     (None, _) => manifests.push(object.to_json()),
-                    (Some(key), Data::Map(_)) => self.error(object.span, format!("`{key}` is missing")).help(
-                        if object.get("environments").is_some() {
+                    (Some(key), Data::Map(_)) => self
+                        .error(object.span, format!("`{key}` is missing"))
+                        .help(if object.get("environments").is_some() {
                             "a system.yaml starts with `system: NAME`"
                         } else {
                             "every Kubernetes object has one"
-                        },
-                    ),
+                        }),
                     (Some(_), _) => self
                         .error(
                             object.span,
@@ -180,28 +200,42 @@ impl<'a> Loader<'a> {
     fn finish<T>(mut self, value: T) -> Result<Loaded<T>, Report> {
         let failed = self.has_errors();
         // A Motif or an inherited block is visited once for each use.
-        self.findings.sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));
-        self.findings.dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
-        self.findings.sort_by_key(|finding| finding.severity == Severity::Warning);
+        self.findings
+            .sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));
+        self.findings
+            .dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
+        self.findings
+            .sort_by_key(|finding| finding.severity == Severity::Warning);
         let omitted = self.findings.len().saturating_sub(MAX_DIAGNOSTICS);
-        let located = self.findings.into_iter().take(MAX_DIAGNOSTICS).map(|finding| {
-            let file = &self.files[finding.span.file];
-            let (offset, path) = yaml::locate(&file.text, finding.span.index).unzip();
-            Diagnostic {
-                severity: finding.severity,
-                message: finding.message,
-                help: finding.help,
-                file: file.path.clone(),
-                path: path.unwrap_or_default(),
-                excerpt: offset.map(|offset| (Arc::clone(&file.text), offset)),
-            }
-        });
+        let located = self
+            .findings
+            .into_iter()
+            .take(MAX_DIAGNOSTICS)
+            .map(|finding| {
+                let file = &self.files[finding.span.file];
+                let (offset, path) = yaml::locate(&file.text, finding.span.index).unzip();
+                Diagnostic {
+                    severity: finding.severity,
+                    message: finding.message,
+                    help: finding.help,
+                    file: file.path.clone(),
+                    path: path.unwrap_or_default(),
+                    excerpt: offset.map(|offset| (Arc::clone(&file.text), offset)),
+                }
+            });
         let report = Report {
             diagnostics: self.unreadable.into_iter().chain(located).collect(),
             omitted,
             katalog: None,
         };
-        if failed { Err(report) } else { Ok(Loaded { value, warnings: report }) }
+        if failed {
+            Err(report)
+        } else {
+            Ok(Loaded {
+                value,
+                warnings: report,
+            })
+        }
     }
 }
 

@@ -7,11 +7,22 @@ use crate::{model::Need, node::Span};
 
 /// An entry's dependencies, in any of their spellings.
 pub(super) fn dependencies(draft: &Draft) -> Vec<(String, Need, Span)> {
-    let listed =
-        draft.node.list("dependsOn").iter().map(|name| (name.as_text().into(), Need::Started, name.span));
+    let listed = draft
+        .node
+        .list("dependsOn")
+        .iter()
+        .map(|name| (name.as_text().into(), Need::Started, name.span));
     let mapped = draft.node.pairs_at("dependsOn").iter().map(|pair| {
         let is_healthy = pair.value.text("condition").unwrap_or(pair.value.as_text()) == "healthy";
-        (pair.key.clone(), if is_healthy { Need::Healthy } else { Need::Started }, pair.key_span)
+        (
+            pair.key.clone(),
+            if is_healthy {
+                Need::Healthy
+            } else {
+                Need::Started
+            },
+            pair.key_span,
+        )
     });
     listed.chain(mapped).collect()
 }
@@ -29,8 +40,9 @@ impl Loader<'_> {
             needs.retain(|(name, _, span)| self.check_dependency(draft, name, *span, drafts));
         }
         let (mut order, mut started) = (Vec::new(), BTreeSet::new());
-        while let Some(at) =
-            waiting.iter().position(|(_, needs)| needs.iter().all(|(name, ..)| started.contains(name)))
+        while let Some(at) = waiting
+            .iter()
+            .position(|(_, needs)| needs.iter().all(|(name, ..)| started.contains(name)))
         {
             let (draft, _) = waiting.remove(at);
             started.insert(&draft.name);
@@ -42,13 +54,17 @@ impl Loader<'_> {
         let mut current = waiting.first();
         while let Some((draft, needs)) = current {
             path.push(&draft.name);
-            let Some((next, _, span)) = needs.iter().find(|(name, ..)| !started.contains(name)) else {
+            let Some((next, _, span)) = needs.iter().find(|(name, ..)| !started.contains(name))
+            else {
                 break;
             };
             if let Some(start) = path.iter().position(|name| name == next) {
                 self.error(
                     *span,
-                    format!("`dependsOn` forms a cycle: {} → {next}", path[start..].join(" → ")),
+                    format!(
+                        "`dependsOn` forms a cycle: {} → {next}",
+                        path[start..].join(" → ")
+                    ),
                 )
                 .help("remove one of these dependencies");
                 break;
@@ -59,7 +75,13 @@ impl Loader<'_> {
         order
     }
 
-    fn check_dependency(&mut self, draft: &Draft, name: &str, span: Span, drafts: &[Draft]) -> bool {
+    fn check_dependency(
+        &mut self,
+        draft: &Draft,
+        name: &str,
+        span: Span,
+        drafts: &[Draft],
+    ) -> bool {
         let path = format!("{} → {name}", draft.name);
         match drafts.iter().find(|other| other.name == name) {
             Some(other) if other.is_enabled() => return true,

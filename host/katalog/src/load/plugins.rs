@@ -17,17 +17,34 @@ impl Loader<'_> {
             }
             return None;
         };
-        let found = self.library.reconciler(reference.as_text(), &self.base(reference.span), permit.clone());
-        let reconciler =
-            found.map_err(|error| self.error(reference.span, error.to_string()).maybe_help(None)).ok()?;
+        let found = self.library.reconciler(
+            reference.as_text(),
+            &self.base(reference.span),
+            permit.clone(),
+        );
+        let reconciler = found
+            .map_err(|error| {
+                self.error(reference.span, error.to_string())
+                    .maybe_help(None)
+            })
+            .ok()?;
         let description = reconciler.description();
         description
             .motifs
             .iter()
             .chain([description])
             .for_each(|code| self.scope.digest.update(&code.digest));
-        let args = self.bind(node, "args", Input::of_schema(&description.inputs).as_deref());
-        Some(PluginUse { reconciler, permit, args, runs_first: node.flag("runHooksFirst").unwrap_or(false) })
+        let args = self.bind(
+            node,
+            "args",
+            Input::of_schema(&description.inputs).as_deref(),
+        );
+        Some(PluginUse {
+            reconciler,
+            permit,
+            args,
+            runs_first: node.flag("runHooksFirst").unwrap_or(false),
+        })
     }
 
     fn permit(&mut self, node: &Node, identities: &Identities) -> Permit {
@@ -38,14 +55,20 @@ impl Loader<'_> {
                 .filter_map(|kind| self.kind(kind, identities))
                 .collect()
         };
-        let (managed, read) = (kinds(&["managedResources", "resources"]), kinds(&["grants.read"]));
+        let (managed, read) = (
+            kinds(&["managedResources", "resources"]),
+            kinds(&["grants.read"]),
+        );
         for host in node
             .list("grants.http")
             .iter()
             .filter(|host| host.as_text().contains(['/', '@', '*']) || host.as_text().is_empty())
         {
-            self.error(host.span, format!("expected a host, found {}", host.describe()))
-                .help("write `api.example.com`, or `api.example.com:8443`");
+            self.error(
+                host.span,
+                format!("expected a host, found {}", host.describe()),
+            )
+            .help("write `api.example.com`, or `api.example.com:8443`");
         }
         let files = node
             .list("grants.files")
@@ -64,10 +87,16 @@ impl Loader<'_> {
         if let Some(memory) = node.get("limits.memory") {
             match parse_bytes(memory.as_text()) {
                 Ok(bytes @ ..=Limits::MAX_MEMORY) => limits.memory = bytes,
-                Ok(_) => self.error(memory.span, "a plugin can have at most 1Gi of memory").maybe_help(None),
+                Ok(_) => self
+                    .error(memory.span, "a plugin can have at most 1Gi of memory")
+                    .maybe_help(None),
                 Err(error) => self.error(memory.span, error.to_string()).maybe_help(None),
             }
         }
-        Permit { managed, grants, limits }
+        Permit {
+            managed,
+            grants,
+            limits,
+        }
     }
 }

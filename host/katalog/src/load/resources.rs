@@ -42,7 +42,8 @@ impl Loader<'_> {
         for &(block, key, ..) in Block::ALL {
             for (at, node) in phase.list(key).iter().enumerate() {
                 self.scope.alias = node.text("forEach.as").map(Into::into);
-                let mut resource = self.resource(block, node, format!("{prefix}.{key}[{at}]"), usable);
+                let mut resource =
+                    self.resource(block, node, format!("{prefix}.{key}[{at}]"), usable);
                 resource.when.push(self.conditions(phase));
                 resource.when.retain(|conditions| !conditions.is_empty());
                 resource.in_on_create = prefix.ends_with("onCreate");
@@ -53,12 +54,22 @@ impl Loader<'_> {
         resources
     }
 
-    fn resource(&mut self, block: Block, node: &Node, label: String, usable: &[Usable]) -> Resource {
+    fn resource(
+        &mut self,
+        block: Block,
+        node: &Node,
+        label: String,
+        usable: &[Usable],
+    ) -> Resource {
         // A certificate is random too, so `tls` implies `once`.
-        let once = block == Block::Secret && (node.flag("once") == Some(true) || node.get("tls").is_some());
+        let once = block == Block::Secret
+            && (node.flag("once") == Some(true) || node.get("tls").is_some());
         self.check_resource(block, node, once);
-        let fields =
-            node.pairs().iter().filter(|pair| !CONTROL_KEYS.contains(&pair.key.as_str())).map(|pair| {
+        let fields = node
+            .pairs()
+            .iter()
+            .filter(|pair| !CONTROL_KEYS.contains(&pair.key.as_str()))
+            .map(|pair| {
                 self.scope.allows_random = once && pair.key == "data";
                 (pair.key.clone(), self.tree(&pair.value))
             });
@@ -74,9 +85,13 @@ impl Loader<'_> {
             reconciled: node.flag("reconcile").unwrap_or(false),
             once,
             retain: node.flag("retain"),
-            force: node.flag("forceConflict").unwrap_or(self.scope.forces_conflicts),
+            force: node
+                .flag("forceConflict")
+                .unwrap_or(self.scope.forces_conflicts),
             sleep: duration(node, "sleep").unwrap_or_default(),
-            scaler: node.get("autoscale").and_then(|autoscale| self.scaler(autoscale)),
+            scaler: node
+                .get("autoscale")
+                .and_then(|autoscale| self.scaler(autoscale)),
             uses: self.uses(node, usable),
         }
     }
@@ -89,7 +104,10 @@ impl Loader<'_> {
         } else {
             self.check_path(&path.split('.').collect::<Vec<_>>(), field.span);
         }
-        ForEach { field: path.into(), alias: self.scope.alias.clone() }
+        ForEach {
+            field: path.into(),
+            alias: self.scope.alias.clone(),
+        }
     }
 
     /// What the grammar cannot say: keys that need, or exclude, each other.
@@ -102,7 +120,10 @@ impl Loader<'_> {
             _ => &[],
         };
         if !needs.is_empty()
-            && !needs.iter().chain(&["patch"]).any(|key| node.get(key).is_some())
+            && !needs
+                .iter()
+                .chain(&["patch"])
+                .any(|key| node.get(key).is_some())
             && !self.has_errors()
         {
             self.error(node.span, format!("`{}` is missing", needs[0]))
@@ -111,32 +132,50 @@ impl Loader<'_> {
         if let Some(period) = node.get("rotateAfter") {
             let text = period.as_text();
             if !once {
-                self.error(period.span, "only a generated Secret rotates").help("add `once: true`");
+                self.error(period.span, "only a generated Secret rotates")
+                    .help("add `once: true`");
             } else if !self.syntax(period.span).marks(text)
                 && text != "never"
                 && parse_duration(text).is_err()
             {
-                self.warn(period.span, format!("`{text}` is not a duration, so this Secret never rotates"))
-                    .help("write one such as 90d, or `never`");
+                self.warn(
+                    period.span,
+                    format!("`{text}` is not a duration, so this Secret never rotates"),
+                )
+                .help("write one such as 90d, or `never`");
             }
         }
-        if let Some(surge) = node.get("rollingUpdate.maxSurge").filter(|_| block == Block::StatefulSet) {
+        if let Some(surge) = node
+            .get("rollingUpdate.maxSurge")
+            .filter(|_| block == Block::StatefulSet)
+        {
             self.warn(surge.span, "`maxSurge` has no effect on a StatefulSet")
                 .help("it replaces pods in place");
         }
-        for volume in node.list("volumes").iter().filter(|volume| volume.pairs().len() != 2) {
+        for volume in node
+            .list("volumes")
+            .iter()
+            .filter(|volume| volume.pairs().len() != 2)
+        {
             if !self.has_errors() {
                 self.error(volume.span, "a volume needs exactly one source")
-                    .help("give one of: configMap, secret, emptyDir, persistentVolumeClaim, hostPath");
+                    .help(
+                        "give one of: configMap, secret, emptyDir, persistentVolumeClaim, hostPath",
+                    );
             }
         }
-        let sources =
-            ["envFrom.secretRef", "envFrom.configMapRef"].into_iter().flat_map(|key| node.list(key));
-        for suffix in
-            sources.filter(|source| source.get("keys").is_none()).filter_map(|source| source.get("suffix"))
+        let sources = ["envFrom.secretRef", "envFrom.configMapRef"]
+            .into_iter()
+            .flat_map(|key| node.list(key));
+        for suffix in sources
+            .filter(|source| source.get("keys").is_none())
+            .filter_map(|source| source.get("suffix"))
         {
-            self.error(suffix.span, "Kubernetes can add a suffix only to single variables")
-                .help("list them under `keys`");
+            self.error(
+                suffix.span,
+                "Kubernetes can add a suffix only to single variables",
+            )
+            .help("list them under `keys`");
         }
     }
 
@@ -147,40 +186,68 @@ impl Loader<'_> {
             ("scaleDown", "decrement", ScaleStep::Down),
         ] {
             let Some(rule) = node.get(key) else { continue };
-            let when =
-                rule.get("conditions").map(|conditions| self.conditions(conditions)).unwrap_or_default();
-            match (rule.count("target").map(ScaleStep::To), rule.count(by).map(step)) {
+            let when = rule
+                .get("conditions")
+                .map(|conditions| self.conditions(conditions))
+                .unwrap_or_default();
+            match (
+                rule.count("target").map(ScaleStep::To),
+                rule.count(by).map(step),
+            ) {
                 (Some(step), None) | (None, Some(step)) => rules.push(ScaleRule { when, step }),
                 _ => self
-                    .error(rule.span, format!("`{key}` needs either `target` or `{by}`"))
+                    .error(
+                        rule.span,
+                        format!("`{key}` needs either `target` or `{by}`"),
+                    )
                     .help("give exactly one"),
             }
         }
         let cooldown = duration(node, "cooldown").unwrap_or(Duration::from_secs(60));
-        Some(Scaler { min: node.count("min"), max: node.count("max")?, cooldown, rules })
+        Some(Scaler {
+            min: node.count("min"),
+            max: node.count("max")?,
+            cooldown,
+            rules,
+        })
     }
 
     fn uses(&mut self, node: &Node, usable: &[Usable]) -> Vec<Usable> {
         let mut used: Vec<Usable> = Vec::new();
         for name in node.list("uses") {
             match usable.iter().find(|(known, ..)| known == name.as_text()) {
-                Some(resource) if used.contains(resource) => {
-                    self.error(name.span, "this resource is listed twice").help("remove one")
-                }
+                Some(resource) if used.contains(resource) => self
+                    .error(name.span, "this resource is listed twice")
+                    .help("remove one"),
                 Some(resource) => used.push(resource.clone()),
                 None if self.has_errors() => {}
                 None => self
-                    .error(name.span, format!("no typed resource is imported as `{}`", name.as_text()))
-                    .suggest(name.as_text(), usable.iter().map(|(known, ..)| known.as_str())),
+                    .error(
+                        name.span,
+                        format!("no typed resource is imported as `{}`", name.as_text()),
+                    )
+                    .suggest(
+                        name.as_text(),
+                        usable.iter().map(|(known, ..)| known.as_str()),
+                    ),
             }
         }
         let uses: Vec<_> = used
             .iter()
-            .map(|(name, kind, contract)| konsort_contract::Used { name, kind, contract })
+            .map(|(name, kind, contract)| konsort_contract::Used {
+                name,
+                kind,
+                contract,
+            })
             .collect();
-        for variable in node.list("env").iter().filter_map(|variable| variable.get("name")) {
+        for variable in node
+            .list("env")
+            .iter()
+            .filter_map(|variable| variable.get("name"))
+        {
             if let Err(error) = konsort_contract::injected("", &uses, &[variable.as_text()]) {
-                self.error(variable.span, error.to_string()).help("rename this variable, or leave it out");
+                self.error(variable.span, error.to_string())
+                    .help("rename this variable, or leave it out");
             }
         }
         used
@@ -204,7 +271,10 @@ impl Loader<'_> {
         let entries = |key: &'static str| phases.iter().flat_map(move |phase| phase.list(key));
         let has_data = |workload: &&Node| {
             workload.get("volumeClaimTemplates").is_some()
-                || workload.list("volumes").iter().any(|v| v.get("persistentVolumeClaim").is_some())
+                || workload
+                    .list("volumes")
+                    .iter()
+                    .any(|v| v.get("persistentVolumeClaim").is_some())
         };
         let workloads: Vec<_> = ["statefulSets", "deployments", "replicaSets", "pods"]
             .into_iter()
@@ -212,21 +282,32 @@ impl Loader<'_> {
             .filter(has_data)
             .collect();
         for secret in entries("secrets") {
-            let Some((name, period)) = secret.text("name").zip(secret.get("rotateAfter")) else { continue };
+            let Some((name, period)) = secret.text("name").zip(secret.get("rotateAfter")) else {
+                continue;
+            };
             let uses = |workload: &&Node| {
                 let variables = workload
                     .list("env")
                     .iter()
                     .filter_map(|variable| variable.text("valueFrom.secretKeyRef.name"));
-                let sources =
-                    workload.list("envFrom.secretRef").iter().filter_map(|source| source.text("name"));
-                let volumes = workload
-                    .list("volumes")
+                let sources = workload
+                    .list("envFrom.secretRef")
                     .iter()
-                    .filter_map(|volume| volume.text("secret.name").or(volume.text("secret.secretName")));
-                variables.chain(sources).chain(volumes).any(|used| used == name)
+                    .filter_map(|source| source.text("name"));
+                let volumes = workload.list("volumes").iter().filter_map(|volume| {
+                    volume
+                        .text("secret.name")
+                        .or(volume.text("secret.secretName"))
+                });
+                variables
+                    .chain(sources)
+                    .chain(volumes)
+                    .any(|used| used == name)
             };
-            if period.as_text() != "never" && secret.get("tls").is_none() && workloads.iter().any(uses) {
+            if period.as_text() != "never"
+                && secret.get("tls").is_none()
+                && workloads.iter().any(uses)
+            {
                 self.warn(period.span, "rotation does not reach a server that keeps its password on a volume")
                     .help("the first values stay in `<name>-initial`; change the server's password yourself, or use `never`");
             }

@@ -8,7 +8,11 @@ use crate::{
 
 impl Loader<'_> {
     pub(super) fn status_fields(&mut self, holder: &Node) -> Vec<StatusField> {
-        holder.list("status.fields").iter().filter_map(|field| self.status_field(field)).collect()
+        holder
+            .list("status.fields")
+            .iter()
+            .filter_map(|field| self.status_field(field))
+            .collect()
     }
 
     fn status_field(&mut self, node: &Node) -> Option<StatusField> {
@@ -16,11 +20,17 @@ impl Loader<'_> {
         let path = written.as_text();
         let steps: Vec<_> = std::iter::once("status").chain(path.split('.')).collect();
         if steps.contains(&"") || steps.len() > 32 || path.contains("{{") {
-            self.error(written.span, format!("expected keys joined by dots, found {}", written.describe()));
+            self.error(
+                written.span,
+                format!("expected keys joined by dots, found {}", written.describe()),
+            );
             return None;
         } else if matches!(steps[1], "conditions" | "observedGeneration") {
-            self.error(written.span, format!("`status.{}` is written by Konsort", steps[1]))
-                .help("choose another path");
+            self.error(
+                written.span,
+                format!("`status.{}` is written by Konsort", steps[1]),
+            )
+            .help("choose another path");
         } else if self.scope.schema.lacks(&steps) {
             self.warn(
                 written.span,
@@ -50,17 +60,26 @@ impl Loader<'_> {
             });
         }
         for rule in holder.list("mutation.rules") {
-            let ((Some(value), None) | (None, Some(value))) = (rule.get("default"), rule.get("override"))
+            let ((Some(value), None) | (None, Some(value))) =
+                (rule.get("default"), rule.get("override"))
             else {
-                self.error(rule.span, "a mutation rule needs either `default` or `override`")
-                    .help("give exactly one");
+                self.error(
+                    rule.span,
+                    "a mutation rule needs either `default` or `override`",
+                )
+                .help("give exactly one");
                 continue;
             };
-            if let Some(field) =
-                rule.get("field").filter(|field| !self.syntax(field.span).marks(field.as_text()))
+            if let Some(field) = rule
+                .get("field")
+                .filter(|field| !self.syntax(field.span).marks(field.as_text()))
             {
                 self.check_path(
-                    &field.as_text().trim_start_matches('.').split('.').collect::<Vec<_>>(),
+                    &field
+                        .as_text()
+                        .trim_start_matches('.')
+                        .split('.')
+                        .collect::<Vec<_>>(),
                     field.span,
                 );
             }

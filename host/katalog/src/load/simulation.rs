@@ -33,7 +33,11 @@ impl Loader<'_> {
     fn simulation(&self, document: &Node) -> Option<Simulation> {
         let spec = document.get("spec")?;
         let paths = |one, many| {
-            spec.get(one).into_iter().chain(spec.list(many)).map(|file| self.path_of(file)).collect()
+            spec.get(one)
+                .into_iter()
+                .chain(spec.list(many))
+                .map(|file| self.path_of(file))
+                .collect()
         };
         Some(Simulation {
             name: document.text("metadata.name")?.into(),

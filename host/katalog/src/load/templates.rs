@@ -13,7 +13,9 @@ use crate::{
 };
 
 /// The keys of a template's context that are not the CR's own.
-const ADDED_ROOTS: [&str; 8] = ["inputs", "children", "cross", "metrics", "health", "item", "index", "value"];
+const ADDED_ROOTS: [&str; 8] = [
+    "inputs", "children", "cross", "metrics", "health", "item", "index", "value",
+];
 const RESOURCE_ROOTS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
 /// What is known about the entry, and the place in it, that is being loaded.
@@ -42,14 +44,18 @@ pub(super) struct Scope {
 
 impl Scope {
     pub fn is_context_root(&self, root: &str) -> bool {
-        ADDED_ROOTS.contains(&root) || RESOURCE_ROOTS.contains(&root) || self.alias.as_deref() == Some(root)
+        ADDED_ROOTS.contains(&root)
+            || RESOURCE_ROOTS.contains(&root)
+            || self.alias.as_deref() == Some(root)
     }
 }
 
 impl Loader<'_> {
     /// The tree at a dotted path, which may be absent.
     pub(super) fn tree_at(&mut self, node: &Node, path: &str) -> Tree {
-        node.get(path).map(|node| self.tree(node)).unwrap_or_default()
+        node.get(path)
+            .map(|node| self.tree(node))
+            .unwrap_or_default()
     }
 
     pub(super) fn tree(&mut self, node: &Node) -> Tree {
@@ -57,8 +63,11 @@ impl Loader<'_> {
             Data::Null => Tree::Constant(().into()),
             Data::Scalar(scalar) => match self.template(node) {
                 Some(template) => {
-                    let cast =
-                        if scalar.cast == Cast::Infer { self.inference(&template) } else { scalar.cast };
+                    let cast = if scalar.cast == Cast::Infer {
+                        self.inference(&template)
+                    } else {
+                        scalar.cast
+                    };
                     Tree::Template(Box::new(template), cast)
                 }
                 None => Tree::Constant(scalar.value.clone()),
@@ -67,14 +76,19 @@ impl Loader<'_> {
                 items
                     .iter()
                     .map(|item| match self.tree(item) {
-                        Tree::Template(template, Cast::Text) => Tree::Template(template, Cast::Spliced),
+                        Tree::Template(template, Cast::Text) => {
+                            Tree::Template(template, Cast::Spliced)
+                        }
                         other => other,
                     })
                     .collect(),
             ),
-            Data::Map(pairs) => {
-                Tree::Map(pairs.iter().map(|pair| (pair.key.clone(), self.tree(&pair.value))).collect())
-            }
+            Data::Map(pairs) => Tree::Map(
+                pairs
+                    .iter()
+                    .map(|pair| (pair.key.clone(), self.tree(&pair.value)))
+                    .collect(),
+            ),
         }
     }
 
@@ -83,31 +97,55 @@ impl Loader<'_> {
     fn inference(&self, template: &Template) -> Cast {
         let references = template.references();
         let is_untyped_input = |path: &Vec<String>| match path.as_slice() {
-            [root, name] if root == "inputs" => {
-                self.scope.inputs.iter().flatten().any(|input| input.0 == *name && input.1 == Cast::Input)
-            }
+            [root, name] if root == "inputs" => self
+                .scope
+                .inputs
+                .iter()
+                .flatten()
+                .any(|input| input.0 == *name && input.1 == Cast::Input),
             _ => false,
         };
         let keeps_type = references.is_bare_path && !references.paths.iter().any(is_untyped_input);
-        if keeps_type || references.is_text_cast { Cast::Exact } else { Cast::Infer }
+        if keeps_type || references.is_text_cast {
+            Cast::Exact
+        } else {
+            Cast::Infer
+        }
     }
 
     /// The template that a scalar is, if it is a valid one.
     pub(super) fn template(&mut self, node: &Node) -> Option<Template> {
-        self.syntax(node.span).marks(node.as_text()).then(|| self.parse(node)).flatten()
+        self.syntax(node.span)
+            .marks(node.as_text())
+            .then(|| self.parse(node))
+            .flatten()
     }
 
     pub(super) fn parse(&mut self, node: &Node) -> Option<Template> {
-        let parsed = Template::parse(node.as_text(), self.syntax(node.span), &self.scope.note_names);
-        let template =
-            parsed.map_err(|error| self.error(node.span, error.message).maybe_help(error.help)).ok()?;
+        let parsed = Template::parse(
+            node.as_text(),
+            self.syntax(node.span),
+            &self.scope.note_names,
+        );
+        let template = parsed
+            .map_err(|error| self.error(node.span, error.message).maybe_help(error.help))
+            .ok()?;
         let references = template.references();
         for path in &references.paths {
-            self.check_path(&path.iter().map(String::as_str).collect::<Vec<_>>(), node.span);
+            self.check_path(
+                &path.iter().map(String::as_str).collect::<Vec<_>>(),
+                node.span,
+            );
         }
-        let is_random =
-            |name: &&String| RANDOM_NOTES.contains(&name.as_str()) || self.scope.random_notes.contains(*name);
-        if let Some(name) = references.calls.iter().find(is_random).filter(|_| !self.scope.allows_random) {
+        let is_random = |name: &&String| {
+            RANDOM_NOTES.contains(&name.as_str()) || self.scope.random_notes.contains(*name)
+        };
+        if let Some(name) = references
+            .calls
+            .iter()
+            .find(is_random)
+            .filter(|_| !self.scope.allows_random)
+        {
             self.error(node.span, format!("`{name}` would give a new value at every reconcile")).help(
                 "generate it in the `data` of a Secret that has `once: true`, and refer to that Secret",
             );
@@ -117,9 +155,13 @@ impl Loader<'_> {
 
     /// Notes that `path` is read, and warns if nothing can ever be there.
     pub(super) fn check_path(&mut self, path: &[&str], span: Span) {
-        self.scope.roots.insert(path.first().copied().unwrap_or_default().into());
+        self.scope
+            .roots
+            .insert(path.first().copied().unwrap_or_default().into());
         if let ["children", rest @ ..] = path {
-            self.scope.roots.insert(format!("children.{}", rest.first().unwrap_or(&"")));
+            self.scope
+                .roots
+                .insert(format!("children.{}", rest.first().unwrap_or(&"")));
         }
         let schema = self.scope.schema.clone();
         match *path {
@@ -136,24 +178,30 @@ impl Loader<'_> {
                     .help("read the CR, as in `.spec.image`"),
             },
             ["spec", ..] => {
-                let Some(known) = (1..=path.len()).find(|&length| schema.lacks(&path[..length])) else {
+                let Some(known) = (1..=path.len()).find(|&length| schema.lacks(&path[..length]))
+                else {
                     return;
                 };
                 self.warn(
                     span,
-                    format!("the CRD's schema has no `.{}`, so it is always empty", path[..known].join(".")),
+                    format!(
+                        "the CRD's schema has no `.{}`, so it is always empty",
+                        path[..known].join(".")
+                    ),
                 )
                 .suggest(path[known - 1], schema.keys_at(&path[..known - 1]));
             }
             [root, ..] if !self.scope.is_context_root(root) => {
                 let near = nearest(root, RESOURCE_ROOTS.into_iter().chain(ADDED_ROOTS));
                 if schema.lacks(&[root]) || root.starts_with(char::is_uppercase) {
-                    self.warn(span, format!("the context has no `.{root}`, so it is always empty")).help(
-                        near.map_or_else(
-                            || "a CR's fields are under `.spec` and `.metadata`".into(),
-                            |near| format!("did you mean `.{near}`?"),
-                        ),
-                    );
+                    self.warn(
+                        span,
+                        format!("the context has no `.{root}`, so it is always empty"),
+                    )
+                    .help(near.map_or_else(
+                        || "a CR's fields are under `.spec` and `.metadata`".into(),
+                        |near| format!("did you mean `.{near}`?"),
+                    ));
                 }
             }
             _ => {}

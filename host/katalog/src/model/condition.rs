@@ -23,7 +23,10 @@ impl Conditions {
 
     /// Every test in both lists.
     pub fn tests(&self) -> impl Iterator<Item = &Test> {
-        self.all.iter().chain(&self.any).flat_map(|condition| &condition.tests)
+        self.all
+            .iter()
+            .chain(&self.any)
+            .flat_map(|condition| &condition.tests)
     }
 }
 
@@ -127,16 +130,25 @@ impl Operator {
 
     /// The operator with this spelling.
     pub fn named(name: &str) -> Option<Self> {
-        Self::NAMES.iter().find(|(known, _)| *known == name).map(|&(_, operator)| operator)
+        Self::NAMES
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|&(_, operator)| operator)
     }
 
     /// Its usual spelling.
     pub fn name(self) -> &'static str {
-        Self::NAMES.iter().find(|(_, known)| *known == self).map_or("", |(name, _)| name)
+        Self::NAMES
+            .iter()
+            .find(|(_, known)| *known == self)
+            .map_or("", |(name, _)| name)
     }
 
     /// Whether it compares with an operand.
     pub fn takes_operand(self) -> bool {
-        !matches!(self, Self::Exists | Self::NotExists | Self::Type(_) | Self::Unique)
+        !matches!(
+            self,
+            Self::Exists | Self::NotExists | Self::Type(_) | Self::Unique
+        )
     }
 }

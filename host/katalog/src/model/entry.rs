@@ -66,7 +66,9 @@ pub struct Entry {
 impl Entry {
     /// The target that a CR's annotations choose, if it is one of this entry's.
     pub fn target_of(&self, resource: &Value) -> Option<(&String, &Target)> {
-        marks::TARGET_SELECTORS.iter().find_map(|key| self.targets.get_key_value(resource.annotation(key)?))
+        marks::TARGET_SELECTORS
+            .iter()
+            .find_map(|key| self.targets.get_key_value(resource.annotation(key)?))
     }
 
     /// The logic of the entry and of each target.
@@ -98,7 +100,9 @@ impl Entry {
                 },
             })
         };
-        self.crd.clone().or_else(|| self.kind.builtin().is_none().then(schemaless))
+        self.crd
+            .clone()
+            .or_else(|| self.kind.builtin().is_none().then(schemaless))
     }
 }
 

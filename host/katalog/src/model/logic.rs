@@ -51,9 +51,15 @@ impl Logic {
 
     /// Every resource entry, those of `onDelete` too.
     pub fn resources(&self) -> impl Iterator<Item = &Resource> {
-        let on_delete =
-            self.deletion.iter().flat_map(|deletion| &deletion.groups).flat_map(|(_, group)| group);
-        self.parts.iter().flat_map(|part| &part.resources).chain(on_delete)
+        let on_delete = self
+            .deletion
+            .iter()
+            .flat_map(|deletion| &deletion.groups)
+            .flat_map(|(_, group)| group);
+        self.parts
+            .iter()
+            .flat_map(|part| &part.resources)
+            .chain(on_delete)
     }
 }
 
@@ -118,7 +124,11 @@ pub struct NamespaceGuard {
 impl NamespaceGuard {
     /// Whether nothing may be done in this namespace.
     pub fn bars(&self, namespace: &str) -> bool {
-        let listed = |patterns: &[String]| patterns.iter().any(|pattern| matches_pattern(pattern, namespace));
+        let listed = |patterns: &[String]| {
+            patterns
+                .iter()
+                .any(|pattern| matches_pattern(pattern, namespace))
+        };
         listed(&self.restricted) || (!self.allowed.is_empty() && !listed(&self.allowed))
     }
 }

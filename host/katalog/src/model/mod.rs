@@ -10,12 +10,12 @@ mod tree;
 
 pub use condition::{Condition, Conditions, Operator, Subject, Test};
 pub use entry::{
-    Autoscale, Backoff, Entry, Katalog, Need, Pool, Rollout, Setup, StatusOptions, Target, Wait, Watch,
-    WatchKey,
+    Autoscale, Backoff, Entry, Katalog, Need, Pool, Rollout, Setup, StatusOptions, Target, Wait,
+    Watch, WatchKey,
 };
 pub use logic::{
-    Binding, Cross, Deletion, Gate, Logic, MotifPlugin, MutationRule, NamespaceGuard, Part, PluginUse,
-    Requeue, StatusField, ValidationRule,
+    Binding, Cross, Deletion, Gate, Logic, MotifPlugin, MutationRule, NamespaceGuard, Part,
+    PluginUse, Requeue, StatusField, ValidationRule,
 };
 pub use profiles::{ProfileClass, Profiles};
 pub use resource::{Block, ForEach, MAX_FOR_EACH, Resource, ScaleRule, ScaleStep, Scaler};

@@ -51,8 +51,12 @@ impl Profiles {
 
     /// Says that there is no such profile, and which there are.
     pub fn explain_unknown(&self, class: ProfileClass, name: &str) -> String {
-        let known: Vec<_> =
-            self.0.keys().filter(|(of, _)| *of == class).map(|(_, name)| name.as_str()).collect();
+        let known: Vec<_> = self
+            .0
+            .keys()
+            .filter(|(of, _)| *of == class)
+            .map(|(_, name)| name.as_str())
+            .collect();
         let known = if known.is_empty() {
             "none is declared".into()
         } else {
@@ -102,7 +106,8 @@ impl Default for Profiles {
                 "queue": {"maxDepth": depth},
             })
         };
-        let dns = json!([{"ports": [{"protocol": "UDP", "port": 53}, {"protocol": "TCP", "port": 53}]}]);
+        let dns =
+            json!([{"ports": [{"protocol": "UDP", "port": 53}, {"protocol": "TCP", "port": 53}]}]);
         let restricted = json!({
             "allowPrivilegeEscalation": false,
             "runAsNonRoot": true,
@@ -112,20 +117,48 @@ impl Default for Profiles {
         hardened["readOnlyRootFilesystem"] = true.into();
         let all = [
             (Resources, "tiny", compute(["25m", "64Mi", "100m", "128Mi"])),
-            (Resources, "small", compute(["100m", "128Mi", "500m", "512Mi"])),
+            (
+                Resources,
+                "small",
+                compute(["100m", "128Mi", "500m", "512Mi"]),
+            ),
             (Resources, "medium", compute(["250m", "256Mi", "1", "1Gi"])),
             (Resources, "large", compute(["500m", "512Mi", "2", "2Gi"])),
             (Resources, "burst", compute(["200m", "256Mi", "2", "2Gi"])),
-            (Resources, "steady", compute(["300m", "256Mi", "600m", "512Mi"])),
-            (Resources, "compute-heavy", compute(["1", "512Mi", "2", "1Gi"])),
-            (Resources, "memory-heavy", compute(["250m", "1Gi", "500m", "2Gi"])),
+            (
+                Resources,
+                "steady",
+                compute(["300m", "256Mi", "600m", "512Mi"]),
+            ),
+            (
+                Resources,
+                "compute-heavy",
+                compute(["1", "512Mi", "2", "1Gi"]),
+            ),
+            (
+                Resources,
+                "memory-heavy",
+                compute(["250m", "1Gi", "500m", "2Gi"]),
+            ),
             (Probes, "fast", probe(5, 10, 2, 5)),
             (Probes, "standard", probe(15, 20, 3, 10)),
             (Probes, "patient", probe(30, 30, 5, 10)),
             (Probes, "slow-start", probe(0, 10, 30, 10)),
-            (RollingUpdate, "safe", json!({"maxSurge": 1, "maxUnavailable": 0})),
-            (RollingUpdate, "fast", json!({"maxSurge": "25%", "maxUnavailable": "25%"})),
-            (RollingUpdate, "blue-green", json!({"maxSurge": "100%", "maxUnavailable": 0})),
+            (
+                RollingUpdate,
+                "safe",
+                json!({"maxSurge": 1, "maxUnavailable": 0}),
+            ),
+            (
+                RollingUpdate,
+                "fast",
+                json!({"maxSurge": "25%", "maxUnavailable": "25%"}),
+            ),
+            (
+                RollingUpdate,
+                "blue-green",
+                json!({"maxSurge": "100%", "maxUnavailable": 0}),
+            ),
             (Pdb, "zero-downtime", json!({"minAvailable": "100%"})),
             (Pdb, "rolling", json!({"maxUnavailable": 1})),
             (Pdb, "relaxed", json!({"maxUnavailable": "25%"})),
@@ -137,16 +170,36 @@ impl Default for Profiles {
             (ContainerSecurity, "restricted", restricted),
             (ContainerSecurity, "hardened", hardened),
             (PodSecurity, "baseline", json!({"runAsNonRoot": false})),
-            (PodSecurity, "restricted", json!({"runAsNonRoot": true, "runAsUser": 1000})),
+            (
+                PodSecurity,
+                "restricted",
+                json!({"runAsNonRoot": true, "runAsUser": 1000}),
+            ),
             (
                 PodSecurity,
                 "hardened",
                 json!({"runAsNonRoot": true, "runAsUser": 65534, "runAsGroup": 65534, "fsGroup": 65534}),
             ),
-            (NetworkPolicies, "deny-all", json!({"policyTypes": ["Ingress", "Egress"]})),
-            (NetworkPolicies, "deny-all-ingress", json!({"policyTypes": ["Ingress"]})),
-            (NetworkPolicies, "deny-all-egress", json!({"policyTypes": ["Egress"]})),
-            (NetworkPolicies, "allow-same-namespace", json!({"ingress": [{"from": [{"podSelector": {}}]}]})),
+            (
+                NetworkPolicies,
+                "deny-all",
+                json!({"policyTypes": ["Ingress", "Egress"]}),
+            ),
+            (
+                NetworkPolicies,
+                "deny-all-ingress",
+                json!({"policyTypes": ["Ingress"]}),
+            ),
+            (
+                NetworkPolicies,
+                "deny-all-egress",
+                json!({"policyTypes": ["Egress"]}),
+            ),
+            (
+                NetworkPolicies,
+                "allow-same-namespace",
+                json!({"ingress": [{"from": [{"podSelector": {}}]}]}),
+            ),
             (NetworkPolicies, "allow-dns-egress", json!({"egress": dns})),
             (ResourceQuotas, "small", quota(10, 2, 4)),
             (ResourceQuotas, "medium", quota(20, 4, 8)),
@@ -161,6 +214,10 @@ impl Default for Profiles {
             (Reconciler, "conservative", pool(2, "1m", 100)),
             (Reconciler, "development", pool(1, "30s", 50)),
         ];
-        Self(all.into_iter().map(|(class, name, profile)| ((class, name.into()), profile)).collect())
+        Self(
+            all.into_iter()
+                .map(|(class, name, profile)| ((class, name.into()), profile))
+                .collect(),
+        )
     }
 }

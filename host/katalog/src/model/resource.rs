@@ -46,14 +46,44 @@ impl Block {
         (Self::Namespace, "namespaces", "Namespace", "-ns"),
         (Self::Secret, "secrets", "Secret", "-secret"),
         (Self::ConfigMap, "configMaps", "ConfigMap", "-config"),
-        (Self::NetworkPolicy, "networkPolicies", "NetworkPolicy", "-networkpolicy"),
-        (Self::ResourceQuota, "resourceQuotas", "ResourceQuota", "-quota"),
+        (
+            Self::NetworkPolicy,
+            "networkPolicies",
+            "NetworkPolicy",
+            "-networkpolicy",
+        ),
+        (
+            Self::ResourceQuota,
+            "resourceQuotas",
+            "ResourceQuota",
+            "-quota",
+        ),
         (Self::LimitRange, "limitRanges", "LimitRange", "-limits"),
-        (Self::ClusterRole, "clusterRoles", "ClusterRole", "-clusterrole"),
-        (Self::ClusterRoleBinding, "clusterRoleBindings", "ClusterRoleBinding", "-clusterrolebinding"),
-        (Self::ServiceAccount, "serviceAccounts", "ServiceAccount", "-sa"),
+        (
+            Self::ClusterRole,
+            "clusterRoles",
+            "ClusterRole",
+            "-clusterrole",
+        ),
+        (
+            Self::ClusterRoleBinding,
+            "clusterRoleBindings",
+            "ClusterRoleBinding",
+            "-clusterrolebinding",
+        ),
+        (
+            Self::ServiceAccount,
+            "serviceAccounts",
+            "ServiceAccount",
+            "-sa",
+        ),
         (Self::Role, "roles", "Role", "-role"),
-        (Self::RoleBinding, "roleBindings", "RoleBinding", "-rolebinding"),
+        (
+            Self::RoleBinding,
+            "roleBindings",
+            "RoleBinding",
+            "-rolebinding",
+        ),
         (Self::Custom, "custom", "", ""),
         (Self::ReplicaSet, "replicaSets", "ReplicaSet", "-replicaset"),
         (Self::Deployment, "deployments", "Deployment", "-deployment"),
@@ -61,8 +91,18 @@ impl Block {
         (Self::Job, "jobs", "Job", "-job"),
         (Self::CronJob, "cronJobs", "CronJob", "-cronjob"),
         (Self::StatefulSet, "statefulSets", "StatefulSet", ""),
-        (Self::PersistentVolume, "persistentVolumes", "PersistentVolume", ""),
-        (Self::PersistentVolumeClaim, "persistentVolumeClaims", "PersistentVolumeClaim", ""),
+        (
+            Self::PersistentVolume,
+            "persistentVolumes",
+            "PersistentVolume",
+            "",
+        ),
+        (
+            Self::PersistentVolumeClaim,
+            "persistentVolumeClaims",
+            "PersistentVolumeClaim",
+            "",
+        ),
         (Self::Ingress, "ingresses", "Ingress", "-ingress"),
         (Self::Hpa, "hpa", "HorizontalPodAutoscaler", "-hpa"),
         (Self::Pdb, "pdb", "PodDisruptionBudget", "-pdb"),
@@ -70,7 +110,10 @@ impl Block {
     ];
 
     fn row(self) -> (&'static str, &'static str) {
-        Self::ALL.iter().find(|row| row.0 == self).map_or(("", ""), |&(_, _, kind, suffix)| (kind, suffix))
+        Self::ALL
+            .iter()
+            .find(|row| row.0 == self)
+            .map_or(("", ""), |&(_, _, kind, suffix)| (kind, suffix))
     }
 
     /// The kind that it makes. `custom` has none of its own.

@@ -33,7 +33,10 @@ pub struct FillError {
 
 impl FillError {
     fn under(self, step: fmt::Arguments) -> Self {
-        Self { path: format!("{step}{}", self.path), ..self }
+        Self {
+            path: format!("{step}{}", self.path),
+            ..self
+        }
     }
 }
 
@@ -44,14 +47,22 @@ impl Tree {
     }
 
     /// Like [`fill`](Self::fill), but for a map only the keys that are `wanted`.
-    pub fn fill_keys(&self, context: &Context, wanted: fn(&str) -> bool) -> Result<Value, FillError> {
-        let failed = |cause: String| FillError { path: String::new(), cause };
+    pub fn fill_keys(
+        &self,
+        context: &Context,
+        wanted: fn(&str) -> bool,
+    ) -> Result<Value, FillError> {
+        let failed = |cause: String| FillError {
+            path: String::new(),
+            cause,
+        };
         match self {
             Self::Absent => Ok(Value::Null),
             Self::Constant(value) => Ok(value.clone()),
-            Self::Template(template, Cast::Text) => {
-                template.render(context).map(Value::String).map_err(|e| failed(e.to_string()))
-            }
+            Self::Template(template, Cast::Text) => template
+                .render(context)
+                .map(Value::String)
+                .map_err(|e| failed(e.to_string())),
             Self::Template(template, cast) => template
                 .evaluate(context)
                 .map_err(|e| e.to_string())
@@ -60,8 +71,14 @@ impl Tree {
             Self::List(trees) => {
                 let mut items = Vec::with_capacity(trees.len());
                 for (at, tree) in trees.iter().enumerate() {
-                    match (tree, tree.fill(context).map_err(|error| error.under(format_args!("[{at}]")))?) {
-                        (Self::Template(_, Cast::Spliced), Value::Array(spliced)) => items.extend(spliced),
+                    match (
+                        tree,
+                        tree.fill(context)
+                            .map_err(|error| error.under(format_args!("[{at}]")))?,
+                    ) {
+                        (Self::Template(_, Cast::Spliced), Value::Array(spliced)) => {
+                            items.extend(spliced)
+                        }
                         (Self::Template(..), Value::Null) => {}
                         (_, item) => items.push(item),
                     }
@@ -71,7 +88,9 @@ impl Tree {
             Self::Map(pairs) => {
                 let mut map = Map::new();
                 for (key, tree) in pairs.iter().filter(|(key, _)| wanted(key)) {
-                    let value = tree.fill(context).map_err(|error| error.under(format_args!(".{key}")))?;
+                    let value = tree
+                        .fill(context)
+                        .map_err(|error| error.under(format_args!(".{key}")))?;
                     if !value.is_null() || matches!(tree, Self::Constant(_)) {
                         map.insert(key.clone(), value);
                     }
@@ -91,8 +110,13 @@ impl Tree {
 
     /// One key of a map.
     pub fn get(&self, key: &str) -> &Self {
-        let Self::Map(pairs) = self else { return &Self::Absent };
-        pairs.iter().find(|(known, _)| known == key).map_or(&Self::Absent, |(_, tree)| tree)
+        let Self::Map(pairs) = self else {
+            return &Self::Absent;
+        };
+        pairs
+            .iter()
+            .find(|(known, _)| known == key)
+            .map_or(&Self::Absent, |(_, tree)| tree)
     }
 
     /// A string as it was written, be it a template or not.
@@ -116,9 +140,10 @@ impl Tree {
             Self::Constant(value) => Some(value.clone()),
             Self::Template(..) => None,
             Self::List(trees) => trees.iter().map(Self::constant).collect(),
-            Self::Map(pairs) => {
-                pairs.iter().map(|(key, tree)| Some((key.clone(), tree.constant()?))).collect()
-            }
+            Self::Map(pairs) => pairs
+                .iter()
+                .map(|(key, tree)| Some((key.clone(), tree.constant()?)))
+                .collect(),
         }
     }
 }
@@ -179,17 +204,24 @@ impl Cast {
             (Self::Exact, _)
             | (Self::Input | Self::List, Value::Array(_))
             | (Self::Input | Self::Map, Value::Object(_)) => return Ok(value),
-            (Self::Texts | Self::Spliced, Value::Array(items)) => Some(items.iter().map(text_of).collect()),
-            (Self::TextMap, Value::Object(map)) => {
-                Some(map.iter().map(|(key, item)| (key.clone(), text_of(item))).collect())
+            (Self::Texts | Self::Spliced, Value::Array(items)) => {
+                Some(items.iter().map(text_of).collect())
             }
+            (Self::TextMap, Value::Object(map)) => Some(
+                map.iter()
+                    .map(|(key, item)| (key.clone(), text_of(item)))
+                    .collect(),
+            ),
             (Self::Text | Self::Input | Self::Spliced, _) => Some(text_of(&value)),
             (Self::Infer, Value::String(text)) => {
                 let read = text
                     .parse::<bool>()
                     .map(Value::from)
                     .or_else(|_| text.parse::<Number>().map(Value::from));
-                return Ok(read.ok().filter(|read| read.to_string().eq(text)).unwrap_or(value));
+                return Ok(read
+                    .ok()
+                    .filter(|read| read.to_string().eq(text))
+                    .unwrap_or(value));
             }
             (Self::Infer, _) => return Ok(value),
             _ if text.trim().is_empty() => Some(Value::Null),
@@ -203,23 +235,33 @@ impl Cast {
                 "false" | "no" | "off" => Some(false.into()),
                 _ => None,
             },
-            (Self::OneOf(words), _) => {
-                words.iter().find(|word| word.eq_ignore_ascii_case(text.trim())).map(|&word| word.into())
-            }
+            (Self::OneOf(words), _) => words
+                .iter()
+                .find(|word| word.eq_ignore_ascii_case(text.trim()))
+                .map(|&word| word.into()),
             (Self::Texts | Self::TextMap | Self::List | Self::Map, _) => {
                 // The value may be a Secret's, so only its type is shown.
                 return Err(format!("expected {self}, found a {}", type_name(&value)));
             }
         };
         converted.ok_or_else(|| {
-            format!("expected {self}, found `{}`", text.chars().take(40).collect::<String>().escape_debug())
+            format!(
+                "expected {self}, found `{}`",
+                text.chars().take(40).collect::<String>().escape_debug()
+            )
         })
     }
 }
 
 fn integer(value: &Value, text: &str) -> Option<Value> {
-    let whole = value.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 2_f64.powi(53));
-    text.trim().parse::<i64>().ok().or(whole.map(|float| float as i64)).map(Value::from)
+    let whole = value
+        .as_f64()
+        .filter(|float| float.fract() == 0.0 && float.abs() < 2_f64.powi(53));
+    text.trim()
+        .parse::<i64>()
+        .ok()
+        .or(whole.map(|float| float as i64))
+        .map(Value::from)
 }
 
 impl fmt::Display for Cast {

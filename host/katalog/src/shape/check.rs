@@ -15,8 +15,17 @@ use crate::{
 };
 
 /// An included file may wrap its contents in the key of the block that includes it.
-const INCLUDE_WRAPPERS: [&str; 9] =
-    ["reconciler", "reconcile", "observe", "serve", "status", "validation", "mutation", "notes", "profiles"];
+const INCLUDE_WRAPPERS: [&str; 9] = [
+    "reconciler",
+    "reconcile",
+    "observe",
+    "serve",
+    "status",
+    "validation",
+    "mutation",
+    "notes",
+    "profiles",
+];
 
 impl Shape {
     /// Whether `node` is the sort of node that this takes: scalar, list or map.
@@ -35,9 +44,11 @@ impl Shape {
         match self {
             Self::List(_) => "a list".into(),
             Self::Map(_) | Self::Record(_) => "a map".into(),
-            Self::Either(shapes) => {
-                shapes.iter().map(|shape| shape.wanted()).collect::<Vec<_>>().join(" or ")
-            }
+            Self::Either(shapes) => shapes
+                .iter()
+                .map(|shape| shape.wanted())
+                .collect::<Vec<_>>()
+                .join(" or "),
             Self::Upgraded { current, .. } => current.wanted(),
             Self::Count(low, high) => format!("a whole number from {low} to {high}"),
             Self::Duration => "a duration, such as 30s, 1h30m or 90d".into(),
@@ -61,18 +72,30 @@ impl Shape {
 
     fn takes_templates(self) -> bool {
         use Shape::*;
-        matches!(self, Text | Int | Bool | IntOrText | Any | OneOf(_) | Profile(_) | List(Text) | Map(Text))
+        matches!(
+            self,
+            Text | Int | Bool | IntOrText | Any | OneOf(_) | Profile(_) | List(Text) | Map(Text)
+        )
     }
 }
 
 impl Loader<'_> {
     pub(crate) fn check(&mut self, node: Node, shape: Shape) -> Option<Node> {
         let span = node.span;
-        let is_template = node.scalar().is_some_and(|scalar| self.syntax(span).marks(&scalar.text));
+        let is_template = node
+            .scalar()
+            .is_some_and(|scalar| self.syntax(span).marks(&scalar.text));
         let data = match (shape, node.data) {
             (Shape::Any, data) => data,
             (_, Data::Null) => return None,
-            (Shape::Upgraded { current, old, upgrade }, data) => {
+            (
+                Shape::Upgraded {
+                    current,
+                    old,
+                    upgrade,
+                },
+                data,
+            ) => {
                 let node = Node { span, data };
                 return if old.fits(&node) {
                     self.check(node, *old).map(upgrade)
@@ -88,19 +111,31 @@ impl Loader<'_> {
                 return self.check(node, *fitting);
             }
             (_, Data::Scalar(scalar)) if is_template && shape.takes_templates() => {
-                Data::Scalar(Scalar { cast: shape.cast(), ..scalar })
+                Data::Scalar(Scalar {
+                    cast: shape.cast(),
+                    ..scalar
+                })
             }
             (_, Data::Scalar(_)) if is_template && !matches!(shape, Shape::Word) => {
-                self.error(span, format!("expected {}, found a template", shape.wanted()))
-                    .help("this value is read once, at load, so it cannot depend on a CR");
+                self.error(
+                    span,
+                    format!("expected {}, found a template", shape.wanted()),
+                )
+                .help("this value is read once, at load, so it cannot depend on a CR");
                 return None;
             }
-            (Shape::List(item), Data::List(items)) => {
-                Data::List(items.into_iter().filter_map(|node| self.check(node, *item)).collect())
-            }
-            (Shape::Map(item), Data::Map(pairs)) => {
-                Data::Map(pairs.into_iter().filter_map(|pair| self.map_entry(pair, *item)).collect())
-            }
+            (Shape::List(item), Data::List(items)) => Data::List(
+                items
+                    .into_iter()
+                    .filter_map(|node| self.check(node, *item))
+                    .collect(),
+            ),
+            (Shape::Map(item), Data::Map(pairs)) => Data::Map(
+                pairs
+                    .into_iter()
+                    .filter_map(|pair| self.map_entry(pair, *item))
+                    .collect(),
+            ),
             (Shape::Record(groups), data @ Data::Map(_)) => {
                 return Some(self.record(Node { span, data }, groups));
             }
@@ -113,46 +148,81 @@ impl Loader<'_> {
     fn map_entry(&mut self, mut pair: Pair, shape: Shape) -> Option<Pair> {
         if matches!(pair.value.data, Data::Null) && !matches!(shape, Shape::Any) {
             let empty = Node::map(pair.key_span, []);
-            pair.value = if shape.fits(&empty) { empty } else { Node::string(pair.key_span, "") };
+            pair.value = if shape.fits(&empty) {
+                empty
+            } else {
+                Node::string(pair.key_span, "")
+            };
         }
-        Some(Pair { value: self.check(pair.value, shape)?, ..pair })
+        Some(Pair {
+            value: self.check(pair.value, shape)?,
+            ..pair
+        })
     }
 
     fn scalar(&mut self, node: Node, shape: Shape) -> Option<Node> {
         let Some(scalar) = node.scalar().filter(|_| shape.fits(&node)) else {
             return self.mismatch(&node, shape);
         };
-        let is_number = scalar.value.is_number() && matches!(shape.cast(), Cast::Int | Cast::IntOrText);
-        let written = if is_number { scalar.value.clone() } else { scalar.text.as_str().into() };
-        let value = shape.cast().apply(written).ok().filter(|value| match shape {
-            Shape::Count(low, high) => value.as_u64().is_some_and(|count| (low..=high).contains(&count)),
-            Shape::Duration => parse_duration(&scalar.text).is_ok(),
-            Shape::Choice(words) => words.contains(&scalar.text.as_str()),
-            _ => true,
-        });
-        let Some(value) = value else { return self.mismatch(&node, shape) };
+        let is_number =
+            scalar.value.is_number() && matches!(shape.cast(), Cast::Int | Cast::IntOrText);
+        let written = if is_number {
+            scalar.value.clone()
+        } else {
+            scalar.text.as_str().into()
+        };
+        let value = shape
+            .cast()
+            .apply(written)
+            .ok()
+            .filter(|value| match shape {
+                Shape::Count(low, high) => value
+                    .as_u64()
+                    .is_some_and(|count| (low..=high).contains(&count)),
+                Shape::Duration => parse_duration(&scalar.text).is_ok(),
+                Shape::Choice(words) => words.contains(&scalar.text.as_str()),
+                _ => true,
+            });
+        let Some(value) = value else {
+            return self.mismatch(&node, shape);
+        };
         if let Shape::Profile(class) = shape {
-            self.profile_uses.push((class, scalar.text.clone(), node.span));
+            self.profile_uses
+                .push((class, scalar.text.clone(), node.span));
         }
         Some(Node {
             span: node.span,
-            data: Data::Scalar(Scalar { text: scalar.text.clone(), value, cast: shape.cast() }),
+            data: Data::Scalar(Scalar {
+                text: scalar.text.clone(),
+                value,
+                cast: shape.cast(),
+            }),
         })
     }
 
     fn mismatch(&mut self, node: &Node, shape: Shape) -> Option<Node> {
         let help = match (shape, &node.data) {
             (Shape::Choice(words) | Shape::OneOf(words), _) => {
-                nearest(node.as_text(), words.iter().copied()).map(|word| format!("did you mean `{word}`?"))
+                nearest(node.as_text(), words.iter().copied())
+                    .map(|word| format!("did you mean `{word}`?"))
             }
-            (Shape::List(_), Data::Map(_) | Data::Scalar(_)) => Some("start each item with `- `".into()),
-            (Shape::Duration, Data::Scalar(Scalar { value: Value::Number(number), .. })) => {
-                Some(format!("add a unit, as in `{number}s`"))
+            (Shape::List(_), Data::Map(_) | Data::Scalar(_)) => {
+                Some("start each item with `- `".into())
             }
+            (
+                Shape::Duration,
+                Data::Scalar(Scalar {
+                    value: Value::Number(number),
+                    ..
+                }),
+            ) => Some(format!("add a unit, as in `{number}s`")),
             _ => None,
         };
-        self.error(node.span, format!("expected {}, found {}", shape.wanted(), node.describe()))
-            .maybe_help(help);
+        self.error(
+            node.span,
+            format!("expected {}, found {}", shape.wanted(), node.describe()),
+        )
+        .maybe_help(help);
         None
     }
 
@@ -161,12 +231,18 @@ impl Loader<'_> {
         if fields().any(|field| field.key == "include") {
             node = self.with_include(node);
         }
-        let Data::Map(pairs) = node.data else { return node };
-        let is_written = |field: &Field| {
-            pairs.iter().any(|pair| pair.key == field.key && !matches!(pair.value.data, Data::Null))
+        let Data::Map(pairs) = node.data else {
+            return node;
         };
-        let mut missing: Vec<_> =
-            fields().filter(|field| field.required && !is_written(field)).map(|field| field.key).collect();
+        let is_written = |field: &Field| {
+            pairs
+                .iter()
+                .any(|pair| pair.key == field.key && !matches!(pair.value.data, Data::Null))
+        };
+        let mut missing: Vec<_> = fields()
+            .filter(|field| field.required && !is_written(field))
+            .map(|field| field.key)
+            .collect();
 
         let mut checked = Vec::new();
         for mut pair in pairs {
@@ -178,25 +254,41 @@ impl Loader<'_> {
             };
             match field.shape {
                 // Only the presence of these keys says what is meant.
-                _ if matches!(pair.value.data, Data::Null) && ["emptyDir", "tls"].contains(&field.key) => {
+                _ if matches!(pair.value.data, Data::Null)
+                    && ["emptyDir", "tls"].contains(&field.key) =>
+                {
                     pair.value.data = Data::Map(Vec::new());
                     checked.push(pair);
                 }
                 _ if matches!(pair.value.data, Data::Null) => {}
                 Shape::Unsupported(instead) => {
-                    self.error(pair.key_span, format!("`{}` is not supported by Konsort", pair.key))
-                        .help(instead);
+                    self.error(
+                        pair.key_span,
+                        format!("`{}` is not supported by Konsort", pair.key),
+                    )
+                    .help(instead);
                 }
                 Shape::Ignored(reason) => {
-                    self.warn(pair.key_span, format!("`{}` has no effect in Konsort", pair.key)).help(reason);
+                    self.warn(
+                        pair.key_span,
+                        format!("`{}` has no effect in Konsort", pair.key),
+                    )
+                    .help(reason);
                 }
-                shape => checked.extend(self.check(pair.value, shape).map(|value| Pair { value, ..pair })),
+                shape => checked.extend(
+                    self.check(pair.value, shape)
+                        .map(|value| Pair { value, ..pair }),
+                ),
             }
         }
         for key in missing {
-            self.error(node.span, format!("`{key}` is missing")).help(format!("add `{key}:` to this block"));
+            self.error(node.span, format!("`{key}` is missing"))
+                .help(format!("add `{key}:` to this block"));
         }
-        Node { span: node.span, data: Data::Map(checked) }
+        Node {
+            span: node.span,
+            data: Data::Map(checked),
+        }
     }
 
     /// Reports the key, and gives the one that was probably meant.
@@ -205,25 +297,33 @@ impl Loader<'_> {
         if key.starts_with("x-") {
             return None;
         }
-        let fields = || {
-            groups
+        let fields =
+            || {
+                groups.iter().copied().flatten().filter(|field| {
+                    !matches!(field.shape, Shape::Unsupported(_) | Shape::Ignored(_))
+                })
+            };
+        let has_key = |field: &&Field| match field.shape {
+            Shape::Record(inner) => inner
                 .iter()
                 .copied()
                 .flatten()
-                .filter(|field| !matches!(field.shape, Shape::Unsupported(_) | Shape::Ignored(_)))
-        };
-        let has_key = |field: &&Field| match field.shape {
-            Shape::Record(inner) => inner.iter().copied().flatten().any(|inner| inner.key == key),
+                .any(|inner| inner.key == key),
             _ => false,
         };
         let meant = nearest(key, fields().map(|field| field.key));
-        let parent = fields().filter(has_key).min_by_key(|field| field.key != "onReconcile");
+        let parent = fields()
+            .filter(has_key)
+            .min_by_key(|field| field.key != "onReconcile");
         let help = match (meant, parent) {
             (None, Some(parent)) => format!("`{key}` belongs under `{}`", parent.key),
             (Some(meant), _) => format!("did you mean `{meant}`?"),
             (None, None) => format!(
                 "the keys here are: {}",
-                fields().map(|field| field.key).collect::<Vec<_>>().join(", ")
+                fields()
+                    .map(|field| field.key)
+                    .collect::<Vec<_>>()
+                    .join(", ")
             ),
         };
         self.error(span, format!("unknown key `{key}`")).help(help);
@@ -232,8 +332,12 @@ impl Loader<'_> {
 
     /// Lays a block over the file that it includes: its own values win, and the file's lists go first.
     fn with_include(&mut self, mut node: Node) -> Node {
-        let Some(include) = node.remove("include") else { return node };
-        let Some(mut included) = self.check(include.value, Shape::Word).and_then(|path| self.included(&path))
+        let Some(include) = node.remove("include") else {
+            return node;
+        };
+        let Some(mut included) = self
+            .check(include.value, Shape::Word)
+            .and_then(|path| self.included(&path))
         else {
             return node;
         };

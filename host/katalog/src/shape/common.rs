@@ -7,18 +7,30 @@ pub(super) const TEXTS: Shape = List(&Text);
 pub(super) const WORDS: Shape = List(&Word);
 pub(super) const INCLUDE: Field = optional("include", Word);
 pub(super) const DESCRIPTION: Field = optional("description", Word);
-pub(super) const EXTERNAL: Field =
-    optional("external", Unsupported("call the API from a `hooks` plugin that has a `grants.http`"));
+pub(super) const EXTERNAL: Field = optional(
+    "external",
+    Unsupported("call the API from a `hooks` plugin that has a `grants.http`"),
+);
 
 /// Labels, annotations and selectors: a map, or in the oldest dialect a list of pairs.
 pub(super) const LABELS: Shape = Upgraded {
     current: &Map(&Text),
-    old: &List(&Record(&[&[required("key", Word), optional("value", Text)]])),
+    old: &List(&Record(&[&[
+        required("key", Word),
+        optional("value", Text),
+    ]])),
     upgrade: |pairs| {
-        let value = |pair: &Node| pair.get("value").cloned().unwrap_or_else(|| Node::string(pair.span, ""));
+        let value = |pair: &Node| {
+            pair.get("value")
+                .cloned()
+                .unwrap_or_else(|| Node::string(pair.span, ""))
+        };
         Node::map(
             pairs.span,
-            pairs.items().iter().filter_map(|pair| Some((pair.text("key")?.into(), value(pair)))),
+            pairs
+                .items()
+                .iter()
+                .filter_map(|pair| Some((pair.text("key")?.into(), value(pair)))),
         )
     },
 };
@@ -59,7 +71,10 @@ const DAYS: Shape = Either(&[Word, WORDS]);
 const CONDITION: Shape = Record(&[
     COMPARISON,
     &[
-        optional("time", Record(&[&[optional("after", Word), optional("before", Word)]])),
+        optional(
+            "time",
+            Record(&[&[optional("after", Word), optional("before", Word)]]),
+        ),
         optional(
             "dayOfWeek",
             Record(&[&[
@@ -71,7 +86,10 @@ const CONDITION: Shape = Record(&[
         ),
         optional("cron", Word),
         optional("duration", Duration),
-        optional("source", Unsupported("only entries of this process can be read")),
+        optional(
+            "source",
+            Unsupported("only entries of this process can be read"),
+        ),
     ],
 ]);
 
@@ -81,8 +99,9 @@ pub(super) const CONDITIONS: &[Field] = &[
     optional("anyOf", List(&CONDITION)),
 ];
 
-const VALUE_TYPE: Shape =
-    Choice(&["string", "str", "int", "integer", "float", "number", "bool", "boolean", "auto"]);
+const VALUE_TYPE: Shape = Choice(&[
+    "string", "str", "int", "integer", "float", "number", "bool", "boolean", "auto",
+]);
 const FIRES: Field = optional("fires", Record(&[&[optional("reconcile", Flag)]]));
 
 const STATUS_FIELD: Shape = Record(&[
@@ -119,7 +138,10 @@ const MUTATION_RULE: Shape = Record(&[
 ]);
 
 pub(super) const ADMISSION: &[Field] = &[
-    optional("validation", Record(&[&[optional("rules", List(&VALIDATION_RULE)), INCLUDE, EXTERNAL]])),
+    optional(
+        "validation",
+        Record(&[&[optional("rules", List(&VALIDATION_RULE)), INCLUDE, EXTERNAL]]),
+    ),
     optional(
         "mutation",
         Record(&[&[
@@ -137,11 +159,20 @@ pub(super) const IMPORTS: Shape = List(&Record(&[&[
     optional("as", Word),
     optional("oci", Flag),
     optional("version", Word),
-    optional("auth", Unsupported("log in with `docker login`, whose credentials Konsort uses")),
+    optional(
+        "auth",
+        Unsupported("log in with `docker login`, whose credentials Konsort uses"),
+    ),
     optional("external", Bool),
     optional(
         "secretStore",
-        Record(&[&[required("name", Text), optional("kind", OneOf(&["ClusterSecretStore", "SecretStore"]))]]),
+        Record(&[&[
+            required("name", Text),
+            optional("kind", OneOf(&["ClusterSecretStore", "SecretStore"])),
+        ]]),
     ),
-    optional("remote", Record(&[&[optional("path", Text), optional("refreshInterval", Text)]])),
+    optional(
+        "remote",
+        Record(&[&[optional("path", Text), optional("refreshInterval", Text)]]),
+    ),
 ]]));

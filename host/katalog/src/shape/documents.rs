@@ -13,12 +13,16 @@ use crate::node::Node;
 
 const DESCRIBES: Shape = Ignored("it only describes the operator to Orkestra's own tools");
 const GATEWAY: Shape = Unsupported("Konsort has no gateway; apply CRs with kubectl or GitOps");
-const WEBHOOKS: Shape =
-    Ignored("a host that runs with `--webhook-listen`, as in the chart, serves webhooks for all rules");
+const WEBHOOKS: Shape = Ignored(
+    "a host that runs with `--webhook-listen`, as in the chart, serves webhooks for all rules",
+);
 const GO_TYPES: Shape = Ignored("Konsort needs no Go types");
 
 const HEADER: &[Field] = &[
-    required("apiVersion", Choice(&["orkestra.orkspace.io/v1", "orkestra.konductor.io/v1Alpha"])),
+    required(
+        "apiVersion",
+        Choice(&["orkestra.orkspace.io/v1", "orkestra.konductor.io/v1Alpha"]),
+    ),
     required("kind", Word),
     required(
         "metadata",
@@ -34,8 +38,11 @@ const HEADER: &[Field] = &[
     ),
 ];
 
-const NOTE_LIST: Shape =
-    List(&Record(&[&[required("name", Word), required("expression", Text), DESCRIPTION]]));
+const NOTE_LIST: Shape = List(&Record(&[&[
+    required("name", Word),
+    required("expression", Text),
+    DESCRIPTION,
+]]));
 
 macro_rules! profiles {
     ($key:literal, $($fields:expr),+) => {
@@ -61,13 +68,24 @@ const DEFINITIONS: &[Field] = &[
             profiles!("probes", PROBE_TIMING),
             profiles!("rollingUpdate", SURGE),
             profiles!("pdb", BUDGET),
-            profiles!("containerSecurity", CONTAINER_SECURITY[0], CONTAINER_SECURITY[1]),
-            profiles!("securityContext", CONTAINER_SECURITY[0], CONTAINER_SECURITY[1]),
+            profiles!(
+                "containerSecurity",
+                CONTAINER_SECURITY[0],
+                CONTAINER_SECURITY[1]
+            ),
+            profiles!(
+                "securityContext",
+                CONTAINER_SECURITY[0],
+                CONTAINER_SECURITY[1]
+            ),
             profiles!("podSecurity", POD_SECURITY[0], POD_SECURITY[1]),
             profiles!("networkPolicies", NETWORK_POLICY),
             profiles!("resourceQuotas", QUOTA),
             profiles!("limitRanges", LIMITS),
-            profiles!("hpa", &[CPU_TARGET, optional("behavior", Record(&[SCALING]))]),
+            profiles!(
+                "hpa",
+                &[CPU_TARGET, optional("behavior", Record(&[SCALING]))]
+            ),
             profiles!("reconciler", POOL),
             INCLUDE,
         ]]),
@@ -77,7 +95,10 @@ const DEFINITIONS: &[Field] = &[
 const NEED: Shape = Choice(&["started", "healthy"]);
 const SURFACE: Field = optional(
     "apply",
-    Record(&[&[optional("overrides", Record(&[&[optional("keepPreviousSurface", Flag)]]))]]),
+    Record(&[&[optional(
+        "overrides",
+        Record(&[&[optional("keepPreviousSurface", Flag)]]),
+    )]]),
 );
 
 const TARGET: Shape = Record(&[&[
@@ -143,7 +164,10 @@ const ENTRY: Shape = Record(&[
         optional("namespace", Word),
         optional(
             "dependsOn",
-            Either(&[WORDS, Map(&Either(&[NEED, Record(&[&[optional("condition", NEED)]])]))]),
+            Either(&[
+                WORDS,
+                Map(&Either(&[NEED, Record(&[&[optional("condition", NEED)]])])),
+            ]),
         ),
         optional("imports", IMPORTS),
         optional("admission", Record(&[ADMISSION])),
@@ -155,11 +179,20 @@ const ENTRY: Shape = Record(&[
         ROLLOUT,
         optional("serve", SERVE),
         optional("idp", SERVE),
-        optional("endpoints", Ignored("every entry has its health and info routes")),
+        optional(
+            "endpoints",
+            Ignored("every entry has its health and info routes"),
+        ),
         optional("webhooks", WEBHOOKS),
-        optional("enrich", Ignored("`.children` holds the objects as they are")),
+        optional(
+            "enrich",
+            Ignored("`.children` holds the objects as they are"),
+        ),
         optional("mode", GO_TYPES),
-        optional("conversion", Unsupported("serve one version, or run a conversion webhook of your own")),
+        optional(
+            "conversion",
+            Unsupported("serve one version, or run a conversion webhook of your own"),
+        ),
     ],
     POOL,
     GUARDS,
@@ -179,14 +212,29 @@ const KATALOG_BODY: &[Field] = &[
         "security",
         Record(&[&[
             optional("webhooks", WEBHOOKS),
-            optional("deletionProtection", Unsupported("use a ValidatingAdmissionPolicy")),
-            optional("namespaceProtection", Unsupported("use `allowedNamespaces` or `restrictedNamespaces`")),
-            optional("conversion", Unsupported("serve one version, or run a conversion webhook of your own")),
+            optional(
+                "deletionProtection",
+                Unsupported("use a ValidatingAdmissionPolicy"),
+            ),
+            optional(
+                "namespaceProtection",
+                Unsupported("use `allowedNamespaces` or `restrictedNamespaces`"),
+            ),
+            optional(
+                "conversion",
+                Unsupported("serve one version, or run a conversion webhook of your own"),
+            ),
         ]]),
     ),
     optional("gateway", GATEWAY),
-    optional("notification", Unsupported("alert on Konsort's metrics or Events")),
-    optional("providers", Unsupported("call the provider's API from a plugin")),
+    optional(
+        "notification",
+        Unsupported("alert on Konsort's metrics or Events"),
+    ),
+    optional(
+        "providers",
+        Unsupported("call the provider's API from a plugin"),
+    ),
     optional("lifecycle", DESCRIBES),
     optional("publish", DESCRIBES),
 ];
@@ -201,10 +249,15 @@ pub(crate) const KOMPOSER: Shape = Record(&[
         "imports",
         Record(&[&[
             optional("files", WORDS),
-            optional("registry", Unsupported("download the Katalog, and list it under `files`")),
+            optional(
+                "registry",
+                Unsupported("download the Katalog, and list it under `files`"),
+            ),
             optional(
                 "helm",
-                Unsupported("render the chart with `helm template`, and list the Katalog under `files`"),
+                Unsupported(
+                    "render the chart with `helm template`, and list the Katalog under `files`",
+                ),
             ),
         ]]),
     )],
@@ -218,8 +271,8 @@ const INPUT: Shape = Record(&[&[
     optional(
         "type",
         Choice(&[
-            "string", "integer", "int", "number", "float", "bool", "boolean", "list", "array", "map",
-            "object",
+            "string", "integer", "int", "number", "float", "bool", "boolean", "list", "array",
+            "map", "object",
         ]),
     ),
 ]]);
@@ -230,7 +283,10 @@ pub(crate) const MOTIF: Shape = Record(&[
     &[
         optional("inputs", List(&INPUT)),
         optional("imports", IMPORTS),
-        optional("resources", Record(&[BLOCKS, &[optional("onCreate", Record(&[BLOCKS]))]])),
+        optional(
+            "resources",
+            Record(&[BLOCKS, &[optional("onCreate", Record(&[BLOCKS]))]]),
+        ),
         optional("status", Record(&[STATUS_FIELDS])),
         optional("admission", Record(&[ADMISSION])),
     ],
@@ -239,7 +295,10 @@ pub(crate) const MOTIF: Shape = Record(&[
 const CYCLE: Shape = Count(1, 1000);
 const OPERATIONS: Shape = List(&Record(&[&[
     optional("cycle", CYCLE),
-    optional("verb", Choice(&["create", "apply", "update", "patch", "delete"])),
+    optional(
+        "verb",
+        Choice(&["create", "apply", "update", "patch", "delete"]),
+    ),
     required("resource", Word),
     optional("name", Word),
     optional("count", Count(1, 1_000_000)),
@@ -267,7 +326,10 @@ pub(crate) const SIMULATE: Shape = Record(&[
                 optional("cycles", CYCLE),
                 optional("skipExternal", Flag),
                 optional("target", Word),
-                optional("expect", Record(&[EXPECT, &[optional("crds", Map(&Record(&[EXPECT])))]])),
+                optional(
+                    "expect",
+                    Record(&[EXPECT, &[optional("crds", Map(&Record(&[EXPECT])))]]),
+                ),
             ]]),
         ),
     ],

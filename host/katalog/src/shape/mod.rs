@@ -57,9 +57,17 @@ pub(crate) struct Field {
 }
 
 const fn optional(key: &'static str, shape: Shape) -> Field {
-    Field { key, shape, required: false }
+    Field {
+        key,
+        shape,
+        required: false,
+    }
 }
 
 const fn required(key: &'static str, shape: Shape) -> Field {
-    Field { key, shape, required: true }
+    Field {
+        key,
+        shape,
+        required: true,
+    }
 }

@@ -17,7 +17,10 @@ const BACKOFF: Shape = Record(&[&[
     optional("initial", Duration),
     optional("max", Duration),
     optional("multiplier", Word),
-    optional("maxAttempts", Ignored("a passing failure is retried until it passes")),
+    optional(
+        "maxAttempts",
+        Ignored("a passing failure is retried until it passes"),
+    ),
 ]]);
 
 pub(super) const POOL: &[Field] = &[
@@ -29,7 +32,10 @@ pub(super) const POOL: &[Field] = &[
             optional("maxDepth", DEPTH),
             optional("failureThreshold", Count(1, 1_000_000)),
             optional("retryBackoff", Either(&[Duration, BACKOFF])),
-            optional("behaviour", Ignored("a queue holds each CR once, and drops no work")),
+            optional(
+                "behaviour",
+                Ignored("a queue holds each CR once, and drops no work"),
+            ),
         ]]),
     ),
 ];
@@ -56,7 +62,10 @@ const PLUGIN: &[Field] = &[
             optional("namespaces", WORDS),
         ]]),
     ),
-    optional("limits", Record(&[&[optional("memory", Word), optional("timeout", Duration)]])),
+    optional(
+        "limits",
+        Record(&[&[optional("memory", Word), optional("timeout", Duration)]]),
+    ),
     optional("location", GO_CODE),
     optional("function", GO_CODE),
     optional("alias", GO_CODE),
@@ -76,7 +85,10 @@ pub(super) const ROLLOUT: Field = optional(
 const CODE: &[Field] = &[
     ROLLOUT,
     optional("default", Flag),
-    optional("hooks", Record(&[PLUGIN, &[optional("runHooksFirst", Flag)]])),
+    optional(
+        "hooks",
+        Record(&[PLUGIN, &[optional("runHooksFirst", Flag)]]),
+    ),
     optional("constructor", Record(&[PLUGIN])),
 ];
 
@@ -84,7 +96,10 @@ const RECONCILER: &[Field] = &[
     optional("profile", Profile(ProfileClass::Reconciler)),
     optional("timeout", Duration),
     optional("requeue", Record(&[&[optional("after", Text)], CONDITIONS])),
-    optional("remote", Unsupported("write the reconciler as a `constructor` plugin")),
+    optional(
+        "remote",
+        Unsupported("write the reconciler as a `constructor` plugin"),
+    ),
     INCLUDE,
 ];
 
@@ -112,7 +127,10 @@ const CROSS: Field = optional(
         ),
         optional("labelSelector", LABELS),
         optional("labels", LABELS),
-        optional("source", Unsupported("only entries of this Katalog can be read")),
+        optional(
+            "source",
+            Unsupported("only entries of this Katalog can be read"),
+        ),
     ]])),
 );
 
@@ -127,14 +145,24 @@ const PHASES: &[Field] = &[
             &[
                 optional("ordered", Flag),
                 optional("timeout", Duration),
-                optional("groups", List(&Record(&[&[optional("name", Word)], BLOCKS]))),
+                optional(
+                    "groups",
+                    List(&Record(&[&[optional("name", Word)], BLOCKS])),
+                ),
             ],
         ]),
     ),
     optional("imports", IMPORTS),
     optional(
         "preReconcile",
-        Record(&[CONDITIONS, &[optional("enqueueGate", GATE), optional("reconcileGate", GATE), EXTERNAL]]),
+        Record(&[
+            CONDITIONS,
+            &[
+                optional("enqueueGate", GATE),
+                optional("reconcileGate", GATE),
+                EXTERNAL,
+            ],
+        ]),
     ),
     CROSS,
 ];
@@ -149,24 +177,43 @@ const WATCH: Field = optional(
         optional("on", List(&Choice(&["create", "update", "delete"]))),
         optional(
             "keyFrom",
-            Record(&[&[optional("label", Word), optional("name", Word), optional("namespace", Word)]]),
+            Record(&[&[
+                optional("label", Word),
+                optional("name", Word),
+                optional("namespace", Word),
+            ]]),
         ),
         optional("index", Ignored("only Go code could use an index")),
     ]])),
 );
 
-const STATUS: Field = optional("status", Record(&[STATUS_FIELDS, &[optional("conditions", Flag)]]));
+const STATUS: Field = optional(
+    "status",
+    Record(&[STATUS_FIELDS, &[optional("conditions", Flag)]]),
+);
 
 const RUNTIME: &[Field] = &[
     optional("finalizers", WORDS),
     optional(
         "autoscale",
         Record(&[&[
-            optional("profile", Choice(&["burst", "steady", "batch", "latency-sensitive", "cost-optimized"])),
+            optional(
+                "profile",
+                Choice(&[
+                    "burst",
+                    "steady",
+                    "batch",
+                    "latency-sensitive",
+                    "cost-optimized",
+                ]),
+            ),
             optional("interval", Duration),
             optional("cooldown", Duration),
             optional("conditions", Record(&[CONDITIONS])),
-            optional("do", Record(&[&[WORKERS, RESYNC, optional("queueDepth", DEPTH)]])),
+            optional(
+                "do",
+                Record(&[&[WORKERS, RESYNC, optional("queueDepth", DEPTH)]]),
+            ),
         ]]),
     ),
     optional("rollBackOnError", Ignored("it has none in Orkestra either")),
@@ -193,6 +240,9 @@ pub(super) const OPERATOR_BOX: Shape = Record(&[
         optional("emit", Record(&[&[STATUS]])),
         optional("observe", Record(&[&[WATCH, CROSS, INCLUDE]])),
         optional("runtime", Record(&[RUNTIME, GUARDS])),
-        optional("providers", Unsupported("call the provider's API from a plugin")),
+        optional(
+            "providers",
+            Unsupported("call the provider's API from a plugin"),
+        ),
     ],
 ]);

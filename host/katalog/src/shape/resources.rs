@@ -15,14 +15,20 @@ const CONTROL: &[Field] = &[
     optional("retain", Flag),
     optional("forceConflict", Flag),
     optional("sleep", Duration),
-    optional("forEach", Record(&[&[required("field", Word), optional("as", Word)]])),
+    optional(
+        "forEach",
+        Record(&[&[required("field", Word), optional("as", Word)]]),
+    ),
     optional("patch", Map(&Any)),
 ];
 const METADATA: &[Field] = &[optional("labels", LABELS), optional("annotations", LABELS)];
 const NAME: Field = optional("name", Text);
 const NAMESPACE: Field = optional("namespace", Text);
 const NAMED: &[Field] = &[NAME, NAMESPACE];
-const COPIED: &[Field] = &[optional("fromNamespace", Text), optional("toNamespaces", TEXTS)];
+const COPIED: &[Field] = &[
+    optional("fromNamespace", Text),
+    optional("toNamespaces", TEXTS),
+];
 
 macro_rules! block {
     ($key:literal, $($fields:expr),+) => {
@@ -47,10 +53,17 @@ const SECRET: &[Field] = &[
     ),
 ];
 
-const SERVICE_PORT: &[Field] = &[optional("targetPort", IntOrText), optional("nodePort", Int), PROTOCOL];
+const SERVICE_PORT: &[Field] = &[
+    optional("targetPort", IntOrText),
+    optional("nodePort", Int),
+    PROTOCOL,
+];
 const SERVICE: &[Field] = &[
     optional("port", Int),
-    optional("ports", List(&Record(&[&[NAME, required("port", Int)], SERVICE_PORT]))),
+    optional(
+        "ports",
+        List(&Record(&[&[NAME, required("port", Int)], SERVICE_PORT])),
+    ),
     optional("type", OneOf(&["ClusterIP", "NodePort", "LoadBalancer"])),
     optional("headless", Bool),
     optional("selector", LABELS),
@@ -59,7 +72,10 @@ const SERVICE: &[Field] = &[
 const INGRESS: &[Field] = &[
     optional("host", Text),
     optional("path", Text),
-    optional("pathType", OneOf(&["Prefix", "Exact", "ImplementationSpecific"])),
+    optional(
+        "pathType",
+        OneOf(&["Prefix", "Exact", "ImplementationSpecific"]),
+    ),
     required("serviceName", Text),
     required("servicePort", IntOrText),
     optional("className", Text),
@@ -86,22 +102,35 @@ const SCALING_RULES: Shape = Record(&[&[
         ]])),
     ),
 ]]);
-pub(super) const SCALING: &[Field] =
-    &[optional("scaleUp", SCALING_RULES), optional("scaleDown", SCALING_RULES)];
+pub(super) const SCALING: &[Field] = &[
+    optional("scaleUp", SCALING_RULES),
+    optional("scaleDown", SCALING_RULES),
+];
 pub(super) const CPU_TARGET: Field = optional("targetCPUUtilizationPercentage", Int);
 const HPA: &[Field] = &[
-    optional("scaleTargetRef", Record(&[&[optional("apiVersion", Text), optional("kind", Text), NAME]])),
+    optional(
+        "scaleTargetRef",
+        Record(&[&[optional("apiVersion", Text), optional("kind", Text), NAME]]),
+    ),
     optional("minReplicas", Int),
     optional("maxReplicas", Int),
     CPU_TARGET,
-    optional("behavior", Record(&[SCALING, &[optional("profile", Profile(ProfileClass::Hpa))]])),
+    optional(
+        "behavior",
+        Record(&[SCALING, &[optional("profile", Profile(ProfileClass::Hpa))]]),
+    ),
 ];
 
-pub(super) const BUDGET: &[Field] =
-    &[optional("minAvailable", IntOrText), optional("maxUnavailable", IntOrText)];
+pub(super) const BUDGET: &[Field] = &[
+    optional("minAvailable", IntOrText),
+    optional("maxUnavailable", IntOrText),
+];
 const PDB: &[Field] = &[
     optional("selector", LABELS),
-    optional("behavior", Record(&[&[optional("profile", Profile(ProfileClass::Pdb))]])),
+    optional(
+        "behavior",
+        Record(&[&[optional("profile", Profile(ProfileClass::Pdb))]]),
+    ),
 ];
 
 const RULES: Field = optional(
@@ -137,14 +166,29 @@ const BINDING: &[Field] = &[
 const PEERS: Shape = List(&Record(&[&[
     optional("podSelector", LABELS),
     optional("namespaceSelector", LABELS),
-    optional("ipBlock", Record(&[&[required("cidr", Text), optional("except", TEXTS)]])),
+    optional(
+        "ipBlock",
+        Record(&[&[required("cidr", Text), optional("except", TEXTS)]]),
+    ),
 ]]));
-const POLICY_PORTS: Field =
-    optional("ports", List(&Record(&[&[PROTOCOL, optional("port", IntOrText), optional("endPort", Int)]])));
+const POLICY_PORTS: Field = optional(
+    "ports",
+    List(&Record(&[&[
+        PROTOCOL,
+        optional("port", IntOrText),
+        optional("endPort", Int),
+    ]])),
+);
 pub(super) const NETWORK_POLICY: &[Field] = &[
     optional("podSelector", LABELS),
-    optional("ingress", List(&Record(&[&[optional("from", PEERS), POLICY_PORTS]]))),
-    optional("egress", List(&Record(&[&[optional("to", PEERS), POLICY_PORTS]]))),
+    optional(
+        "ingress",
+        List(&Record(&[&[optional("from", PEERS), POLICY_PORTS]])),
+    ),
+    optional(
+        "egress",
+        List(&Record(&[&[optional("to", PEERS), POLICY_PORTS]])),
+    ),
     optional("policyTypes", List(&OneOf(&["Ingress", "Egress"]))),
 ];
 
@@ -161,7 +205,11 @@ pub(super) const LIMITS: &[Field] = &[optional(
     ]])),
 )];
 
-const STORAGE: &[Field] = &[required("name", Text), optional("storageClassName", Text), ACCESS_MODES];
+const STORAGE: &[Field] = &[
+    required("name", Text),
+    optional("storageClassName", Text),
+    ACCESS_MODES,
+];
 const CLAIM: &[Field] = &[
     NAMESPACE,
     required("storage", Text),
@@ -181,7 +229,14 @@ const CUSTOM: &[Field] = &[
     required("kind", Text),
     required(
         "metadata",
-        Record(&[&[required("name", Text), NAMESPACE, optional("namespaced", Flag)], METADATA]),
+        Record(&[
+            &[
+                required("name", Text),
+                NAMESPACE,
+                optional("namespaced", Flag),
+            ],
+            METADATA,
+        ]),
     ),
     optional("spec", Any),
     optional("status", Any),
@@ -194,26 +249,43 @@ const UNBUILT: Shape =
 pub(crate) const BLOCKS: &[Field] = &[
     block!("namespaces", &[NAME, optional("finalizers", TEXTS)]),
     block!("secrets", NAMED, SECRET, COPIED),
-    block!("configMaps", NAMED, &[optional("data", Map(&Text)), optional("fromConfigMap", Text)], COPIED),
+    block!(
+        "configMaps",
+        NAMED,
+        &[
+            optional("data", Map(&Text)),
+            optional("fromConfigMap", Text)
+        ],
+        COPIED
+    ),
     block!(
         "networkPolicies",
         NAMED,
         NETWORK_POLICY,
-        &[optional("profile", Profile(ProfileClass::NetworkPolicies)), optional("fromNetworkPolicy", Text)],
+        &[
+            optional("profile", Profile(ProfileClass::NetworkPolicies)),
+            optional("fromNetworkPolicy", Text)
+        ],
         COPIED
     ),
     block!(
         "resourceQuotas",
         NAMED,
         QUOTA,
-        &[optional("profile", Profile(ProfileClass::ResourceQuotas)), optional("fromResourceQuota", Text)],
+        &[
+            optional("profile", Profile(ProfileClass::ResourceQuotas)),
+            optional("fromResourceQuota", Text)
+        ],
         COPIED
     ),
     block!(
         "limitRanges",
         NAMED,
         LIMITS,
-        &[optional("profile", Profile(ProfileClass::LimitRanges)), optional("fromLimitRange", Text)],
+        &[
+            optional("profile", Profile(ProfileClass::LimitRanges)),
+            optional("fromLimitRange", Text)
+        ],
         COPIED
     ),
     block!("clusterRoles", &[NAME, RULES]),

@@ -44,9 +44,13 @@ impl Records {
             Shape::Text | Shape::Word | Shape::Profile(_) => {
                 json!({"type": ["string", "number", "boolean", "null"]})
             }
-            Shape::Int | Shape::IntOrText | Shape::Count(..) => json!({"type": ["integer", "string"]}),
+            Shape::Int | Shape::IntOrText | Shape::Count(..) => {
+                json!({"type": ["integer", "string"]})
+            }
             Shape::Bool | Shape::Flag => json!({"type": ["boolean", "string"]}),
-            Shape::Duration => json!({"type": ["string", "integer"], "pattern": "^(0|([0-9.]+[a-zµ]+)+)$"}),
+            Shape::Duration => {
+                json!({"type": ["string", "integer"], "pattern": "^(0|([0-9.]+[a-zµ]+)+)$"})
+            }
             Shape::Any => json!({}),
             Shape::OneOf(words) => json!({"anyOf": [{"enum": words}, {"type": "string"}]}),
             Shape::Choice(words) => json!({"enum": words}),
@@ -79,8 +83,9 @@ impl Records {
 
     fn record(&mut self, groups: &[&[Field]]) -> Value {
         let fields = || groups.iter().copied().flatten();
-        let properties: Map<_, _> =
-            fields().map(|field| (field.key.into(), self.schema(field.shape))).collect();
+        let properties: Map<_, _> = fields()
+            .map(|field| (field.key.into(), self.schema(field.shape)))
+            .collect();
         let schema = json!({
             "type": ["object", "null"],
             "properties": properties,

@@ -14,8 +14,11 @@ use crate::{
 pub(super) const PROTOCOL: Field = optional("protocol", OneOf(&["TCP", "UDP", "SCTP"]));
 pub(super) const ACCESS_MODES: Field = optional("accessModes", TEXTS);
 
-const KEY_REF: Shape =
-    Record(&[&[required("name", Text), required("key", Text), optional("optional", Bool)]]);
+const KEY_REF: Shape = Record(&[&[
+    required("name", Text),
+    required("key", Text),
+    optional("optional", Bool),
+]]);
 const VARIABLE: &[Field] = &[
     optional("value", Text),
     optional(
@@ -24,7 +27,10 @@ const VARIABLE: &[Field] = &[
             optional("secretKeyRef", KEY_REF),
             optional("configMapKeyRef", KEY_REF),
             optional("fieldRef", Record(&[&[required("fieldPath", Text)]])),
-            optional("resourceFieldRef", Record(&[&[required("resource", Text), optional("divisor", Text)]])),
+            optional(
+                "resourceFieldRef",
+                Record(&[&[required("resource", Text), optional("divisor", Text)]]),
+            ),
         ]]),
     ),
 ];
@@ -42,7 +48,10 @@ const ENV: Shape = Upgraded {
             variable.insert("name", Node::string(pair.key_span, &pair.key));
             variable
         });
-        Node { span: map.span, data: Data::List(variables.collect()) }
+        Node {
+            span: map.span,
+            data: Data::List(variables.collect()),
+        }
     },
 };
 
@@ -58,7 +67,10 @@ const ENV_SOURCES: Shape = List(&Upgraded {
     upgrade: |name| Node::map(name.span, [("name".into(), name)]),
 });
 
-pub(super) const COMPUTE: &[Field] = &[optional("requests", Map(&Text)), optional("limits", Map(&Text))];
+pub(super) const COMPUTE: &[Field] = &[
+    optional("requests", Map(&Text)),
+    optional("limits", Map(&Text)),
+];
 
 pub(super) const PROBE_TIMING: &[Field] = &[
     optional("initialDelaySeconds", Int),
@@ -79,10 +91,15 @@ const PROBE: Shape = Record(&[
     PROBE_TIMING,
 ]);
 
-const IDENTITY: &[Field] =
-    &[optional("runAsNonRoot", Bool), optional("runAsUser", Int), optional("runAsGroup", Int)];
-const SECCOMP: Field =
-    optional("seccompProfile", Record(&[&[required("type", Text), optional("localhostProfile", Text)]]));
+const IDENTITY: &[Field] = &[
+    optional("runAsNonRoot", Bool),
+    optional("runAsUser", Int),
+    optional("runAsGroup", Int),
+];
+const SECCOMP: Field = optional(
+    "seccompProfile",
+    Record(&[&[required("type", Text), optional("localhostProfile", Text)]]),
+);
 
 pub(super) const CONTAINER_SECURITY: [&[Field]; 2] = [
     IDENTITY,
@@ -90,29 +107,57 @@ pub(super) const CONTAINER_SECURITY: [&[Field]; 2] = [
         optional("allowPrivilegeEscalation", Bool),
         optional("privileged", Bool),
         optional("readOnlyRootFilesystem", Bool),
-        optional("capabilities", Record(&[&[optional("add", TEXTS), optional("drop", TEXTS)]])),
+        optional(
+            "capabilities",
+            Record(&[&[optional("add", TEXTS), optional("drop", TEXTS)]]),
+        ),
         SECCOMP,
     ],
 ];
-pub(super) const POD_SECURITY: [&[Field]; 2] =
-    [IDENTITY, &[optional("fsGroup", Int), optional("supplementalGroups", List(&Int)), SECCOMP]];
+pub(super) const POD_SECURITY: [&[Field]; 2] = [
+    IDENTITY,
+    &[
+        optional("fsGroup", Int),
+        optional("supplementalGroups", List(&Int)),
+        SECCOMP,
+    ],
+];
 
 const VOLUME: Shape = Record(&[&[
     required("name", Text),
-    optional("configMap", Record(&[&[required("name", Text), optional("optional", Bool)]])),
+    optional(
+        "configMap",
+        Record(&[&[required("name", Text), optional("optional", Bool)]]),
+    ),
     optional(
         "secret",
-        Record(&[&[optional("name", Text), optional("secretName", Text), optional("optional", Bool)]]),
+        Record(&[&[
+            optional("name", Text),
+            optional("secretName", Text),
+            optional("optional", Bool),
+        ]]),
     ),
-    optional("emptyDir", Record(&[&[optional("medium", Text), optional("sizeLimit", Text)]])),
-    optional("persistentVolumeClaim", Record(&[&[required("claimName", Text), optional("readOnly", Bool)]])),
-    optional("hostPath", Record(&[&[required("path", Text), optional("type", Text)]])),
+    optional(
+        "emptyDir",
+        Record(&[&[optional("medium", Text), optional("sizeLimit", Text)]]),
+    ),
+    optional(
+        "persistentVolumeClaim",
+        Record(&[&[required("claimName", Text), optional("readOnly", Bool)]]),
+    ),
+    optional(
+        "hostPath",
+        Record(&[&[required("path", Text), optional("type", Text)]]),
+    ),
 ]]);
 
 pub(super) const POD: &[Field] = &[
     required("image", Text),
     optional("tag", Text),
-    optional("imagePullPolicy", OneOf(&["Always", "IfNotPresent", "Never"])),
+    optional(
+        "imagePullPolicy",
+        OneOf(&["Always", "IfNotPresent", "Never"]),
+    ),
     optional("command", TEXTS),
     optional("args", TEXTS),
     optional("workingDirectory", Text),
@@ -130,13 +175,26 @@ pub(super) const POD: &[Field] = &[
     optional("env", ENV),
     optional(
         "envFrom",
-        Record(&[&[optional("secretRef", ENV_SOURCES), optional("configMapRef", ENV_SOURCES)]]),
+        Record(&[&[
+            optional("secretRef", ENV_SOURCES),
+            optional("configMapRef", ENV_SOURCES),
+        ]]),
     ),
     optional("uses", WORDS),
-    optional("resources", Record(&[COMPUTE, &[optional("profile", Profile(ProfileClass::Resources))]])),
+    optional(
+        "resources",
+        Record(&[
+            COMPUTE,
+            &[optional("profile", Profile(ProfileClass::Resources))],
+        ]),
+    ),
     optional(
         "probes",
-        Record(&[&[optional("startup", PROBE), optional("liveness", PROBE), optional("readiness", PROBE)]]),
+        Record(&[&[
+            optional("startup", PROBE),
+            optional("liveness", PROBE),
+            optional("readiness", PROBE),
+        ]]),
     ),
     optional("volumes", List(&VOLUME)),
     optional(
@@ -156,7 +214,10 @@ pub(super) const POD: &[Field] = &[
         Record(&[
             CONTAINER_SECURITY[0],
             CONTAINER_SECURITY[1],
-            &[optional("profile", Profile(ProfileClass::ContainerSecurity))],
+            &[optional(
+                "profile",
+                Profile(ProfileClass::ContainerSecurity),
+            )],
         ]),
     ),
     optional(
@@ -170,7 +231,10 @@ pub(super) const POD: &[Field] = &[
 ];
 
 const COUNT: Shape = Count(0, 1_000_000);
-const SCALE_WHEN: &[Field] = &[optional("conditions", Record(&[CONDITIONS])), optional("target", COUNT)];
+const SCALE_WHEN: &[Field] = &[
+    optional("conditions", Record(&[CONDITIONS])),
+    optional("target", COUNT),
+];
 
 pub(super) const REPLICATED: &[Field] = &[
     optional("replicas", Int),
@@ -180,16 +244,28 @@ pub(super) const REPLICATED: &[Field] = &[
             optional("min", COUNT),
             required("max", COUNT),
             optional("cooldown", Duration),
-            optional("scaleUp", Record(&[SCALE_WHEN, &[optional("increment", COUNT)]])),
-            optional("scaleDown", Record(&[SCALE_WHEN, &[optional("decrement", COUNT)]])),
+            optional(
+                "scaleUp",
+                Record(&[SCALE_WHEN, &[optional("increment", COUNT)]]),
+            ),
+            optional(
+                "scaleDown",
+                Record(&[SCALE_WHEN, &[optional("decrement", COUNT)]]),
+            ),
         ]]),
     ),
 ];
 
-pub(super) const SURGE: &[Field] = &[optional("maxSurge", IntOrText), optional("maxUnavailable", IntOrText)];
+pub(super) const SURGE: &[Field] = &[
+    optional("maxSurge", IntOrText),
+    optional("maxUnavailable", IntOrText),
+];
 pub(super) const ROLLING: &[Field] = &[optional(
     "rollingUpdate",
-    Record(&[SURGE, &[optional("profile", Profile(ProfileClass::RollingUpdate))]]),
+    Record(&[
+        SURGE,
+        &[optional("profile", Profile(ProfileClass::RollingUpdate))],
+    ]),
 )];
 
 pub(super) const STATEFUL: &[Field] = &[
@@ -206,8 +282,10 @@ pub(super) const STATEFUL: &[Field] = &[
     ),
 ];
 
-pub(super) const JOB: &[Field] =
-    &[optional("backoffLimit", Int), optional("restartPolicy", OneOf(&["OnFailure", "Never"]))];
+pub(super) const JOB: &[Field] = &[
+    optional("backoffLimit", Int),
+    optional("restartPolicy", OneOf(&["OnFailure", "Never"])),
+];
 
 pub(super) const CRON: &[Field] = &[
     required("schedule", Text),

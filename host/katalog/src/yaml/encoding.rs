@@ -6,7 +6,11 @@ use super::{Fault, MAX_FILE_SIZE};
 pub(crate) fn decode(bytes: &[u8]) -> Result<String, Fault> {
     if bytes.len() > MAX_FILE_SIZE {
         let message = format!("the file is over the limit of {} MiB", MAX_FILE_SIZE >> 20);
-        return Err(Fault::new(message, "split it, with `include` or Motifs", None));
+        return Err(Fault::new(
+            message,
+            "split it, with `include` or Motifs",
+            None,
+        ));
     }
     let text = match bytes {
         [0xff, 0xfe, ..] | [1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
@@ -32,7 +36,9 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String, Fault> {
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Fault> {
     let (pairs, rest) = bytes.as_chunks();
     let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>());
-    text.ok().filter(|_| rest.is_empty()).ok_or_else(|| not_unicode("the file is not valid UTF-16".into()))
+    text.ok()
+        .filter(|_| rest.is_empty())
+        .ok_or_else(|| not_unicode("the file is not valid UTF-16".into()))
 }
 
 fn not_unicode(message: String) -> Fault {
@@ -42,6 +48,8 @@ fn not_unicode(message: String) -> Fault {
 /// JSON writers escape an emoji as two halves, which is the one piece of JSON that libyaml refuses.
 fn without_surrogate_escapes(text: String) -> String {
     let has_halves = text.starts_with('{') && (text.contains("\\ud") || text.contains("\\uD"));
-    let json = has_halves.then(|| serde_json::from_str::<serde_json::Value>(&text).ok()).flatten();
+    let json = has_halves
+        .then(|| serde_json::from_str::<serde_json::Value>(&text).ok())
+        .flatten();
     json.map_or(text, |json| format!("{json:#}"))
 }

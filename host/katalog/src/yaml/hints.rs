@@ -14,19 +14,34 @@ pub(super) fn refuse_deep_brackets(text: &str) -> Result<(), Fault> {
         depth > 1000
     });
     let message = format!("the file is nested more than {MAX_DEPTH} levels deep");
-    too_deep.map_or(Ok(()), |offset| Err(Fault { message, help: None, offset: Some(offset) }))
+    too_deep.map_or(Ok(()), |offset| {
+        Err(Fault {
+            message,
+            help: None,
+            offset: Some(offset),
+        })
+    })
 }
 
 pub(super) fn explain(text: &str, error: &serde_yaml::Error) -> Fault {
-    let offset = error.location().map(|location| text.floor_char_boundary(location.index()));
-    let start = offset.map_or(0, |offset| text[..offset].rfind('\n').map_or(0, |end| end + 1));
+    let offset = error
+        .location()
+        .map(|location| text.floor_char_boundary(location.index()));
+    let start = offset.map_or(0, |offset| {
+        text[..offset].rfind('\n').map_or(0, |end| end + 1)
+    });
     let line = text[start..].lines().next().unwrap_or_default();
     // A key that lost its colon shows only on the next line.
-    let before = text[..start].trim_end_matches('\n').rfind('\n').unwrap_or(0);
+    let before = text[..start]
+        .trim_end_matches('\n')
+        .rfind('\n')
+        .unwrap_or(0);
     let full = error.to_string();
     let message = full.split(" at line ").next().unwrap_or_default();
     // What comes before our own messages is serde_yaml's path, which can be as long as the nesting.
-    let message = message.rsplit_once(": ").map_or(message, |(_, cause)| cause);
+    let message = message
+        .rsplit_once(": ")
+        .map_or(message, |(_, cause)| cause);
 
     let indentation = &line[..line.len() - line.trim_start().len()];
     let has_bare_template = line
@@ -34,19 +49,48 @@ pub(super) fn explain(text: &str, error: &serde_yaml::Error) -> Fault {
         .next()
         .is_some_and(|(at, _)| line[..at].trim_end().ends_with([':', '-', '[', ',']));
     if indentation.contains('\t') {
-        Fault::new("this line is indented with a tab", "YAML allows only spaces for indentation", offset)
+        Fault::new(
+            "this line is indented with a tab",
+            "YAML allows only spaces for indentation",
+            offset,
+        )
     } else if text[before..start + line.len()].contains('\u{a0}') {
-        Fault::new("there is a no-break space here, as in text from a web page", "type a plain space", offset)
+        Fault::new(
+            "there is a no-break space here, as in text from a web page",
+            "type a plain space",
+            offset,
+        )
     } else if has_bare_template {
-        Fault::new("YAML reads a value that starts with `{{` as a map", "put the template in quotes", offset)
+        Fault::new(
+            "YAML reads a value that starts with `{{` as a map",
+            "put the template in quotes",
+            offset,
+        )
     } else if line.contains("\"{{") && line.matches('"').count() > 2 {
-        Fault::new(message, "a template that holds double quotes goes in single quotes", offset)
+        Fault::new(
+            message,
+            "a template that holds double quotes goes in single quotes",
+            offset,
+        )
     } else if message.contains("repetition limit") {
-        Fault { message: super::visit::too_many_values(), help: None, offset }
-    } else if message.contains("mapping values are not allowed") || message.contains("did not find expected")
+        Fault {
+            message: super::visit::too_many_values(),
+            help: None,
+            offset,
+        }
+    } else if message.contains("mapping values are not allowed")
+        || message.contains("did not find expected")
     {
-        Fault::new(message, "check the indentation, and put a value that holds `: ` in quotes", offset)
+        Fault::new(
+            message,
+            "check the indentation, and put a value that holds `: ` in quotes",
+            offset,
+        )
     } else {
-        Fault { message: message.into(), help: None, offset }
+        Fault {
+            message: message.into(),
+            help: None,
+            offset,
+        }
     }
 }

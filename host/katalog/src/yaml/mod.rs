@@ -27,7 +27,11 @@ pub(crate) struct Fault {
 
 impl Fault {
     fn new(message: impl Into<String>, help: &str, offset: Option<usize>) -> Self {
-        Self { message: message.into(), help: Some(help.into()), offset }
+        Self {
+            message: message.into(),
+            help: Some(help.into()),
+            offset,
+        }
     }
 }
 
@@ -36,19 +40,27 @@ pub(crate) fn parse(text: &str, file: usize) -> Result<Vec<Node>, Fault> {
     hints::refuse_deep_brackets(text)?;
     let mut documents = visit::read(text, file).map_err(|error| hints::explain(text, &error))?;
     documents.retain(|document| !matches!(document.data, Data::Null));
-    documents.iter_mut().try_for_each(|document| expand(document, text))?;
+    documents
+        .iter_mut()
+        .try_for_each(|document| expand(document, text))?;
     Ok(documents)
 }
 
 /// `metadata.name` of a file that does not parse as a whole.
 pub(crate) fn guess_name(text: &str) -> Option<String> {
-    let mut lines = text.lines().skip_while(|line| !line.starts_with("metadata:"));
+    let mut lines = text
+        .lines()
+        .skip_while(|line| !line.starts_with("metadata:"));
     let block: Vec<_> = lines
         .next()
         .into_iter()
         .chain(lines.take_while(|line| line.is_empty() || line.starts_with([' ', '#'])))
         .collect();
-    parse(&block.join("\n"), 0).ok()?.first()?.text("metadata.name").map(Into::into)
+    parse(&block.join("\n"), 0)
+        .ok()?
+        .first()?
+        .text("metadata.name")
+        .map(Into::into)
 }
 
 /// Refuses duplicate keys, and replaces each `<<` by the keys that it brings.
@@ -70,13 +82,19 @@ fn expand(node: &mut Node, text: &str) -> Result<(), Fault> {
         }
         expand(&mut pair.value, text)?;
     }
-    for merge in pairs.extract_if(.., |pair| pair.key == "<<").collect::<Vec<_>>() {
+    for merge in pairs
+        .extract_if(.., |pair| pair.key == "<<")
+        .collect::<Vec<_>>()
+    {
         let sources = if let Data::List(items) = &merge.value.data {
             items
         } else {
             std::slice::from_ref(&merge.value)
         };
-        if !sources.iter().all(|source| matches!(source.data, Data::Map(_))) {
+        if !sources
+            .iter()
+            .all(|source| matches!(source.data, Data::Map(_)))
+        {
             return Err(Fault::new(
                 "a merge key takes a map or a list of maps",
                 "write `<<: *anchor`",
@@ -84,7 +102,11 @@ fn expand(node: &mut Node, text: &str) -> Result<(), Fault> {
             ));
         }
         pairs.extend(
-            sources.iter().flat_map(Node::pairs).filter(|pair| keys.insert(pair.key.clone())).cloned(),
+            sources
+                .iter()
+                .flat_map(Node::pairs)
+                .filter(|pair| keys.insert(pair.key.clone()))
+                .cloned(),
         );
     }
     Ok(())

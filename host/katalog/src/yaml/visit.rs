@@ -28,11 +28,17 @@ pub(super) fn too_many_values() -> String {
 }
 
 pub(super) fn read(text: &str, file: usize) -> Result<Vec<Node>, serde_yaml::Error> {
-    let mut walk = Walk { file, ..Walk::default() };
+    let mut walk = Walk {
+        file,
+        ..Walk::default()
+    };
     let mut documents: Vec<Node> = serde_yaml::Deserializer::from_str(text)
         .map(|document| walk.deserialize(document))
         .collect::<Result<_, _>>()?;
-    for (node, document) in documents.iter_mut().zip(serde_yaml::Deserializer::from_str(text)) {
+    for (node, document) in documents
+        .iter_mut()
+        .zip(serde_yaml::Deserializer::from_str(text))
+    {
         Spelling(node).deserialize(document)?;
     }
     Ok(documents)
@@ -40,11 +46,17 @@ pub(super) fn read(text: &str, file: usize) -> Result<Vec<Node>, serde_yaml::Err
 
 /// The byte offset and the path of a span's index.
 pub(crate) fn locate(text: &str, index: usize) -> Option<(usize, String)> {
-    let mut walk = Walk { stop_at: Some(index), ..Walk::default() };
-    let error =
-        serde_yaml::Deserializer::from_str(text).find_map(|document| walk.deserialize(document).err())?;
+    let mut walk = Walk {
+        stop_at: Some(index),
+        ..Walk::default()
+    };
+    let error = serde_yaml::Deserializer::from_str(text)
+        .find_map(|document| walk.deserialize(document).err())?;
     let path = walk.path.concat();
-    Some((text.floor_char_boundary(error.location()?.index()), path.trim_start_matches('.').into()))
+    Some((
+        text.floor_char_boundary(error.location()?.index()),
+        path.trim_start_matches('.').into(),
+    ))
 }
 
 #[derive(Default)]
@@ -58,12 +70,17 @@ struct Walk {
 
 impl Walk {
     fn next<E: de::Error>(&mut self, bytes: usize) -> Result<Span, E> {
-        let span = Span { file: self.file, index: self.count };
+        let span = Span {
+            file: self.file,
+            index: self.count,
+        };
         (self.count, self.bytes) = (self.count + 1, self.bytes + bytes);
         if self.stop_at == Some(span.index) {
             Err(E::custom("found"))
         } else if self.path.len() > MAX_DEPTH {
-            Err(E::custom(format!("the file is nested more than {MAX_DEPTH} levels deep")))
+            Err(E::custom(format!(
+                "the file is nested more than {MAX_DEPTH} levels deep"
+            )))
         } else if self.count > MAX_VALUES || self.bytes > MAX_TEXT {
             Err(E::custom(too_many_values()))
         } else {
@@ -74,7 +91,14 @@ impl Walk {
     fn scalar<E: de::Error>(&mut self, value: impl Into<Value>) -> Result<Node, E> {
         let value = value.into();
         let span = self.next(value.as_str().map_or(0, str::len))?;
-        Ok(Node { span, data: Data::Scalar(Scalar { text: String::new(), value, cast: Cast::Infer }) })
+        Ok(Node {
+            span,
+            data: Data::Scalar(Scalar {
+                text: String::new(),
+                value,
+                cast: Cast::Infer,
+            }),
+        })
     }
 }
 
@@ -94,7 +118,10 @@ impl<'de> Visitor<'de> for &mut Walk {
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<Node, E> {
-        Ok(Node { span: self.next(0)?, data: Data::Null })
+        Ok(Node {
+            span: self.next(0)?,
+            data: Data::Null,
+        })
     }
 
     fn visit_none<E: de::Error>(self) -> Result<Node, E> {
@@ -131,7 +158,9 @@ impl<'de> Visitor<'de> for &mut Walk {
     }
 
     fn visit_enum<A: de::EnumAccess<'de>>(self, _: A) -> Result<Node, A::Error> {
-        Err(de::Error::custom("YAML tags are not supported, so a value that starts with `!` needs quotes"))
+        Err(de::Error::custom(
+            "YAML tags are not supported, so a value that starts with `!` needs quotes",
+        ))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Node, A::Error> {
@@ -141,7 +170,12 @@ impl<'de> Visitor<'de> for &mut Walk {
             self.path.push(format!("[{}]", items.len()));
             let item = sequence.next_element_seed(&mut *self)?;
             self.path.pop();
-            let Some(item) = item else { return Ok(Node { span, data: Data::List(items) }) };
+            let Some(item) = item else {
+                return Ok(Node {
+                    span,
+                    data: Data::List(items),
+                });
+            };
             items.push(item);
         }
     }
@@ -150,10 +184,17 @@ impl<'de> Visitor<'de> for &mut Walk {
         let span = self.next(0)?;
         let mut pairs = Vec::new();
         while let Some((key, key_span)) = map.next_key_seed(Key(self))? {
-            pairs.push(Pair { key, key_span, value: map.next_value_seed(&mut *self)? });
+            pairs.push(Pair {
+                key,
+                key_span,
+                value: map.next_value_seed(&mut *self)?,
+            });
             self.path.pop();
         }
-        Ok(Node { span, data: Data::Map(pairs) })
+        Ok(Node {
+            span,
+            data: Data::Map(pairs),
+        })
     }
 }
 
@@ -210,12 +251,18 @@ impl<'de> Visitor<'de> for Spelling<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<(), A::Error> {
-        let Data::List(items) = &mut self.0.data else { return Ok(()) };
-        items.iter_mut().try_for_each(|item| sequence.next_element_seed(Spelling(item)).map(drop))
+        let Data::List(items) = &mut self.0.data else {
+            return Ok(());
+        };
+        items
+            .iter_mut()
+            .try_for_each(|item| sequence.next_element_seed(Spelling(item)).map(drop))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let Data::Map(pairs) = &mut self.0.data else { return Ok(()) };
+        let Data::Map(pairs) = &mut self.0.data else {
+            return Ok(());
+        };
         pairs.iter_mut().try_for_each(|pair| {
             map.next_key::<IgnoredAny>()?;
             map.next_value_seed(Spelling(&mut pair.value))

@@ -45,10 +45,14 @@ pub struct Right {
 
 impl fmt::Display for Right {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (resource, part) = self.resource.split_at(self.resource.find('/').unwrap_or(self.resource.len()));
+        let (resource, part) = self
+            .resource
+            .split_at(self.resource.find('/').unwrap_or(self.resource.len()));
         let dot = if self.group.is_empty() { "" } else { "." };
         write!(f, "{} {resource}{dot}{}{part}", self.verb, self.group)?;
-        self.name.iter().try_for_each(|name| write!(f, " named {name}"))
+        self.name
+            .iter()
+            .try_for_each(|name| write!(f, " named {name}"))
     }
 }
 
@@ -84,11 +88,18 @@ fn builtin(name: &str) -> Kind {
 impl Rights {
     /// All that a host needs to run a revision.
     pub fn of(revision: &Revision, setting: Setting) -> Self {
-        Self { is_confined: setting.namespace.is_some(), ..Self::default() }.with_revision(revision, setting)
+        Self {
+            is_confined: setting.namespace.is_some(),
+            ..Self::default()
+        }
+        .with_revision(revision, setting)
     }
 
     fn with_revision(mut self, revision: &Revision, setting: Setting) -> Self {
-        revision.programs.iter().for_each(|program| self.learn(program));
+        revision
+            .programs
+            .iter()
+            .for_each(|program| self.learn(program));
         for program in &revision.programs {
             self.add_essentials(program);
             self.add_surroundings(program);
@@ -106,12 +117,24 @@ impl Rights {
         }
         self.grant_all(Scope::Work, "", "events", &["create"]);
         if setting.elects {
-            self.grant_one(Scope::Home, "coordination.k8s.io", "leases", &name, &["get", "patch"]);
+            self.grant_one(
+                Scope::Home,
+                "coordination.k8s.io",
+                "leases",
+                &name,
+                &["get", "patch"],
+            );
             self.grant_all(Scope::Home, "coordination.k8s.io", "leases", &["create"]);
         }
         if setting.serves_webhooks {
             let own = webhooks::secret_name(&revision.name);
-            self.grant_one(Scope::Home, "", "secrets", setting.given_secret.unwrap_or(&own), READ);
+            self.grant_one(
+                Scope::Home,
+                "",
+                "secrets",
+                setting.given_secret.unwrap_or(&own),
+                READ,
+            );
             if setting.given_secret.is_none() {
                 self.grant_one(Scope::Home, "", "secrets", &own, &["create", "patch"]);
             }
@@ -131,7 +154,9 @@ impl Rights {
 
     fn learn(&mut self, program: &Program) {
         let entry = &program.entry;
-        self.served.entry(entry.kind.clone()).or_insert((entry.plural.clone(), entry.namespaced));
+        self.served
+            .entry(entry.kind.clone())
+            .or_insert((entry.plural.clone(), entry.namespaced));
     }
 
     fn grant_all(&mut self, scope: Scope, group: &str, resource: &str, verbs: &[&str]) {
@@ -142,7 +167,14 @@ impl Rights {
         self.grant(scope, group, resource, Some(name), verbs);
     }
 
-    fn grant(&mut self, scope: Scope, group: &str, resource: &str, name: Option<&str>, verbs: &[&str]) {
+    fn grant(
+        &mut self,
+        scope: Scope,
+        group: &str,
+        resource: &str,
+        name: Option<&str>,
+        verbs: &[&str],
+    ) {
         let right = |&verb: &&str| Right {
             scope,
             group: group.into(),
@@ -155,9 +187,18 @@ impl Rights {
 
     /// `part` is empty, or a subresource with its slash.
     fn grant_kind(&mut self, kind: &Kind, part: &str, verbs: &[&str]) {
-        let guess = || (kind.plural(), kind.builtin().is_none_or(|known| known.namespaced));
+        let guess = || {
+            (
+                kind.plural(),
+                kind.builtin().is_none_or(|known| known.namespaced),
+            )
+        };
         let (plural, is_namespaced) = self.served.get(kind).cloned().unwrap_or_else(guess);
-        let scope = if is_namespaced { Scope::Work } else { Scope::Cluster };
+        let scope = if is_namespaced {
+            Scope::Work
+        } else {
+            Scope::Cluster
+        };
         self.grant_all(scope, kind.group(), &format!("{plural}{part}"), verbs);
     }
 
@@ -177,12 +218,22 @@ impl Rights {
         if entry.status.enabled {
             self.grant_kind(&entry.kind, "/status", &["patch"]);
         }
-        entry.watches.iter().for_each(|watch| self.grant_kind(&watch.kind, "", FOLLOW));
-        self.child_kinds(program).iter().for_each(|kind| self.grant_kind(kind, "", &[READ, WRITE].concat()));
+        entry
+            .watches
+            .iter()
+            .for_each(|watch| self.grant_kind(&watch.kind, "", FOLLOW));
+        self.child_kinds(program)
+            .iter()
+            .for_each(|kind| self.grant_kind(kind, "", &[READ, WRITE].concat()));
         for logic in entry.all_logic() {
-            read_kinds(logic).iter().for_each(|kind| self.grant_kind(kind, "", READ));
+            read_kinds(logic)
+                .iter()
+                .for_each(|kind| self.grant_kind(kind, "", READ));
             self.add_roles(logic);
-            for custom in logic.resources().filter(|resource| resource.block == Block::Custom) {
+            for custom in logic
+                .resources()
+                .filter(|resource| resource.block == Block::Custom)
+            {
                 match custom.kind() {
                     Some(_) if custom.fields.get("status").is_absent() => {}
                     Some(kind) => self.grant_kind(&kind, "/status", &["patch"]),
@@ -212,23 +263,43 @@ impl Rights {
             // Some clusters ask for this before they accept `blockOwnerDeletion`.
             self.grant_kind(&entry.kind, "/finalizers", &["update"]);
         }
-        if kinds.iter().any(|kind| kind.group() == "apps" && kind.kind != "DaemonSet") {
+        if kinds
+            .iter()
+            .any(|kind| kind.group() == "apps" && kind.kind != "DaemonSet")
+        {
             self.grant_kind(&builtin("HorizontalPodAutoscaler"), "", FOLLOW);
         }
         if kinds.contains(&builtin("Namespace")) {
             self.grant_kind(&builtin("PersistentVolumeClaim"), "", FOLLOW);
         }
-        if program.plugins().iter().any(|plugin| plugin.contract.is_some()) {
+        if program
+            .plugins()
+            .iter()
+            .any(|plugin| plugin.contract.is_some())
+        {
             // A connection Secret is taken over only once its ExternalSecret has gone.
-            self.grant_kind(&Kind::new("external-secrets.io/v1", "ExternalSecret"), "", READ);
+            self.grant_kind(
+                &Kind::new("external-secrets.io/v1", "ExternalSecret"),
+                "",
+                READ,
+            );
         }
     }
 }
 
 /// The kinds that some logic reads, besides its CRs and their children.
 fn read_kinds(logic: &Logic) -> Vec<Kind> {
-    let granted = logic.plugin.iter().flat_map(|plugin| plugin.permit.grants.read.iter().cloned());
-    let reads_slices = logic.roots.iter().any(|root| root.starts_with("children.endpointslice"));
+    let granted = logic
+        .plugin
+        .iter()
+        .flat_map(|plugin| plugin.permit.grants.read.iter().cloned());
+    let reads_slices = logic
+        .roots
+        .iter()
+        .any(|root| root.starts_with("children.endpointslice"));
     let crossed = logic.cross.iter().map(|cross| cross.kind.clone());
-    granted.chain(crossed).chain(reads_slices.then(|| builtin("EndpointSlice"))).collect()
+    granted
+        .chain(crossed)
+        .chain(reads_slices.then(|| builtin("EndpointSlice")))
+        .collect()
 }

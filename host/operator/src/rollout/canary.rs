@@ -47,10 +47,14 @@ impl Canary {
         let mut resources: Vec<_> = all.filter(|resource| !resource.is_terminating()).collect();
         resources.sort_by(|a, b| (!is_settled(a), a.uid()).cmp(&(!is_settled(b), b.uid())));
         resources.truncate((resources.len() * usize::from(self.percent)).div_ceil(100));
-        let worked =
-            resources.iter().filter(|resource| is_settled(resource) || resource.condition("Ready").is_none());
+        let worked = resources
+            .iter()
+            .filter(|resource| is_settled(resource) || resource.condition("Ready").is_none());
         *self.members.lock() = Members {
-            uids: resources.iter().map(|resource| resource.uid().into()).collect(),
+            uids: resources
+                .iter()
+                .map(|resource| resource.uid().into())
+                .collect(),
             witnesses: worked.map(|resource| (resource.uid().into(), 0)).collect(),
             was_tried: false,
         };
@@ -62,21 +66,30 @@ impl Canary {
     }
 
     pub fn observe(&self, resource: &Value, verdict: &Verdict) {
-        let (mut members, is_retried) = (self.members.lock(), matches!(verdict, Verdict::Transient(_)));
+        let (mut members, is_retried) = (
+            self.members.lock(),
+            matches!(verdict, Verdict::Transient(_)),
+        );
         members.was_tried |= !is_retried;
-        let Some(failures) = members.witnesses.get_mut(resource.uid()) else { return };
+        let Some(failures) = members.witnesses.get_mut(resource.uid()) else {
+            return;
+        };
         *failures = if is_retried { *failures + 1 } else { 0 };
         match verdict {
             Verdict::Transient(_) if *failures < TRANSIENT_LIMIT => {}
-            Verdict::Transient(error) | Verdict::Permanent(error) => drop(
-                self.error.send_replace(Some(format!("its canary failed on {}: {error}", resource.id()))),
-            ),
+            Verdict::Transient(error) | Verdict::Permanent(error) => drop(self.error.send_replace(
+                Some(format!("its canary failed on {}: {error}", resource.id())),
+            )),
             _ => {}
         }
     }
 
     fn is_struggling(&self, resource: &Value) -> bool {
-        self.members.lock().witnesses.get(resource.uid()).is_some_and(|&failures| failures > 0)
+        self.members
+            .lock()
+            .witnesses
+            .get(resource.uid())
+            .is_some_and(|&failures| failures > 0)
     }
 }
 
@@ -91,19 +104,27 @@ struct Flight<'a> {
 impl Flight<'_> {
     /// Those of its CRs that still exist.
     fn members(&self) -> impl Iterator<Item = Value> {
-        let all = self.runner.resources().into_iter().map(|packed| packed.unpack());
+        let all = self
+            .runner
+            .resources()
+            .into_iter()
+            .map(|packed| packed.unpack());
         all.filter(|resource| self.canary.covers(resource))
     }
 
     fn wake_members(&self) {
-        self.members().for_each(|resource| self.runner.inbox.wake(&key_of(&resource), Cause::Change));
+        self.members()
+            .for_each(|resource| self.runner.inbox.wake(&key_of(&resource), Cause::Change));
     }
 
     async fn baked(&self) {
         loop {
             tokio::time::sleep(self.bake).await;
             // A CR that is being retried has neither passed nor failed yet.
-            while self.members().any(|resource| self.canary.is_struggling(&resource)) {
+            while self
+                .members()
+                .any(|resource| self.canary.is_struggling(&resource))
+            {
                 tokio::time::sleep(super::POLL_PERIOD).await;
             }
             // CRs that were all deleted untried prove nothing, so others take their place.
@@ -123,14 +144,23 @@ impl Flight<'_> {
             Ok(error) = errors.wait_for(Option::is_some) => error.clone().unwrap_or_default(),
             () = self.baked() => return Ok(()),
         };
-        Err(Refusal::new(Some(&entry.name), &entry.digest, "canary", reason))
+        Err(Refusal::new(
+            Some(&entry.name),
+            &entry.digest,
+            "canary",
+            reason,
+        ))
     }
 }
 
 impl Drop for Flight<'_> {
     fn drop(&mut self) {
         self.runner.canary.write().take();
-        self.operator.rollout.lock().canaries.remove(&self.runner.name);
+        self.operator
+            .rollout
+            .lock()
+            .canaries
+            .remove(&self.runner.name);
         self.wake_members();
     }
 }
@@ -148,21 +178,43 @@ impl Operator {
             .filter(|program| self.has_last_good() && !super::judge::is_accepted(program))
         {
             let entry = &program.entry;
-            let Some(((percent, bake), runner)) = entry.rollout.canary.zip(self.runner_for(&entry.kind))
+            let Some(((percent, bake), runner)) =
+                entry.rollout.canary.zip(self.runner_for(&entry.kind))
             else {
                 continue;
             };
             self.filled_view(&runner).await;
             let (members, error) = (Mutex::default(), watch::Sender::new(None));
-            let canary = Arc::new(Canary { program: program.clone(), percent, members, error });
+            let canary = Arc::new(Canary {
+                program: program.clone(),
+                percent,
+                members,
+                error,
+            });
             let resources = canary.draw(&runner);
             if resources == 0 {
                 continue;
             }
-            tracing::info!(entry = entry.name, digest = entry.digest, resources, ?bake, "started a canary");
+            tracing::info!(
+                entry = entry.name,
+                digest = entry.digest,
+                resources,
+                ?bake,
+                "started a canary"
+            );
             *runner.canary.write() = Some(canary.clone());
-            self.rollout.lock().canaries.insert(runner.name.clone(), entry.digest.clone());
-            flights.push_mut(Flight { operator: self, runner, canary, bake }).wake_members();
+            self.rollout
+                .lock()
+                .canaries
+                .insert(runner.name.clone(), entry.digest.clone());
+            flights
+                .push_mut(Flight {
+                    operator: self,
+                    runner,
+                    canary,
+                    bake,
+                })
+                .wake_members();
         }
         if !flights.is_empty() {
             self.rollout.lock().refusal = None;

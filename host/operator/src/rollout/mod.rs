@@ -30,10 +30,20 @@ pub(crate) struct Candidate {
 }
 
 impl From<Attempt> for Candidate {
-    fn from(Attempt { result, digest, stamps }: Attempt) -> Self {
-        let refuse =
-            |report: konsort_katalog::Report| Refusal::new(None, &digest, "load", report.to_string());
-        Self { revision: result.map(|loaded| loaded.value).map_err(refuse), stamps }
+    fn from(
+        Attempt {
+            result,
+            digest,
+            stamps,
+        }: Attempt,
+    ) -> Self {
+        let refuse = |report: konsort_katalog::Report| {
+            Refusal::new(None, &digest, "load", report.to_string())
+        };
+        Self {
+            revision: result.map(|loaded| loaded.value).map_err(refuse),
+            stamps,
+        }
     }
 }
 
@@ -51,10 +61,16 @@ impl Operator {
                     } else {
                         self.stand_by(&candidate).await
                     }
-                    let is_worth_retrying =
-                        self.rollout.lock().refusal.as_ref().is_some_and(|refusal| refusal.step != "canary");
-                    let follows_tags =
-                        candidate.revision.as_ref().map_or(true, |revision| revision.follows_tags);
+                    let is_worth_retrying = self
+                        .rollout
+                        .lock()
+                        .refusal
+                        .as_ref()
+                        .is_some_and(|refusal| refusal.step != "canary");
+                    let follows_tags = candidate
+                        .revision
+                        .as_ref()
+                        .map_or(true, |revision| revision.follows_tags);
                     let waits = [
                         is_worth_retrying.then_some(RETRY_PERIOD),
                         follows_tags.then_some(self.options.tag_period),
@@ -84,8 +100,10 @@ impl Operator {
 
     /// A standby writes nothing, so it takes any revision that loads, to keep the right caches warm.
     async fn stand_by(&self, candidate: &Candidate) {
-        let accepted =
-            candidate.revision.clone().and_then(|revision| self.check_name(&revision).map(|()| revision));
+        let accepted = candidate
+            .revision
+            .clone()
+            .and_then(|revision| self.check_name(&revision).map(|()| revision));
         self.rollout.lock().refusal = accepted.as_ref().err().cloned();
         if let Ok(revision) = accepted {
             self.rollout.lock().note_serving(&revision);
@@ -100,7 +118,11 @@ impl Operator {
         }
     }
 
-    async fn try_lead(&self, candidate: &Candidate, is_established: &mut bool) -> Result<(), Error> {
+    async fn try_lead(
+        &self,
+        candidate: &Candidate,
+        is_established: &mut bool,
+    ) -> Result<(), Error> {
         if !*is_established {
             self.restore_last_good().await?;
             *is_established = true;
@@ -109,7 +131,9 @@ impl Operator {
             let revision = candidate.revision.clone()?;
             self.check_name(&revision)?;
             self.judge(&revision).await?;
-            self.bake(&revision).await.map(|canaries| (revision, canaries))
+            self.bake(&revision)
+                .await
+                .map(|canaries| (revision, canaries))
         };
         match judged.await {
             Ok((revision, _canaries)) => self.promote(revision).await,
@@ -136,7 +160,9 @@ impl Operator {
     /// Whether the active revision is the last good one, and so may run while another is tried or refused.
     pub(super) fn has_last_good(&self) -> bool {
         let active = self.revision();
-        self.host.records.with(|state| state.revision.is_empty() || state.revision == active.digest)
+        self.host
+            .records
+            .with(|state| state.revision.is_empty() || state.revision == active.digest)
     }
 
     pub(super) fn open_pools(&self) {
@@ -147,7 +173,11 @@ impl Operator {
 
     /// They open again only once this host leads, and the right revision has been established.
     pub(crate) fn close_pools(&self) {
-        let reason = if self.is_leader() { "waiting for a revision to be accepted" } else { "standing by" };
+        let reason = if self.is_leader() {
+            "waiting for a revision to be accepted"
+        } else {
+            "standing by"
+        };
         self.host.kordinator.pause(reason);
     }
 
@@ -167,15 +197,19 @@ impl Operator {
         let records = &self.host.records;
         let is_new = self.revision().digest != revision.digest;
         if records.with(|state| state.revision != revision.digest) {
-            records.store_files(&revision.digest, revision.snapshot.as_ref()).await?;
+            records
+                .store_files(&revision.digest, revision.snapshot.as_ref())
+                .await?;
         }
         let programs = || revision.programs.iter();
         let recorded = records.update(|state| {
-            state.kinds.extend(programs().flat_map(|program| program.kinds()));
-            let plugins = programs().flat_map(|program| program.plugins());
             state
-                .contracts
-                .extend(plugins.filter_map(|plugin| Some((plugin.name.clone(), plugin.contract.clone()?))));
+                .kinds
+                .extend(programs().flat_map(|program| program.kinds()));
+            let plugins = programs().flat_map(|program| program.plugins());
+            state.contracts.extend(
+                plugins.filter_map(|plugin| Some((plugin.name.clone(), plugin.contract.clone()?))),
+            );
             state.entries = programs()
                 .map(|program| (program.entry.name.clone(), program.entry.digest.clone()))
                 .collect();
@@ -196,12 +230,23 @@ impl Operator {
 
     async fn refuse(&self, mut refusal: Refusal, candidate: &Candidate) -> Result<(), Error> {
         let (records, active) = (&self.host.records, self.revision());
-        if let Some(revision) = candidate.revision.as_ref().ok().filter(|_| refusal.step == "canary") {
+        if let Some(revision) = candidate
+            .revision
+            .as_ref()
+            .ok()
+            .filter(|_| refusal.step == "canary")
+        {
             records
-                .update(|state| state.rolled_back = Some((revision.digest.clone(), refusal.reason.clone())))
+                .update(|state| {
+                    state.rolled_back = Some((revision.digest.clone(), refusal.reason.clone()))
+                })
                 .await?;
         }
-        refusal.serving = match refusal.entry.as_ref().and_then(|entry| active.program(entry)) {
+        refusal.serving = match refusal
+            .entry
+            .as_ref()
+            .and_then(|entry| active.program(entry))
+        {
             _ if !self.has_last_good() => "nothing".into(),
             Some(program) => program.entry.digest.clone(),
             None => active.digest.clone(),
@@ -209,10 +254,26 @@ impl Operator {
         if self.has_last_good() {
             self.open_pools();
         }
-        let is_news = self.rollout.lock().note_refused(&refusal, candidate.revision.as_deref().ok());
+        let is_news = self
+            .rollout
+            .lock()
+            .note_refused(&refusal, candidate.revision.as_deref().ok());
         if is_news {
-            let Refusal { entry, digest, serving, step, reason } = &refusal;
-            tracing::error!(entry, refused = digest, serving, step, reason, "a new revision was refused");
+            let Refusal {
+                entry,
+                digest,
+                serving,
+                step,
+                reason,
+            } = &refusal;
+            tracing::error!(
+                entry,
+                refused = digest,
+                serving,
+                step,
+                reason,
+                "a new revision was refused"
+            );
             let about = Some(records.read("state").await?)
                 .filter(|record| !record.is_null())
                 .unwrap_or_else(|| records.stub("state"));

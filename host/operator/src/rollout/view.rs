@@ -25,8 +25,19 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    pub(super) fn new(entry: Option<&str>, digest: &str, step: &'static str, reason: String) -> Self {
-        Self { entry: entry.map(Into::into), digest: digest.into(), serving: String::new(), step, reason }
+    pub(super) fn new(
+        entry: Option<&str>,
+        digest: &str,
+        step: &'static str,
+        reason: String,
+    ) -> Self {
+        Self {
+            entry: entry.map(Into::into),
+            digest: digest.into(),
+            serving: String::new(),
+            step,
+            reason,
+        }
     }
 }
 
@@ -71,23 +82,44 @@ impl RolloutView {
     /// Notes each entry that now serves another digest than it last did.
     pub(super) fn note_serving(&mut self, revision: &Revision) {
         for program in &revision.programs {
-            let (entry, digest) = (Some(program.entry.name.clone()), program.entry.digest.clone());
-            let last = self.history.iter().find(|swap| swap.entry == entry && swap.refused.is_none());
+            let (entry, digest) = (
+                Some(program.entry.name.clone()),
+                program.entry.digest.clone(),
+            );
+            let last = self
+                .history
+                .iter()
+                .find(|swap| swap.entry == entry && swap.refused.is_none());
             if last.is_none_or(|last| last.digest != digest) {
                 let plugins = plugins(revision, entry.as_deref());
-                self.remember(Swap { at: SystemTime::now(), entry, digest, plugins, refused: None });
+                self.remember(Swap {
+                    at: SystemTime::now(),
+                    entry,
+                    digest,
+                    plugins,
+                    refused: None,
+                });
             }
         }
     }
 
     /// Notes a refusal, and says whether it is a new one.
     pub(super) fn note_refused(&mut self, refusal: &Refusal, revision: Option<&Revision>) -> bool {
-        let Refusal { entry, digest, step, reason, .. } = refusal.clone();
+        let Refusal {
+            entry,
+            digest,
+            step,
+            reason,
+            ..
+        } = refusal.clone();
         let earlier = self.refusal.replace(refusal.clone());
-        let is_news = earlier.is_none_or(|earlier| earlier.digest != digest || earlier.step != step);
+        let is_news =
+            earlier.is_none_or(|earlier| earlier.digest != digest || earlier.step != step);
         if is_news {
             *self.refusals.entry(step).or_default() += 1;
-            let plugins = revision.map(|revision| plugins(revision, entry.as_deref())).unwrap_or_default();
+            let plugins = revision
+                .map(|revision| plugins(revision, entry.as_deref()))
+                .unwrap_or_default();
             self.remember(Swap {
                 at: SystemTime::now(),
                 entry,
@@ -101,7 +133,11 @@ impl RolloutView {
 }
 
 fn plugins(revision: &Revision, entry: Option<&str>) -> Vec<(String, String)> {
-    let all =
-        entry.and_then(|entry| revision.program(entry)).map(|program| program.plugins()).unwrap_or_default();
-    all.into_iter().map(|plugin| (plugin.name.clone(), plugin.digest.clone())).collect()
+    let all = entry
+        .and_then(|entry| revision.program(entry))
+        .map(|program| program.plugins())
+        .unwrap_or_default();
+    all.into_iter()
+        .map(|plugin| (plugin.name.clone(), plugin.digest.clone()))
+        .collect()
 }

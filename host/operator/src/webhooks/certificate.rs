@@ -26,7 +26,9 @@ pub struct Certificate {
 }
 
 pub(super) fn is_fresh(secret: &Value, host: &str, now: Timestamp) -> bool {
-    let renewal = secret.annotation(RENEW_AT).and_then(|time| time.parse::<Timestamp>().ok());
+    let renewal = secret
+        .annotation(RENEW_AT)
+        .and_then(|time| time.parse::<Timestamp>().ok());
     secret.annotation(HOST) == Some(host) && renewal.is_some_and(|renewal| now < renewal)
 }
 
@@ -43,22 +45,35 @@ impl Certificate {
     }
 
     /// A certificate that signs itself. The old one stays trusted, since a replica may still serve it.
-    pub(super) fn issue(host: &str, now: Timestamp, old: Option<&Self>) -> Result<Self, rcgen::Error> {
+    pub(super) fn issue(
+        host: &str,
+        now: Timestamp,
+        old: Option<&Self>,
+    ) -> Result<Self, rcgen::Error> {
         let start = OffsetDateTime::UNIX_EPOCH + Duration::seconds(now.as_second());
         let mut parameters = CertificateParams::new([host.to_owned()])?;
-        parameters.distinguished_name.push(DnType::CommonName, "konsort");
-        parameters.extended_key_usages.push(ExtendedKeyUsagePurpose::ServerAuth);
+        parameters
+            .distinguished_name
+            .push(DnType::CommonName, "konsort");
+        parameters
+            .extended_key_usages
+            .push(ExtendedKeyUsagePurpose::ServerAuth);
         // The API server's clock may be behind ours.
         parameters.not_before = start - Duration::HOUR;
         parameters.not_after = start + Duration::days(LIFETIME_DAYS);
         let key = KeyPair::generate()?;
         let chain = parameters.self_signed(&key)?.pem().into_bytes();
         let authorities = [&chain[..], old.map_or(&[][..], |old| &old.chain)].concat();
-        Ok(Self { chain, key: key.serialize_pem().into(), authorities })
+        Ok(Self {
+            chain,
+            key: key.serialize_pem().into(),
+            authorities,
+        })
     }
 
     pub(super) fn to_secret(&self, id: &ObjectId, host: &str, now: Timestamp) -> Value {
-        let renewal = Timestamp::from_second(now.as_second() + RENEWAL_DAYS * 86_400).unwrap_or(now);
+        let renewal =
+            Timestamp::from_second(now.as_second() + RENEWAL_DAYS * 86_400).unwrap_or(now);
         let [chain, key, authorities] =
             [&self.chain, &self.key, &self.authorities].map(|pem| BASE64_STANDARD.encode(pem));
         json!({

@@ -21,22 +21,36 @@ request.operation != 'UPDATE' || !has(object.metadata.deletionTimestamp) && (
 
 fn has_rules(entry: &Entry, hook: Hook) -> bool {
     let has = |part: &Part| {
-        if hook == Hook::Mutate { !part.mutation.is_empty() } else { !part.validation.is_empty() }
+        if hook == Hook::Mutate {
+            !part.mutation.is_empty()
+        } else {
+            !part.validation.is_empty()
+        }
     };
     entry.all_logic().flat_map(|logic| &logic.parts).any(has)
 }
 
 impl Operator {
     /// Every default is spelt out, so that what is stored can be compared with this.
-    fn webhook(&self, entry: &Entry, hook: Hook, settings: &Settings, certificate: &Certificate) -> Value {
+    fn webhook(
+        &self,
+        entry: &Entry,
+        hook: Hook,
+        settings: &Settings,
+        certificate: &Certificate,
+    ) -> Value {
         let mut client = match &settings.direct_host {
             Some(host) if host.contains(':') => {
                 json!({"url": format!("https://[{host}]:{}{}", settings.port, hook.path())})
             }
-            Some(host) => json!({"url": format!("https://{host}:{}{}", settings.port, hook.path())}),
+            Some(host) => {
+                json!({"url": format!("https://{host}:{}{}", settings.port, hook.path())})
+            }
             None => {
-                let (name, namespace) =
-                    (marks::operator_name(&self.revision().name), &self.options.records_namespace);
+                let (name, namespace) = (
+                    marks::operator_name(&self.revision().name),
+                    &self.options.records_namespace,
+                );
                 json!({"service": {
                     "name": name,
                     "namespace": namespace,
@@ -46,10 +60,18 @@ impl Operator {
             }
         };
         client["caBundle"] = BASE64_STANDARD.encode(&certificate.authorities).into();
-        let selector =
-            |labels: Value| if labels == json!({}) { labels } else { json!({"matchLabels": labels}) };
+        let selector = |labels: Value| {
+            if labels == json!({}) {
+                labels
+            } else {
+                json!({"matchLabels": labels})
+            }
+        };
         let namespace = entry.namespace.as_deref().or(self.namespace());
-        let by_name = namespace.map_or(json!({}), |name| json!({"kubernetes.io/metadata.name": name}));
+        let by_name = namespace.map_or(
+            json!({}),
+            |name| json!({"kubernetes.io/metadata.name": name}),
+        );
         let group = entry.kind.group();
         let mut webhook = json!({
             "name": format!("{}.{}.konsort.dev", entry.plural, if group.is_empty() { "core" } else { group }),
@@ -82,15 +104,22 @@ impl Operator {
     ) -> Result<(), Failure> {
         let (api, revision) = (self.host.cluster.api(), self.revision());
         for hook in Hook::ALL {
-            let entries =
-                revision.programs.iter().map(|program| &program.entry).filter(|entry| has_rules(entry, hook));
-            let wanted: Vec<_> =
-                entries.map(|entry| self.webhook(entry, hook, settings, certificate)).collect();
+            let entries = revision
+                .programs
+                .iter()
+                .map(|program| &program.entry)
+                .filter(|entry| has_rules(entry, hook));
+            let wanted: Vec<_> = entries
+                .map(|entry| self.webhook(entry, hook, settings, certificate))
+                .collect();
             let resource = hook.resource();
             let id = resource.id(None, name);
             match api.get(&resource, &id).await? {
                 Some(live) if live["webhooks"].items() == wanted => {}
-                Some(_) => drop(api.patch(&resource, &id, Patch::Merge(&json!({"webhooks": wanted}))).await?),
+                Some(_) => drop(
+                    api.patch(&resource, &id, Patch::Merge(&json!({"webhooks": wanted})))
+                        .await?,
+                ),
                 None if settings.direct_host.is_none() => {
                     return Err(Failure::transient(format!(
                         "{id} does not exist; the chart and the bundle have it"

@@ -25,12 +25,12 @@ impl Capabilities {
     ) -> Result<T, Failure> {
         let access = self.access.clone();
         let read = tokio::task::spawn_blocking(move || {
-            let granted = access
-                .folders
-                .iter()
-                .find_map(|(name, folder)| Some((folder, plain(&path).strip_prefix(plain(name)).ok()?)));
-            let (folder, inside) = granted
-                .ok_or_else(|| Failure::permanent(format!("{path} is not in a folder of `grants.files`")))?;
+            let granted = access.folders.iter().find_map(|(name, folder)| {
+                Some((folder, plain(&path).strip_prefix(plain(name)).ok()?))
+            });
+            let (folder, inside) = granted.ok_or_else(|| {
+                Failure::permanent(format!("{path} is not in a folder of `grants.files`"))
+            })?;
             body(folder, &Path::new(".").join(inside))
                 .map_err(|error| Failure::permanent(format!("cannot read {path}: {error}")))
         });
@@ -42,10 +42,16 @@ pub(super) fn read(folder: &Dir, path: &Path) -> io::Result<Vec<u8>> {
     // Opening a pipe would wait for ever.
     let metadata = folder.metadata(path)?;
     if !metadata.is_file() || metadata.len() > MAX_FILE_SIZE {
-        return Err(io::Error::other(format!("it is not a file of at most {} MiB", MAX_FILE_SIZE >> 20)));
+        return Err(io::Error::other(format!(
+            "it is not a file of at most {} MiB",
+            MAX_FILE_SIZE >> 20
+        )));
     }
     let mut contents = Vec::new();
-    folder.open(path)?.take(MAX_FILE_SIZE).read_to_end(&mut contents)?;
+    folder
+        .open(path)?
+        .take(MAX_FILE_SIZE)
+        .read_to_end(&mut contents)?;
     Ok(contents)
 }
 
@@ -56,7 +62,9 @@ pub(super) fn entries(folder: &Dir, path: &Path) -> io::Result<Vec<String>> {
         .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
     let mut names: Vec<String> = entries.collect::<io::Result<_>>()?;
     if names.len() > MAX_ENTRIES {
-        return Err(io::Error::other(format!("it has over {MAX_ENTRIES} entries")));
+        return Err(io::Error::other(format!(
+            "it has over {MAX_ENTRIES} entries"
+        )));
     }
     names.sort();
     Ok(names)

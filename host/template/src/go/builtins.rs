@@ -16,7 +16,10 @@ use crate::{
 pub(crate) const NOTES: &[(&str, Note)] = &[
     ("not", Note::of(1, |c| Ok((!is_truthy(c.value(0))).into()))),
     ("eq", Note::at_least(2, any_equal)),
-    ("ne", Note::of(2, |c| Ok((!equal(c.value(0), c.value(1))?).into()))),
+    (
+        "ne",
+        Note::of(2, |c| Ok((!equal(c.value(0), c.value(1))?).into())),
+    ),
     ("lt", Note::of(2, |c| Ok(order(c)?.is_lt().into()))),
     ("le", Note::of(2, |c| Ok(order(c)?.is_le().into()))),
     ("gt", Note::of(2, |c| Ok(order(c)?.is_gt().into()))),
@@ -27,15 +30,42 @@ pub(crate) const NOTES: &[(&str, Note)] = &[
     ("print", Note::at_least(0, |c| Ok(sprint(c).into()))),
     (
         "println",
-        Note::at_least(0, |c| Ok((c.from(0).map(display).collect::<Vec<_>>().join(" ") + "\n").into())),
+        Note::at_least(0, |c| {
+            Ok((c.from(0).map(display).collect::<Vec<_>>().join(" ") + "\n").into())
+        }),
     ),
     (
         "printf",
-        Note::at_least(1, |c| Ok(sprintf(&c.text(0)?, c.arguments.get(1..).unwrap_or_default())?.into())),
+        Note::at_least(1, |c| {
+            Ok(sprintf(&c.text(0)?, c.arguments.get(1..).unwrap_or_default())?.into())
+        }),
     ),
-    ("html", Note::at_least(0, |c| Ok(sprint(c).chars().map(escape_html).collect::<String>().into()))),
-    ("js", Note::at_least(0, |c| Ok(sprint(c).chars().map(escape_js).collect::<String>().into()))),
-    ("urlquery", Note::at_least(0, |c| Ok(sprint(c).bytes().map(escape_query).collect::<String>().into()))),
+    (
+        "html",
+        Note::at_least(0, |c| {
+            Ok(sprint(c)
+                .chars()
+                .map(escape_html)
+                .collect::<String>()
+                .into())
+        }),
+    ),
+    (
+        "js",
+        Note::at_least(0, |c| {
+            Ok(sprint(c).chars().map(escape_js).collect::<String>().into())
+        }),
+    ),
+    (
+        "urlquery",
+        Note::at_least(0, |c| {
+            Ok(sprint(c)
+                .bytes()
+                .map(escape_query)
+                .collect::<String>()
+                .into())
+        }),
+    ),
 ];
 
 fn any_equal(call: &Call) -> Outcome {
@@ -64,7 +94,11 @@ fn compare(a: &Value, b: &Value) -> Result<Ordering, String> {
         (Value::Number(a), Value::Number(b)) => match (a.as_i128(), b.as_i128()) {
             (Some(a), Some(b)) => Some(a.cmp(&b)),
             (None, None) => a.as_f64().partial_cmp(&b.as_f64()),
-            _ => return Err("cannot compare an integer with a float: use `toFloat` on the integer".into()),
+            _ => {
+                return Err(
+                    "cannot compare an integer with a float: use `toFloat` on the integer".into(),
+                );
+            }
         },
         _ => None,
     };
@@ -82,7 +116,9 @@ fn length(call: &Call) -> Outcome {
 }
 
 fn position(value: &Value, last: Option<usize>) -> Result<usize, String> {
-    let position = value.as_i64().ok_or_else(|| format!("a {} is not an index", type_name(value)))?;
+    let position = value
+        .as_i64()
+        .ok_or_else(|| format!("a {} is not an index", type_name(value)))?;
     usize::try_from(position)
         .ok()
         .filter(|&at| Some(at) <= last)
@@ -97,9 +133,19 @@ fn index(call: &Call) -> Outcome {
             (Value::Object(_), Value::String(key)) => &current[key],
             (Value::Array(items), _) => &current[position(key, items.len().checked_sub(1))?],
             (Value::String(text), _) if step + 2 == call.arguments.len() => {
-                return Ok(text.as_bytes().get(position(key, text.len().checked_sub(1))?).copied().into());
+                return Ok(text
+                    .as_bytes()
+                    .get(position(key, text.len().checked_sub(1))?)
+                    .copied()
+                    .into());
             }
-            _ => return Err(format!("cannot index a {} with a {}", type_name(current), type_name(key))),
+            _ => {
+                return Err(format!(
+                    "cannot index a {} with a {}",
+                    type_name(current),
+                    type_name(key)
+                ));
+            }
         };
     }
     Ok(current.clone())
@@ -107,17 +153,20 @@ fn index(call: &Call) -> Outcome {
 
 fn slice(call: &Call) -> Outcome {
     let bounds = |length: usize| {
-        let given: Vec<usize> =
-            call.from(1).map(|bound| position(bound, Some(length))).collect::<Result<_, _>>()?;
+        let given: Vec<usize> = call
+            .from(1)
+            .map(|bound| position(bound, Some(length)))
+            .collect::<Result<_, _>>()?;
         if given.len() > 3 || !given.is_sorted() {
             return Err("takes up to 3 indexes, in rising order".to_owned());
         }
         Ok(given.first().copied().unwrap_or(0)..given.get(1).copied().unwrap_or(length))
     };
     match call.value(0) {
-        Value::String(text) if call.arguments.len() < 4 => {
-            Ok(String::from_utf8_lossy(text.as_bytes().get(bounds(text.len())?).unwrap_or_default()).into())
-        }
+        Value::String(text) if call.arguments.len() < 4 => Ok(String::from_utf8_lossy(
+            text.as_bytes().get(bounds(text.len())?).unwrap_or_default(),
+        )
+        .into()),
         Value::Array(items) => Ok(items.get(bounds(items.len())?).unwrap_or_default().into()),
         other => Err(format!("cannot slice a {} this way", type_name(other))),
     }

@@ -35,14 +35,22 @@ pub(super) enum Token<'a> {
 pub(super) fn lex(mut rest: &str) -> Result<Vec<Piece<'_>>, ParseError> {
     let mut pieces = Vec::new();
     while let Some((text, action)) = rest.split_once("{{") {
-        let trimming = action.strip_prefix('-').and_then(|action| action.strip_prefix(SPACE));
-        pieces.push(Piece::Text(if trimming.is_some() { text.trim_end_matches(SPACE) } else { text }));
+        let trimming = action
+            .strip_prefix('-')
+            .and_then(|action| action.strip_prefix(SPACE));
+        pieces.push(Piece::Text(if trimming.is_some() {
+            text.trim_end_matches(SPACE)
+        } else {
+            text
+        }));
         let action = trimming.unwrap_or(action);
         rest = match action.strip_prefix("/*") {
             Some(comment) => {
-                let (_, after) =
-                    comment.split_once("*/").ok_or_else(|| ParseError::new("unclosed comment"))?;
-                closing(after).ok_or_else(|| ParseError::new("a comment must end right before `}}`"))?
+                let (_, after) = comment
+                    .split_once("*/")
+                    .ok_or_else(|| ParseError::new("unclosed comment"))?;
+                closing(after)
+                    .ok_or_else(|| ParseError::new("a comment must end right before `}}`"))?
             }
             None => {
                 let (tokens, after) = lex_action(action)?;
@@ -57,7 +65,13 @@ pub(super) fn lex(mut rest: &str) -> Result<Vec<Piece<'_>>, ParseError> {
 
 /// The text after the action, if `rest` starts with its end.
 fn closing(rest: &str) -> Option<&str> {
-    let trimming = || Some(rest.strip_prefix(SPACE)?.strip_prefix("-}}")?.trim_start_matches(SPACE));
+    let trimming = || {
+        Some(
+            rest.strip_prefix(SPACE)?
+                .strip_prefix("-}}")?
+                .trim_start_matches(SPACE),
+        )
+    };
     rest.strip_prefix("}}").or_else(trimming)
 }
 
@@ -82,8 +96,10 @@ fn lex_token(rest: &str) -> Result<(Token<'_>, &str), ParseError> {
         help: Some("end it with `}}`".into()),
     })?;
     let after = chars.as_str();
-    let word_length =
-        |text: &str| text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len());
+    let word_length = |text: &str| {
+        text.find(|c: char| !c.is_alphanumeric() && c != '_')
+            .unwrap_or(text.len())
+    };
     Ok(match first {
         ' ' | '\t' | '\r' | '\n' => (Token::Space, after),
         '|' => (Token::Pipe, after),
@@ -99,23 +115,34 @@ fn lex_token(rest: &str) -> Result<(Token<'_>, &str), ParseError> {
             let (name, after) = rest.split_at(1 + word_length(after));
             (Token::Variable(name), after)
         }
-        '.' if !after.starts_with(|c: char| c.is_ascii_digit()) => match after.split_at(word_length(after)) {
-            ("", after) => (Token::Dot, after),
-            (name, after) if after.starts_with('-') => {
-                return Err(ParseError {
-                    message: format!("a field's name cannot hold `-`, as after `.{name}`"),
-                    help: Some("use `index`, as in `index .metadata.labels \"my-key\"`".into()),
-                });
+        '.' if !after.starts_with(|c: char| c.is_ascii_digit()) => {
+            match after.split_at(word_length(after)) {
+                ("", after) => (Token::Dot, after),
+                (name, after) if after.starts_with('-') => {
+                    return Err(ParseError {
+                        message: format!("a field's name cannot hold `-`, as after `.{name}`"),
+                        help: Some("use `index`, as in `index .metadata.labels \"my-key\"`".into()),
+                    });
+                }
+                (name, after) => (Token::Field(name), after),
             }
-            (name, after) => (Token::Field(name), after),
-        },
+        }
         '0'..='9' | '+' | '-' | '.' => {
             literal::number(rest).map(|(value, after)| (Token::Constant(value), after))?
         }
         _ if first.is_alphabetic() || first == '_' => {
             let (word, after) = rest.split_at(word_length(rest));
-            (word.parse::<bool>().map_or(Token::Word(word), |flag| Token::Constant(flag.into())), after)
+            (
+                word.parse::<bool>()
+                    .map_or(Token::Word(word), |flag| Token::Constant(flag.into())),
+                after,
+            )
         }
-        _ => return Err(ParseError::new(format!("unexpected `{}` in an action", first.escape_debug()))),
+        _ => {
+            return Err(ParseError::new(format!(
+                "unexpected `{}` in an action",
+                first.escape_debug()
+            )));
+        }
     })
 }

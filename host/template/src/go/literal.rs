@@ -8,7 +8,8 @@ use crate::ParseError;
 
 /// Reads the rest of a constant that began with `quote`.
 pub(super) fn quoted(quote: char, rest: &str) -> Result<(Value, &str), ParseError> {
-    let unterminated = || ParseError::new(format!("a constant that starts with {quote} does not end"));
+    let unterminated =
+        || ParseError::new(format!("a constant that starts with {quote} does not end"));
     if quote == '`' {
         let (raw, after) = rest.split_once('`').ok_or_else(unterminated)?;
         return Ok((raw.replace('\r', "").into(), after));
@@ -16,10 +17,15 @@ pub(super) fn quoted(quote: char, rest: &str) -> Result<(Value, &str), ParseErro
     let mut chars = rest.chars();
     let mut units = Vec::new();
     loop {
-        match chars.next().filter(|&c| c != '\n').ok_or_else(unterminated)? {
+        match chars
+            .next()
+            .filter(|&c| c != '\n')
+            .ok_or_else(unterminated)?
+        {
             c if c == quote => break,
             '\\' => units.push(
-                escape(quote, &mut chars).ok_or_else(|| ParseError::new("invalid escape in a constant"))?,
+                escape(quote, &mut chars)
+                    .ok_or_else(|| ParseError::new("invalid escape in a constant"))?,
             ),
             c => units.push(Unit::Char(c)),
         }
@@ -33,7 +39,9 @@ pub(super) fn quoted(quote: char, rest: &str) -> Result<(Value, &str), ParseErro
                 help: Some("write a string in double quotes".into()),
             });
         }
-        _ => String::from_utf8_lossy(&units.iter().flat_map(Unit::bytes).collect::<Vec<_>>()).into(),
+        _ => {
+            String::from_utf8_lossy(&units.iter().flat_map(Unit::bytes).collect::<Vec<_>>()).into()
+        }
     };
     Ok((value, chars.as_str()))
 }
@@ -55,8 +63,10 @@ impl Unit {
 fn escape(quote: char, chars: &mut Chars) -> Option<Unit> {
     let first = chars.next()?;
     let mut digits = |start: u32, count: usize, radix: u32| {
-        (0..count)
-            .try_fold(start, |sum, _| sum.checked_mul(radix)?.checked_add(chars.next()?.to_digit(radix)?))
+        (0..count).try_fold(start, |sum, _| {
+            sum.checked_mul(radix)?
+                .checked_add(chars.next()?.to_digit(radix)?)
+        })
     };
     Some(Unit::Char(match first {
         'a' => '\x07',
@@ -69,7 +79,12 @@ fn escape(quote: char, chars: &mut Chars) -> Option<Unit> {
         'u' => char::from_u32(digits(0, 4, 16)?)?,
         'U' => char::from_u32(digits(0, 8, 16)?)?,
         'x' => return digits(0, 2, 16)?.try_into().ok().map(Unit::Byte),
-        '0'..='7' => return digits(first.to_digit(8)?, 2, 8)?.try_into().ok().map(Unit::Byte),
+        '0'..='7' => {
+            return digits(first.to_digit(8)?, 2, 8)?
+                .try_into()
+                .ok()
+                .map(Unit::Byte);
+        }
         c if c == '\\' || c == quote => c,
         _ => return None,
     }))
@@ -77,28 +92,43 @@ fn escape(quote: char, chars: &mut Chars) -> Option<Unit> {
 
 /// Reads the number at the start of `rest`.
 pub(super) fn number(rest: &str) -> Result<(Value, &str), ParseError> {
-    let is_hex =
-        rest.trim_start_matches(['+', '-']).get(..2).is_some_and(|start| start.eq_ignore_ascii_case("0x"));
+    let is_hex = rest
+        .trim_start_matches(['+', '-'])
+        .get(..2)
+        .is_some_and(|start| start.eq_ignore_ascii_case("0x"));
     let continues = |(at, c): (usize, char)| match c {
         '+' | '-' => at == 0 || (!is_hex && rest[..at].ends_with(['e', 'E'])),
         _ => c.is_ascii_alphanumeric() || c == '.' || c == '_',
     };
-    let (text, after) =
-        rest.split_at(rest.char_indices().find(|&at| !continues(at)).map_or(rest.len(), |(at, _)| at));
+    let (text, after) = rest.split_at(
+        rest.char_indices()
+            .find(|&at| !continues(at))
+            .map_or(rest.len(), |(at, _)| at),
+    );
     let value = number_value(&text.replace('_', "").to_ascii_lowercase());
-    Ok((value.ok_or_else(|| ParseError::new(format!("`{text}` is not a number")))?, after))
+    Ok((
+        value.ok_or_else(|| ParseError::new(format!("`{text}` is not a number")))?,
+        after,
+    ))
 }
 
 fn number_value(text: &str) -> Option<Value> {
-    let (sign, digits) =
-        text.strip_prefix('-').map_or((1, text.strip_prefix('+').unwrap_or(text)), |digits| (-1, digits));
+    let (sign, digits) = text
+        .strip_prefix('-')
+        .map_or((1, text.strip_prefix('+').unwrap_or(text)), |digits| {
+            (-1, digits)
+        });
     let (radix, digits) = match digits.split_at_checked(2) {
         Some(("0x", digits)) => (16, digits),
         Some(("0o", digits)) => (8, digits),
         Some(("0b", digits)) => (2, digits),
-        _ if digits.contains(['.', 'e']) => return Number::from_f64(text.parse().ok()?).map(Value::Number),
+        _ if digits.contains(['.', 'e']) => {
+            return Number::from_f64(text.parse().ok()?).map(Value::Number);
+        }
         _ if digits.starts_with('0') => (8, digits),
         _ => (10, digits),
     };
-    i64::try_from(sign * i128::from(u64::from_str_radix(digits, radix).ok()?)).ok().map(Value::from)
+    i64::try_from(sign * i128::from(u64::from_str_radix(digits, radix).ok()?))
+        .ok()
+        .map(Value::from)
 }

@@ -19,7 +19,10 @@ struct Expression {
 
 impl Expression {
     fn computed(code: impl Into<String>) -> Self {
-        Self { code: code.into(), path: None }
+        Self {
+            code: code.into(),
+            path: None,
+        }
     }
 }
 
@@ -40,7 +43,10 @@ pub(super) fn lower<'a>(
     tree: &'a Tree<'a>,
     user_notes: &'a BTreeSet<String>,
 ) -> Result<(String, References), ParseError> {
-    let root = Expression { code: ROOT.into(), path: Some(Vec::new()) };
+    let root = Expression {
+        code: ROOT.into(),
+        path: Some(Vec::new()),
+    };
     let mut lowering = Lowering {
         tree,
         user_notes,
@@ -51,7 +57,11 @@ pub(super) fn lower<'a>(
         slots: 0,
         loops: 0,
     };
-    let mut source = String::from(if tree.definitions.is_empty() { "" } else { "{% set _t = _slots() %}" });
+    let mut source = String::from(if tree.definitions.is_empty() {
+        ""
+    } else {
+        "{% set _t = _slots() %}"
+    });
     for (index, nodes) in tree.definitions.values().enumerate() {
         let body = lowering.body(nodes, Expression::computed("_dot"))?;
         let _ = write!(
@@ -62,14 +72,30 @@ pub(super) fn lower<'a>(
     source += &lowering.body(&tree.main, root)?;
 
     let mut references = lowering.references;
-    if let [Node::Action(Pipeline { variables, commands, .. })] = tree.main.as_slice()
+    if let [
+        Node::Action(Pipeline {
+            variables,
+            commands,
+            ..
+        }),
+    ] = tree.main.as_slice()
         && variables.is_empty()
     {
         let last = commands.last().map_or(&[][..], Vec::as_slice);
-        references.is_bare_path = commands.len() == 1 && matches!(last, [Operand { term: Term::Dot, .. }]);
+        references.is_bare_path = commands.len() == 1
+            && matches!(
+                last,
+                [Operand {
+                    term: Term::Dot,
+                    ..
+                }]
+            );
         references.is_text_cast = matches!(
             last.first(),
-            Some(Operand { term: Term::Function("toString" | "toJSON" | "toJson"), .. })
+            Some(Operand {
+                term: Term::Function("toString" | "toJSON" | "toJson"),
+                ..
+            })
         );
     }
     Ok((source, references))
@@ -80,7 +106,11 @@ impl<'a> Lowering<'a> {
         (self.start, self.slots) = (dot.clone(), 0);
         self.nodes(nodes, &dot)?;
         let code = std::mem::take(&mut self.code);
-        Ok(if self.slots == 0 { code } else { format!("{{% set _v = _slots() %}}{code}") })
+        Ok(if self.slots == 0 {
+            code
+        } else {
+            format!("{{% set _v = _slots() %}}{code}")
+        })
     }
 
     fn tag(&mut self, statement: &str) {
@@ -109,20 +139,32 @@ impl<'a> Lowering<'a> {
                         None => self.code += &format!("{{{{ {value} }}}}"),
                     }
                 }
-                Node::Block { kind, pipeline, body, otherwise } => {
-                    self.block(*kind, pipeline, body, otherwise, dot)?
-                }
+                Node::Block {
+                    kind,
+                    pipeline,
+                    body,
+                    otherwise,
+                } => self.block(*kind, pipeline, body, otherwise, dot)?,
                 Node::Template { name, argument } => {
-                    let index = self.tree.definitions.keys().position(|defined| defined == name);
+                    let index = self
+                        .tree
+                        .definitions
+                        .keys()
+                        .position(|defined| defined == name);
                     let index = index.ok_or_else(|| {
-                        ParseError::new(format!("the template {name:?} is not defined in this string"))
+                        ParseError::new(format!(
+                            "the template {name:?} is not defined in this string"
+                        ))
                     })?;
-                    let argument =
-                        argument.as_ref().map_or(Ok("none".into()), |pipeline| self.value(pipeline, dot))?;
+                    let argument = argument
+                        .as_ref()
+                        .map_or(Ok("none".into()), |pipeline| self.value(pipeline, dot))?;
                     self.store(&format!("_t.m{index}({argument})"));
                 }
                 Node::Break | Node::Continue if self.loops == 0 => {
-                    return Err(ParseError::new("`break` and `continue` must be inside `range`"));
+                    return Err(ParseError::new(
+                        "`break` and `continue` must be inside `range`",
+                    ));
                 }
                 Node::Break => self.tag("break"),
                 Node::Continue => self.tag("continue"),
@@ -162,7 +204,10 @@ impl<'a> Lowering<'a> {
             self.tag("endfor");
         } else {
             self.tag(&format!("if {slot}"));
-            let inner = Expression { code: slot, path: value.path };
+            let inner = Expression {
+                code: slot,
+                path: value.path,
+            };
             self.nodes(body, if kind == BlockKind::With { &inner } else { dot })?;
         }
         self.tag("else");
@@ -173,7 +218,11 @@ impl<'a> Lowering<'a> {
     }
 
     fn slot_of(&self, name: &str) -> Option<&String> {
-        self.variables.iter().rev().find(|(known, _)| *known == name).map(|(_, slot)| slot)
+        self.variables
+            .iter()
+            .rev()
+            .find(|(known, _)| *known == name)
+            .map(|(_, slot)| slot)
     }
 
     fn bind(&mut self, name: &'a str, assigns: bool, code: &str) -> Result<(), ParseError> {
@@ -197,11 +246,21 @@ impl<'a> Lowering<'a> {
         expression.code
     }
 
-    fn pipeline(&mut self, pipeline: &Pipeline, dot: &Expression) -> Result<Expression, ParseError> {
+    fn pipeline(
+        &mut self,
+        pipeline: &Pipeline,
+        dot: &Expression,
+    ) -> Result<Expression, ParseError> {
         let mut piped = None;
         for command in &pipeline.commands {
             piped = Some(match command.as_slice() {
-                [Operand { term: Term::Function(name), fields }, operands @ ..] if fields.is_empty() => {
+                [
+                    Operand {
+                        term: Term::Function(name),
+                        fields,
+                    },
+                    operands @ ..,
+                ] if fields.is_empty() => {
                     let mut arguments: Vec<_> = operands
                         .iter()
                         .map(|operand| self.operand(operand, dot))
@@ -209,12 +268,18 @@ impl<'a> Lowering<'a> {
                     arguments.extend(piped);
                     self.call(name, arguments)?
                 }
-                [Operand { term: Term::Nil, .. }] => return Err(ParseError::new("`nil` is not a command")),
+                [
+                    Operand {
+                        term: Term::Nil, ..
+                    },
+                ] => return Err(ParseError::new("`nil` is not a command")),
                 [operand] if piped.is_none() => self.operand(operand, dot)?,
                 _ => {
                     return Err(ParseError {
                         message: "only a function takes arguments".into(),
-                        help: Some("put the function first, as in `default \"x\" .spec.name`".into()),
+                        help: Some(
+                            "put the function first, as in `default \"x\" .spec.name`".into(),
+                        ),
                     });
                 }
             });
@@ -229,9 +294,10 @@ impl<'a> Lowering<'a> {
             Term::Constant(value) => Expression::computed(value.to_string()),
             Term::Group(pipeline) => self.pipeline(pipeline, dot)?,
             // Orkestra's Motifs may write `inputs.x` for `.inputs.x`.
-            Term::Function("inputs") if !operand.fields.is_empty() => {
-                Expression { code: format!("_field({ROOT}, \"inputs\")"), path: Some(vec!["inputs".into()]) }
-            }
+            Term::Function("inputs") if !operand.fields.is_empty() => Expression {
+                code: format!("_field({ROOT}, \"inputs\")"),
+                path: Some(vec!["inputs".into()]),
+            },
             Term::Function(name) => self.call(name, Vec::new())?,
             Term::Variable(name) => match self.slot_of(name) {
                 Some(slot) => Expression::computed(slot),
@@ -240,17 +306,27 @@ impl<'a> Lowering<'a> {
             },
         };
         if !operand.fields.is_empty() {
-            let keys: Vec<_> = operand.fields.iter().map(|&key| Value::from(key).to_string()).collect();
+            let keys: Vec<_> = operand
+                .fields
+                .iter()
+                .map(|&key| Value::from(key).to_string())
+                .collect();
             base.code = format!("_field({}, {})", base.code, keys.join(", "));
-            base.path.iter_mut().for_each(|path| path.extend(operand.fields.iter().map(|&key| key.into())));
+            base.path
+                .iter_mut()
+                .for_each(|path| path.extend(operand.fields.iter().map(|&key| key.into())));
         }
         Ok(base)
     }
 
     fn call(&mut self, name: &str, arguments: Vec<Expression>) -> Result<Expression, ParseError> {
-        let arguments: Vec<_> = arguments.into_iter().map(|argument| self.used(argument)).collect();
-        let wrong_count =
-            |wanted: &str| ParseError::new(format!("`{name}` takes {wanted}, not {}", arguments.len()));
+        let arguments: Vec<_> = arguments
+            .into_iter()
+            .map(|argument| self.used(argument))
+            .collect();
+        let wrong_count = |wanted: &str| {
+            ParseError::new(format!("`{name}` takes {wanted}, not {}", arguments.len()))
+        };
         let code = if self.user_notes.contains(name) {
             if !arguments.is_empty() {
                 return Err(wrong_count("no arguments"));
@@ -263,9 +339,10 @@ impl<'a> Lowering<'a> {
             }
             format!("({})", arguments.join(&format!(" {name} ")))
         } else {
-            let note =
-                notes::find(name).ok_or_else(|| ParseError::unknown_function(name, self.user_notes))?;
-            note.check_count(arguments.len()).map_err(|wanted| wrong_count(&wanted))?;
+            let note = notes::find(name)
+                .ok_or_else(|| ParseError::unknown_function(name, self.user_notes))?;
+            note.check_count(arguments.len())
+                .map_err(|wanted| wrong_count(&wanted))?;
             format!("{NOTE_PREFIX}{name}({})", arguments.join(", "))
         };
         self.references.calls.insert(name.into());

@@ -17,6 +17,12 @@ pub(crate) fn compile(source: &str, user_notes: &BTreeSet<String>) -> Result<Tem
     let (lowered, references) = lower::lower(&tree, user_notes)?;
     let mut environment = engine::GO.clone();
     // Lowered code is well formed, so only minijinja's limit on nesting can refuse it.
-    environment.add_template_owned(ENTRY_POINT, lowered).map_err(|_| ParseError::new(parse::TOO_DEEP))?;
-    Ok(Template { environment, references, source: source.into() })
+    environment
+        .add_template_owned(ENTRY_POINT, lowered)
+        .map_err(|_| ParseError::new(parse::TOO_DEEP))?;
+    Ok(Template {
+        environment,
+        references,
+        source: source.into(),
+    })
 }

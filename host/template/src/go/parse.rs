@@ -20,8 +20,16 @@ pub(super) struct Tree<'a> {
 pub(super) enum Node<'a> {
     Text(&'a str),
     Action(Pipeline<'a>),
-    Block { kind: BlockKind, pipeline: Pipeline<'a>, body: Vec<Node<'a>>, otherwise: Vec<Node<'a>> },
-    Template { name: String, argument: Option<Pipeline<'a>> },
+    Block {
+        kind: BlockKind,
+        pipeline: Pipeline<'a>,
+        body: Vec<Node<'a>>,
+        otherwise: Vec<Node<'a>>,
+    },
+    Template {
+        name: String,
+        argument: Option<Pipeline<'a>>,
+    },
     Break,
     Continue,
 }
@@ -68,16 +76,28 @@ struct Parser<'a> {
 }
 
 pub(super) fn parse(pieces: Vec<Piece<'_>>) -> Result<Tree<'_>, ParseError> {
-    let mut parser = Parser { pieces: pieces.into_iter(), definitions: BTreeMap::new() };
+    let mut parser = Parser {
+        pieces: pieces.into_iter(),
+        definitions: BTreeMap::new(),
+    };
     match parser.nodes(0)? {
-        (main, Stop::Input) => Ok(Tree { main, definitions: parser.definitions }),
+        (main, Stop::Input) => Ok(Tree {
+            main,
+            definitions: parser.definitions,
+        }),
         (_, Stop::End) => Err(ParseError::new("`{{ end }}` closes nothing")),
-        (_, Stop::Else(_)) => Err(ParseError::new("`{{ else }}` is outside `if`, `with` and `range`")),
+        (_, Stop::Else(_)) => Err(ParseError::new(
+            "`{{ else }}` is outside `if`, `with` and `range`",
+        )),
     }
 }
 
 fn deeper(depth: usize) -> Result<usize, ParseError> {
-    if depth < MAX_DEPTH { Ok(depth + 1) } else { Err(ParseError::new(TOO_DEEP)) }
+    if depth < MAX_DEPTH {
+        Ok(depth + 1)
+    } else {
+        Err(ParseError::new(TOO_DEEP))
+    }
 }
 
 impl<'a> Parser<'a> {
@@ -110,7 +130,11 @@ impl<'a> Parser<'a> {
                 }
                 Some(keyword) => {
                     let name = tokens.name()?;
-                    let argument = tokens.peek().is_some().then(|| tokens.whole_pipeline(1)).transpose()?;
+                    let argument = tokens
+                        .peek()
+                        .is_some()
+                        .then(|| tokens.whole_pipeline(1))
+                        .transpose()?;
                     if keyword == "block" {
                         self.define(name.clone(), depth)?;
                     }
@@ -133,7 +157,9 @@ impl<'a> Parser<'a> {
     fn define(&mut self, name: String, depth: usize) -> Result<(), ParseError> {
         let body = self.until_end(deeper(depth)?)?;
         match self.definitions.insert(name.clone(), body) {
-            Some(_) => Err(ParseError::new(format!("the template {name:?} is defined twice"))),
+            Some(_) => Err(ParseError::new(format!(
+                "the template {name:?} is defined twice"
+            ))),
             None => Ok(()),
         }
     }
@@ -155,17 +181,27 @@ impl<'a> Parser<'a> {
                     vec![self.block(kind, tokens, depth)?]
                 }
                 (_, Some(word)) => {
-                    return Err(ParseError::new(format!("`else {word}` cannot continue this block")));
+                    return Err(ParseError::new(format!(
+                        "`else {word}` cannot continue this block"
+                    )));
                 }
                 (_, None) => tokens.finish().and_then(|()| self.until_end(depth))?,
             },
         };
-        Ok(Node::Block { kind, pipeline, body, otherwise })
+        Ok(Node::Block {
+            kind,
+            pipeline,
+            body,
+            otherwise,
+        })
     }
 }
 
 fn unclosed() -> ParseError {
-    ParseError { message: "a block is never closed".into(), help: Some("add `{{ end }}`".into()) }
+    ParseError {
+        message: "a block is never closed".into(),
+        help: Some("add `{{ end }}`".into()),
+    }
 }
 
 /// The tokens of one action.
@@ -186,16 +222,25 @@ impl<'a> Tokens<'a> {
     }
 
     fn keyword(&mut self) -> Option<&'a str> {
-        const KEYWORDS: [&str; 10] =
-            ["if", "else", "end", "with", "range", "break", "continue", "define", "template", "block"];
-        let &Token::Word(word) = self.peek()? else { return None };
-        KEYWORDS.contains(&word).then(|| self.0.next()).map(|_| word)
+        const KEYWORDS: [&str; 10] = [
+            "if", "else", "end", "with", "range", "break", "continue", "define", "template",
+            "block",
+        ];
+        let &Token::Word(word) = self.peek()? else {
+            return None;
+        };
+        KEYWORDS
+            .contains(&word)
+            .then(|| self.0.next())
+            .map(|_| word)
     }
 
     fn name(&mut self) -> Result<String, ParseError> {
         match self.take() {
             Some(Token::Constant(Value::String(name))) => Ok(name),
-            _ => Err(ParseError::new("expected a template's name in double quotes")),
+            _ => Err(ParseError::new(
+                "expected a template's name in double quotes",
+            )),
         }
     }
 
@@ -208,7 +253,11 @@ impl<'a> Tokens<'a> {
         if variables.len() > max_variables {
             return Err(ParseError::new("too many variables in one declaration"));
         }
-        let pipeline = Pipeline { variables, assigns, ..self.pipeline(0)? };
+        let pipeline = Pipeline {
+            variables,
+            assigns,
+            ..self.pipeline(0)?
+        };
         self.finish().map(|()| pipeline)
     }
 
@@ -240,12 +289,18 @@ impl<'a> Tokens<'a> {
             match operands.len() {
                 0 => return Err(ParseError::new("a value is missing in an action")),
                 count if count > MAX_DEPTH => {
-                    return Err(ParseError::new(format!("a call has over {MAX_DEPTH} arguments")));
+                    return Err(ParseError::new(format!(
+                        "a call has over {MAX_DEPTH} arguments"
+                    )));
                 }
                 _ => commands.push(operands),
             }
             if self.peek() != Some(&Token::Pipe) {
-                return Ok(Pipeline { variables: Vec::new(), assigns: false, commands });
+                return Ok(Pipeline {
+                    variables: Vec::new(),
+                    assigns: false,
+                    commands,
+                });
             }
             self.0.next();
         }
@@ -272,13 +327,16 @@ impl<'a> Tokens<'a> {
             }
             other => return Err(unexpected(&other)),
         };
-        let takes_fields = !matches!(term, Term::Nil | Term::Constant(_) | Term::Dot) || !fields.is_empty();
+        let takes_fields =
+            !matches!(term, Term::Nil | Term::Constant(_) | Term::Dot) || !fields.is_empty();
         loop {
             match self.0.as_slice().first() {
                 None | Some(Token::Space | Token::Pipe | Token::Close) => {
                     return Ok(Operand { term, fields });
                 }
-                Some(Token::Field(name)) if takes_fields && fields.len() < MAX_DEPTH => fields.push(name),
+                Some(Token::Field(name)) if takes_fields && fields.len() < MAX_DEPTH => {
+                    fields.push(name)
+                }
                 Some(other) => return Err(unexpected(other)),
             }
             self.0.next();
@@ -293,11 +351,20 @@ fn unexpected(token: &Token) -> ParseError {
         Token::Constant(value) => (value.to_string(), None),
         Token::Dot | Token::Space => (".".into(), None),
         Token::Declare => (":=".into(), None),
-        Token::Assign => ("=".into(), Some("compare with a function, as in `eq .spec.tier \"web\"`")),
+        Token::Assign => (
+            "=".into(),
+            Some("compare with a function, as in `eq .spec.tier \"web\"`"),
+        ),
         Token::Comma => (",".into(), Some("arguments are separated by spaces")),
         Token::Pipe => ("|".into(), None),
-        Token::Open => ("(".into(), Some("call a function as `name a b`, or set `templates: jinja`")),
+        Token::Open => (
+            "(".into(),
+            Some("call a function as `name a b`, or set `templates: jinja`"),
+        ),
         Token::Close => (")".into(), None),
     };
-    ParseError { message: format!("unexpected `{text}` in an action"), help: help.map(Into::into) }
+    ParseError {
+        message: format!("unexpected `{text}` in an action"),
+        help: help.map(Into::into),
+    }
 }

@@ -16,7 +16,9 @@ pub fn to_text(value: &Value) -> Cow<'_, str> {
 pub(super) fn display(value: &Value) -> String {
     each_scalar(value, &|scalar| match scalar {
         Value::String(text) => text.clone(),
-        Value::Number(number) if number.is_f64() => general(number.as_f64().unwrap_or_default(), None),
+        Value::Number(number) if number.is_f64() => {
+            general(number.as_f64().unwrap_or_default(), None)
+        }
         Value::Null => "<nil>".into(),
         other => other.to_string(),
     })
@@ -24,15 +26,28 @@ pub(super) fn display(value: &Value) -> String {
 
 /// Lays out lists and maps, with `scalar` for their keys and leaves.
 pub(super) fn each_scalar(value: &Value, scalar: &dyn Fn(&Value) -> String) -> String {
-    let inner = |item: &Value| if item.is_null() { "<nil>".into() } else { each_scalar(item, scalar) };
+    let inner = |item: &Value| {
+        if item.is_null() {
+            "<nil>".into()
+        } else {
+            each_scalar(item, scalar)
+        }
+    };
     match value {
-        Value::Array(items) => format!("[{}]", items.iter().map(inner).collect::<Vec<_>>().join(" ")),
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(inner).collect::<Vec<_>>().join(" ")
+        ),
         Value::Object(map) => {
             let mut entries: Vec<_> = map.iter().collect();
             entries.sort_by_key(|&(key, _)| key);
-            let entry =
-                |(key, item): (&String, &Value)| format!("{}:{}", scalar(&key.as_str().into()), inner(item));
-            format!("map[{}]", entries.into_iter().map(entry).collect::<Vec<_>>().join(" "))
+            let entry = |(key, item): (&String, &Value)| {
+                format!("{}:{}", scalar(&key.as_str().into()), inner(item))
+            };
+            format!(
+                "map[{}]",
+                entries.into_iter().map(entry).collect::<Vec<_>>().join(" ")
+            )
         }
         other => scalar(other),
     }
@@ -45,7 +60,10 @@ pub(super) fn scientific(number: f64, precision: Option<usize>) -> String {
 }
 
 fn split_exponent(number: f64, precision: Option<usize>) -> (String, i32) {
-    let text = precision.map_or_else(|| format!("{number:e}"), |precision| format!("{number:.precision$e}"));
+    let text = precision.map_or_else(
+        || format!("{number:e}"),
+        |precision| format!("{number:.precision$e}"),
+    );
     let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
     (mantissa.into(), exponent.parse().unwrap_or_default())
 }
@@ -55,7 +73,11 @@ pub(super) fn general(number: f64, digits: Option<usize>) -> String {
     let (mantissa, exponent) = split_exponent(number, digits.map(|digits| digits.max(1) - 1));
     let rounded: f64 = format!("{mantissa}e{exponent}").parse().unwrap_or(number);
     let limit = digits.map_or(6, |digits| i32::try_from(digits.max(1)).unwrap_or(i32::MAX));
-    if exponent < -4 || exponent >= limit { scientific(rounded, None) } else { rounded.to_string() }
+    if exponent < -4 || exponent >= limit {
+        scientific(rounded, None)
+    } else {
+        rounded.to_string()
+    }
 }
 
 /// The name of the Go type that Kubernetes decodes such a value into.
@@ -85,7 +107,10 @@ pub(super) fn quote(text: &str, mark: char, ascii: bool) -> String {
         '\0'..='\u{ffff}' => format!("\\u{:04x}", u32::from(c)),
         _ => format!("\\U{:08x}", u32::from(c)),
     };
-    format!("{mark}{}{mark}", text.chars().map(escape).collect::<String>())
+    format!(
+        "{mark}{}{mark}",
+        text.chars().map(escape).collect::<String>()
+    )
 }
 
 pub(super) fn is_printable(c: char) -> bool {

@@ -38,7 +38,10 @@ impl<'a> Arguments<'a> {
     fn seek(&mut self, chars: &mut Peekable<Chars>) -> Result<(), String> {
         if chars.next_if_eq(&'[').is_some() {
             let index = digits(chars).filter(|index| (1..=self.all.len()).contains(index));
-            self.next = index.filter(|_| chars.next() == Some(']')).ok_or("bad argument index")? - 1;
+            self.next = index
+                .filter(|_| chars.next() == Some(']'))
+                .ok_or("bad argument index")?
+                - 1;
             self.reordered = true;
         }
         Ok(())
@@ -47,7 +50,11 @@ impl<'a> Arguments<'a> {
     fn size(&mut self, chars: &mut Peekable<Chars>) -> Result<Option<i64>, String> {
         self.seek(chars)?;
         let size = match chars.next_if_eq(&'*') {
-            Some(_) => Some(self.take().and_then(Value::as_i64).ok_or("`*` needs an integer")?),
+            Some(_) => Some(
+                self.take()
+                    .and_then(Value::as_i64)
+                    .ok_or("`*` needs an integer")?,
+            ),
             None => digits(chars).map(|size| i64::try_from(size).unwrap_or(i64::MAX)),
         };
         match size {
@@ -62,12 +69,20 @@ impl<'a> Arguments<'a> {
 fn digits(chars: &mut Peekable<Chars>) -> Option<usize> {
     let digits = std::iter::from_fn(|| chars.next_if(char::is_ascii_digit)?.to_digit(10));
     digits.fold(None, |sum, digit| {
-        Some(sum.unwrap_or(0_usize).saturating_mul(10).saturating_add(digit as usize))
+        Some(
+            sum.unwrap_or(0_usize)
+                .saturating_mul(10)
+                .saturating_add(digit as usize),
+        )
     })
 }
 
 pub(super) fn sprintf(format: &str, all: &[Cow<Value>]) -> Result<String, String> {
-    let mut arguments = Arguments { all, next: 0, reordered: false };
+    let mut arguments = Arguments {
+        all,
+        next: 0,
+        reordered: false,
+    };
     let mut chars = format.chars().peekable();
     let mut out = String::new();
     while let Some(c) = chars.next().filter(|_| out.len() <= MAX_OUTPUT) {
@@ -86,15 +101,28 @@ pub(super) fn sprintf(format: &str, all: &[Cow<Value>]) -> Result<String, String
             },
         }
     }
-    if let Some(extra) = all.get(arguments.next..).filter(|extra| !extra.is_empty() && !arguments.reordered) {
-        out +=
-            &format!("%!(EXTRA {})", extra.iter().map(|value| typed(value)).collect::<Vec<_>>().join(", "));
+    if let Some(extra) = all
+        .get(arguments.next..)
+        .filter(|extra| !extra.is_empty() && !arguments.reordered)
+    {
+        out += &format!(
+            "%!(EXTRA {})",
+            extra
+                .iter()
+                .map(|value| typed(value))
+                .collect::<Vec<_>>()
+                .join(", ")
+        );
     }
     Ok(out)
 }
 
 fn typed(value: &Value) -> String {
-    if value.is_null() { display(value) } else { format!("{}={}", go_type(value), display(value)) }
+    if value.is_null() {
+        display(value)
+    } else {
+        format!("{}={}", go_type(value), display(value))
+    }
 }
 
 impl Spec {
@@ -134,14 +162,26 @@ impl Spec {
     }
 
     fn string(&self, verb: char, text: &str) -> Option<String> {
-        let cut: String = text.chars().take(self.precision.unwrap_or(usize::MAX)).collect();
-        let hex =
-            || text.bytes().take(self.precision.unwrap_or(usize::MAX)).map(|byte| format!("{byte:02x}"));
-        let hex = || hex().collect::<Vec<_>>().join(if self.space { " " } else { "" });
+        let cut: String = text
+            .chars()
+            .take(self.precision.unwrap_or(usize::MAX))
+            .collect();
+        let hex = || {
+            text.bytes()
+                .take(self.precision.unwrap_or(usize::MAX))
+                .map(|byte| format!("{byte:02x}"))
+        };
+        let hex = || {
+            hex()
+                .collect::<Vec<_>>()
+                .join(if self.space { " " } else { "" })
+        };
         Some(self.pad(&match verb {
             'v' if self.sharp => quote(&cut, '"', false),
             'v' | 's' => cut,
-            'q' if self.sharp && !cut.contains(|c: char| c == '`' || c.is_control()) => format!("`{cut}`"),
+            'q' if self.sharp && !cut.contains(|c: char| c == '`' || c.is_control()) => {
+                format!("`{cut}`")
+            }
             'q' => quote(&cut, '"', self.plus),
             'x' => hex(),
             'X' => hex().to_uppercase(),
@@ -151,8 +191,10 @@ impl Spec {
 
     fn integer(&self, verb: char, integer: i128) -> Option<String> {
         let size = integer.unsigned_abs();
-        let as_char =
-            u32::try_from(integer).ok().and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER);
+        let as_char = u32::try_from(integer)
+            .ok()
+            .and_then(char::from_u32)
+            .unwrap_or(char::REPLACEMENT_CHARACTER);
         let sharp = |prefix| if self.sharp { prefix } else { "" };
         let (prefix, digits) = match verb {
             'v' | 'd' => ("", size.to_string()),
@@ -167,7 +209,11 @@ impl Spec {
             _ => return None,
         };
         let sign = self.sign(verb, integer < 0);
-        let zeros = if self.zero && !self.left { self.width.saturating_sub(sign.len()) } else { 0 };
+        let zeros = if self.zero && !self.left {
+            self.width.saturating_sub(sign.len())
+        } else {
+            0
+        };
         let least = self.precision.unwrap_or(zeros);
         Some(self.fill(&format!("{sign}{prefix}{digits:0>least$}"), ' '))
     }
@@ -181,9 +227,17 @@ impl Spec {
             _ => return None,
         };
         let sign = self.sign(verb, float.is_sign_negative());
-        let least = if self.zero && !self.left { self.width.saturating_sub(sign.len()) } else { 0 };
+        let least = if self.zero && !self.left {
+            self.width.saturating_sub(sign.len())
+        } else {
+            0
+        };
         let text = self.fill(&format!("{sign}{digits:0>least$}"), ' ');
-        Some(if verb.is_uppercase() { text.to_uppercase() } else { text })
+        Some(if verb.is_uppercase() {
+            text.to_uppercase()
+        } else {
+            text
+        })
     }
 
     fn sign(&self, verb: char, negative: bool) -> &'static str {
@@ -200,7 +254,13 @@ impl Spec {
     }
 
     fn fill(&self, text: &str, filler: char) -> String {
-        let padding = filler.to_string().repeat(self.width.saturating_sub(text.chars().count()));
-        if self.left { format!("{text}{padding}") } else { format!("{padding}{text}") }
+        let padding = filler
+            .to_string()
+            .repeat(self.width.saturating_sub(text.chars().count()));
+        if self.left {
+            format!("{text}{padding}")
+        } else {
+            format!("{padding}{text}")
+        }
     }
 }

@@ -11,8 +11,11 @@ pub(super) const NOTES: &[(&str, Note)] = &[
     (
         "weekday",
         Note::of(0, |c| {
-            Ok((!matches!(Offset::UTC.to_datetime(c.now).weekday(), Weekday::Saturday | Weekday::Sunday))
-                .into())
+            Ok((!matches!(
+                Offset::UTC.to_datetime(c.now).weekday(),
+                Weekday::Saturday | Weekday::Sunday
+            ))
+            .into())
         }),
     ),
     ("timeInWindow", Note::of(2, time_in_window)),
@@ -28,15 +31,33 @@ pub fn clock_minutes(text: &str) -> Option<u16> {
 
 fn time_in_window(call: &Call) -> Outcome {
     let bound = |at| {
-        clock_minutes(&call.text(at)?).map(i64::from).ok_or_else(|| call.wrong(at, "a time such as 09:30"))
+        clock_minutes(&call.text(at)?)
+            .map(i64::from)
+            .ok_or_else(|| call.wrong(at, "a time such as 09:30"))
     };
-    let (start, end, now) = (bound(0)?, bound(1)?, call.now.as_second().rem_euclid(86_400) / 60);
-    Ok(if start <= end { (start..=end).contains(&now) } else { now >= start || now <= end }.into())
+    let (start, end, now) = (
+        bound(0)?,
+        bound(1)?,
+        call.now.as_second().rem_euclid(86_400) / 60,
+    );
+    Ok(if start <= end {
+        (start..=end).contains(&now)
+    } else {
+        now >= start || now <= end
+    }
+    .into())
 }
 
 fn time_until(call: &Call) -> Outcome {
     let text = call.text(0)?;
-    let then = if text.is_empty() { Ok(call.now) } else { text.parse::<Timestamp>() };
-    let seconds = then.map_err(|_| call.wrong(0, "an RFC 3339 time"))?.duration_since(call.now).as_secs();
+    let then = if text.is_empty() {
+        Ok(call.now)
+    } else {
+        text.parse::<Timestamp>()
+    };
+    let seconds = then
+        .map_err(|_| call.wrong(0, "an RFC 3339 time"))?
+        .duration_since(call.now)
+        .as_secs();
     Ok(format_duration(Duration::from_secs(seconds.try_into().unwrap_or_default())).into())
 }

@@ -29,11 +29,19 @@ pub(crate) struct Note {
 
 impl Note {
     pub(crate) const fn of(count: usize, body: fn(&Call) -> Outcome) -> Self {
-        Self { count, variadic: false, body }
+        Self {
+            count,
+            variadic: false,
+            body,
+        }
     }
 
     pub(crate) const fn at_least(count: usize, body: fn(&Call) -> Outcome) -> Self {
-        Self { count, variadic: true, body }
+        Self {
+            count,
+            variadic: true,
+            body,
+        }
     }
 
     /// On a mismatch, says how many arguments are wanted.
@@ -41,13 +49,16 @@ impl Note {
         if given == self.count || (self.variadic && given > self.count) {
             return Ok(());
         }
-        let (bound, plural) =
-            (if self.variadic { "at least " } else { "" }, if self.count == 1 { "" } else { "s" });
+        let (bound, plural) = (
+            if self.variadic { "at least " } else { "" },
+            if self.count == 1 { "" } else { "s" },
+        );
         Err(format!("{bound}{} argument{plural}", self.count))
     }
 
     pub(crate) fn call(self, call: &Call) -> Outcome {
-        self.check_count(call.arguments.len()).map_err(|wanted| format!("takes {wanted}"))?;
+        self.check_count(call.arguments.len())
+            .map_err(|wanted| format!("takes {wanted}"))?;
         (self.body)(call)
     }
 }
@@ -82,7 +93,11 @@ impl Call<'_> {
     }
 
     fn wrong(&self, at: usize, wanted: &str) -> String {
-        format!("argument {} must be {wanted}, and this {} is not", at + 1, type_name(self.value(at)))
+        format!(
+            "argument {} must be {wanted}, and this {} is not",
+            at + 1,
+            type_name(self.value(at))
+        )
     }
 }
 
@@ -102,12 +117,16 @@ pub(crate) fn all() -> impl Iterator<Item = (&'static str, Note)> {
 }
 
 pub(crate) fn find(name: &str) -> Option<Note> {
-    all().find(|&(known, _)| known == name).map(|(_, note)| note)
+    all()
+        .find(|&(known, _)| known == name)
+        .map(|(_, note)| note)
 }
 
 /// The names of all built-in functions.
 pub fn note_names<'a>() -> impl Iterator<Item = &'a str> {
-    all().map(|(name, _)| -> &'a str { name }).chain(["and", "or"])
+    all()
+        .map(|(name, _)| -> &'a str { name })
+        .chain(["and", "or"])
 }
 
 /// What `typeOf` gives.

@@ -5,13 +5,40 @@ use serde_json::{Number, Value};
 use super::{Call, Note, Outcome};
 
 pub(super) const NOTES: &[(&str, Note)] = &[
-    ("add", Note::of(2, |c| arithmetic(c, i64::checked_add, |a, b| a + b))),
-    ("sub", Note::of(2, |c| arithmetic(c, i64::checked_sub, |a, b| a - b))),
-    ("mul", Note::of(2, |c| arithmetic(c, i64::checked_mul, |a, b| a * b))),
-    ("div", Note::of(2, |c| arithmetic(c, |a, b| (a.checked_rem(b)? == 0).then(|| a / b), |a, b| a / b))),
-    ("mod", Note::of(2, |c| arithmetic(c, i64::checked_rem, |a, b| a % b))),
-    ("min", Note::of(2, |c| arithmetic(c, |a, b| Some(a.min(b)), f64::min))),
-    ("max", Note::of(2, |c| arithmetic(c, |a, b| Some(a.max(b)), f64::max))),
+    (
+        "add",
+        Note::of(2, |c| arithmetic(c, i64::checked_add, |a, b| a + b)),
+    ),
+    (
+        "sub",
+        Note::of(2, |c| arithmetic(c, i64::checked_sub, |a, b| a - b)),
+    ),
+    (
+        "mul",
+        Note::of(2, |c| arithmetic(c, i64::checked_mul, |a, b| a * b)),
+    ),
+    (
+        "div",
+        Note::of(2, |c| {
+            arithmetic(
+                c,
+                |a, b| (a.checked_rem(b)? == 0).then(|| a / b),
+                |a, b| a / b,
+            )
+        }),
+    ),
+    (
+        "mod",
+        Note::of(2, |c| arithmetic(c, i64::checked_rem, |a, b| a % b)),
+    ),
+    (
+        "min",
+        Note::of(2, |c| arithmetic(c, |a, b| Some(a.min(b)), f64::min)),
+    ),
+    (
+        "max",
+        Note::of(2, |c| arithmetic(c, |a, b| Some(a.max(b)), f64::max)),
+    ),
     (
         "abs",
         Note::of(1, |c| {
@@ -20,18 +47,35 @@ pub(super) const NOTES: &[(&str, Note)] = &[
                 .map_or_else(|| whole(float(c, 0)?.abs()), |n| Ok(n.into()))
         }),
     ),
-    ("clamp", Note::of(3, |c| whole(float(c, 0)?.max(float(c, 1)?).min(float(c, 2)?)))),
-    ("toInt", Note::of(1, |c| integer(c, 0).map_or_else(|| whole(cast(c)?.trunc()), |n| Ok(n.into())))),
+    (
+        "clamp",
+        Note::of(3, |c| {
+            whole(float(c, 0)?.max(float(c, 1)?).min(float(c, 2)?))
+        }),
+    ),
+    (
+        "toInt",
+        Note::of(1, |c| {
+            integer(c, 0).map_or_else(|| whole(cast(c)?.trunc()), |n| Ok(n.into()))
+        }),
+    ),
     ("toFloat", Note::of(1, |c| Ok(cast(c)?.into()))),
 ];
 
 fn integer(call: &Call, at: usize) -> Option<i64> {
-    call.value(at).as_i64().or_else(|| call.value(at).as_str()?.trim().parse().ok())
+    call.value(at)
+        .as_i64()
+        .or_else(|| call.value(at).as_str()?.trim().parse().ok())
 }
 
 fn float(call: &Call, at: usize) -> Result<f64, String> {
-    let number = call.value(at).as_f64().or_else(|| call.value(at).as_str()?.trim().parse().ok());
-    number.filter(|number| number.is_finite()).ok_or_else(|| call.wrong(at, "a number"))
+    let number = call
+        .value(at)
+        .as_f64()
+        .or_else(|| call.value(at).as_str()?.trim().parse().ok());
+    number
+        .filter(|number| number.is_finite())
+        .ok_or_else(|| call.wrong(at, "a number"))
 }
 
 fn cast(call: &Call) -> Result<f64, String> {
@@ -42,8 +86,15 @@ fn cast(call: &Call) -> Result<f64, String> {
     }
 }
 
-fn arithmetic(call: &Call, exact: fn(i64, i64) -> Option<i64>, approximate: fn(f64, f64) -> f64) -> Outcome {
-    match integer(call, 0).zip(integer(call, 1)).and_then(|(a, b)| exact(a, b)) {
+fn arithmetic(
+    call: &Call,
+    exact: fn(i64, i64) -> Option<i64>,
+    approximate: fn(f64, f64) -> f64,
+) -> Outcome {
+    match integer(call, 0)
+        .zip(integer(call, 1))
+        .and_then(|(a, b)| exact(a, b))
+    {
         Some(result) => Ok(result.into()),
         None => whole(approximate(float(call, 0)?, float(call, 1)?)),
     }

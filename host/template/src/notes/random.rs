@@ -14,10 +14,22 @@ pub const RANDOM_NOTES: [&str; 3] = ["randomAlphanumeric", "randomHex", "randomB
 pub(super) const NOTES: &[(&str, Note)] = &[
     (
         RANDOM_NOTES[0],
-        Note::of(1, |c| generate(c, |length| Alphanumeric.sample_string(&mut rand::rng(), length))),
+        Note::of(1, |c| {
+            generate(c, |length| {
+                Alphanumeric.sample_string(&mut rand::rng(), length)
+            })
+        }),
     ),
-    (RANDOM_NOTES[1], Note::of(1, |c| generate(c, |length| hex::encode(bytes(length))))),
-    (RANDOM_NOTES[2], Note::of(1, |c| generate(c, |length| BASE64_URL_SAFE.encode(bytes(length))))),
+    (
+        RANDOM_NOTES[1],
+        Note::of(1, |c| generate(c, |length| hex::encode(bytes(length)))),
+    ),
+    (
+        RANDOM_NOTES[2],
+        Note::of(1, |c| {
+            generate(c, |length| BASE64_URL_SAFE.encode(bytes(length)))
+        }),
+    ),
 ];
 
 fn generate(call: &Call, make: fn(usize) -> String) -> Outcome {

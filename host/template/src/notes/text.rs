@@ -8,33 +8,86 @@ use super::{Call, Note, Outcome};
 use crate::{MAX_OUTPUT, RenderError, to_text};
 
 pub(super) const NOTES: &[(&str, Note)] = &[
-    ("toLower", Note::of(1, |c| Ok(c.text(0)?.to_lowercase().into()))),
-    ("toUpper", Note::of(1, |c| Ok(c.text(0)?.to_uppercase().into()))),
+    (
+        "toLower",
+        Note::of(1, |c| Ok(c.text(0)?.to_lowercase().into())),
+    ),
+    (
+        "toUpper",
+        Note::of(1, |c| Ok(c.text(0)?.to_uppercase().into())),
+    ),
     ("trimSpace", Note::of(1, |c| Ok(c.text(0)?.trim().into()))),
-    ("trim", Note::of(2, |c| pair(c, |text, cut| text.trim_matches(|c| cut.contains(c)).into()))),
-    ("trimPrefix", Note::of(2, |c| pair(c, |text, cut| text.strip_prefix(cut).unwrap_or(text).into()))),
-    ("trimSuffix", Note::of(2, |c| pair(c, |text, cut| text.strip_suffix(cut).unwrap_or(text).into()))),
-    ("hasPrefix", Note::of(2, |c| pair(c, |text, part| text.starts_with(part).into()))),
-    ("hasSuffix", Note::of(2, |c| pair(c, |text, part| text.ends_with(part).into()))),
-    ("contains", Note::of(2, |c| pair(c, |text, part| text.contains(part).into()))),
+    (
+        "trim",
+        Note::of(2, |c| {
+            pair(c, |text, cut| text.trim_matches(|c| cut.contains(c)).into())
+        }),
+    ),
+    (
+        "trimPrefix",
+        Note::of(2, |c| {
+            pair(c, |text, cut| text.strip_prefix(cut).unwrap_or(text).into())
+        }),
+    ),
+    (
+        "trimSuffix",
+        Note::of(2, |c| {
+            pair(c, |text, cut| text.strip_suffix(cut).unwrap_or(text).into())
+        }),
+    ),
+    (
+        "hasPrefix",
+        Note::of(2, |c| pair(c, |text, part| text.starts_with(part).into())),
+    ),
+    (
+        "hasSuffix",
+        Note::of(2, |c| pair(c, |text, part| text.ends_with(part).into())),
+    ),
+    (
+        "contains",
+        Note::of(2, |c| pair(c, |text, part| text.contains(part).into())),
+    ),
     ("split", Note::of(2, |c| pair(c, split))),
     ("replace", Note::of(3, replace)),
     ("join", Note::of(2, join)),
     ("repeat", Note::of(2, repeat)),
     ("truncate", Note::of(2, truncate)),
-    ("truncateName", Note::of(2, |c| Ok(c.text(0)?.chars().take(c.count(1)?).collect::<String>().into()))),
-    ("camelToKebab", Note::of(1, |c| Ok(camel_to_kebab(&c.text(0)?).into()))),
+    (
+        "truncateName",
+        Note::of(2, |c| {
+            Ok(c.text(0)?
+                .chars()
+                .take(c.count(1)?)
+                .collect::<String>()
+                .into())
+        }),
+    ),
+    (
+        "camelToKebab",
+        Note::of(1, |c| Ok(camel_to_kebab(&c.text(0)?).into())),
+    ),
     ("slugify", Note::of(1, |c| Ok(slugify(&c.text(0)?).into()))),
-    ("toBase64", Note::of(1, |c| Ok(BASE64_STANDARD.encode(&*c.text(0)?).into()))),
+    (
+        "toBase64",
+        Note::of(1, |c| Ok(BASE64_STANDARD.encode(&*c.text(0)?).into())),
+    ),
     (
         "fromBase64",
         Note::of(1, |c| {
-            Ok(String::from_utf8_lossy(&BASE64_STANDARD.decode(&*c.text(0)?).unwrap_or_default()).into())
+            Ok(
+                String::from_utf8_lossy(&BASE64_STANDARD.decode(&*c.text(0)?).unwrap_or_default())
+                    .into(),
+            )
         }),
     ),
     ("toJSON", Note::of(1, |c| Ok(c.value(0).to_string().into()))),
     ("toJson", Note::of(1, |c| Ok(c.value(0).to_string().into()))),
-    ("sha256sum", Note::of(1, |c| Ok(hex::encode(&Sha256::digest(&*c.text(0)?)[..4]).into()))),
+    (
+        "sha256sum",
+        Note::of(1, |c| {
+            Ok(hex::encode(&Sha256::digest(&*c.text(0)?)[..4]).into())
+        }),
+    ),
 ];
 
 fn pair(call: &Call, body: fn(&str, &str) -> Value) -> Outcome {
@@ -43,7 +96,11 @@ fn pair(call: &Call, body: fn(&str, &str) -> Value) -> Outcome {
 
 /// Refuses a result past the output limit before it is built.
 fn check_size(count: usize, each: usize) -> Result<(), String> {
-    if count.saturating_mul(each) > MAX_OUTPUT { Err(RenderError::Output.to_string()) } else { Ok(()) }
+    if count.saturating_mul(each) > MAX_OUTPUT {
+        Err(RenderError::Output.to_string())
+    } else {
+        Ok(())
+    }
 }
 
 fn split(text: &str, separator: &str) -> Value {
@@ -66,7 +123,12 @@ fn join(call: &Call) -> Outcome {
         Value::Null => Ok("".into()),
         Value::Array(items) => {
             check_size(items.len(), separator.len())?;
-            Ok(items.iter().map(to_text).collect::<Vec<_>>().join(&separator).into())
+            Ok(items
+                .iter()
+                .map(to_text)
+                .collect::<Vec<_>>()
+                .join(&separator)
+                .into())
         }
         _ => Err(call.wrong(0, "a list")),
     }
@@ -80,15 +142,27 @@ fn repeat(call: &Call) -> Outcome {
 
 fn truncate(call: &Call) -> Outcome {
     let (text, length) = (call.text(0)?, call.count(1)?);
-    let ellipsis = if text.chars().count() > length && length > 3 { "..." } else { "" };
-    Ok((text.chars().take(length - ellipsis.len()).collect::<String>() + ellipsis).into())
+    let ellipsis = if text.chars().count() > length && length > 3 {
+        "..."
+    } else {
+        ""
+    };
+    Ok((text
+        .chars()
+        .take(length - ellipsis.len())
+        .collect::<String>()
+        + ellipsis)
+        .into())
 }
 
 fn camel_to_kebab(text: &str) -> String {
     let chars: Vec<char> = text.chars().collect();
     let mut out = String::new();
     for (at, c) in chars.iter().enumerate() {
-        let before = at.checked_sub(1).and_then(|before| chars.get(before)).filter(|c| c.is_alphanumeric());
+        let before = at
+            .checked_sub(1)
+            .and_then(|before| chars.get(before))
+            .filter(|c| c.is_alphanumeric());
         let ends_acronym = chars.get(at + 1).is_some_and(|next| next.is_lowercase());
         if c.is_uppercase() && before.is_some_and(|before| !before.is_uppercase() || ends_acronym) {
             out.push('-');

@@ -7,36 +7,92 @@ use super::{Call, Note, Outcome, is_truthy, type_name};
 use crate::to_text;
 
 pub(super) const NOTES: &[(&str, Note)] = &[
-    ("default", Note::of(2, |c| choose(c, is_truthy(c.value(1)), 1, 0))),
-    ("ternary", Note::of(3, |c| choose(c, is_truthy(c.value(0)), 1, 2))),
+    (
+        "default",
+        Note::of(2, |c| choose(c, is_truthy(c.value(1)), 1, 0)),
+    ),
+    (
+        "ternary",
+        Note::of(3, |c| choose(c, is_truthy(c.value(0)), 1, 2)),
+    ),
     ("boolTernary", Note::of(3, |c| choose(c, to_bool(c)?, 1, 2))),
-    ("boolDefault", Note::of(2, |c| choose(c, c.value(0).is_boolean(), 0, 1))),
-    ("coalesce", Note::at_least(0, |c| Ok(c.from(0).find(|value| is_truthy(value)).cloned().into()))),
-    ("empty", Note::of(1, |c| Ok((!is_truthy(c.value(0))).into()))),
-    ("notEmpty", Note::of(1, |c| Ok(is_truthy(c.value(0)).into()))),
+    (
+        "boolDefault",
+        Note::of(2, |c| choose(c, c.value(0).is_boolean(), 0, 1)),
+    ),
+    (
+        "coalesce",
+        Note::at_least(0, |c| {
+            Ok(c.from(0).find(|value| is_truthy(value)).cloned().into())
+        }),
+    ),
+    (
+        "empty",
+        Note::of(1, |c| Ok((!is_truthy(c.value(0))).into())),
+    ),
+    (
+        "notEmpty",
+        Note::of(1, |c| Ok(is_truthy(c.value(0)).into())),
+    ),
     ("toBool", Note::of(1, |c| Ok(to_bool(c)?.into()))),
     ("toString", Note::of(1, |c| Ok(to_text(c.value(0)).into()))),
     ("get", Note::at_least(1, get)),
     ("mapGet", Note::of(2, get)),
-    ("mapKeys", Note::of(1, |c| Ok(entries(c).map(|(key, _)| key.as_str()).collect()))),
-    ("mapValues", Note::of(1, |c| Ok(entries(c).map(|(_, value)| value.clone()).collect()))),
+    (
+        "mapKeys",
+        Note::of(1, |c| Ok(entries(c).map(|(key, _)| key.as_str()).collect())),
+    ),
+    (
+        "mapValues",
+        Note::of(1, |c| {
+            Ok(entries(c).map(|(_, value)| value.clone()).collect())
+        }),
+    ),
     (
         "listGet",
-        Note::of(2, |c| Ok(c.count(1).ok().and_then(|at| c.value(0).items().get(at)).cloned().into())),
+        Note::of(2, |c| {
+            Ok(c.count(1)
+                .ok()
+                .and_then(|at| c.value(0).items().get(at))
+                .cloned()
+                .into())
+        }),
     ),
-    ("listLen", Note::of(1, |c| Ok(c.value(0).items().len().into()))),
+    (
+        "listLen",
+        Note::of(1, |c| Ok(c.value(0).items().len().into())),
+    ),
     (
         "listHas",
         Note::of(2, |c| {
-            Ok(c.value(0).items().iter().any(|item| to_text(item) == to_text(c.value(1))).into())
+            Ok(c.value(0)
+                .items()
+                .iter()
+                .any(|item| to_text(item) == to_text(c.value(1)))
+                .into())
         }),
     ),
     ("typeOf", Note::of(1, |c| Ok(type_name(c.value(0)).into()))),
-    ("typeMap", Note::of(1, |c| Ok(c.value(0).is_object().into()))),
-    ("typeList", Note::of(1, |c| Ok(c.value(0).is_array().into()))),
-    ("typeString", Note::of(1, |c| Ok(c.value(0).is_string().into()))),
-    ("typeNumber", Note::of(1, |c| Ok(c.value(0).is_number().into()))),
-    ("typeBool", Note::of(1, |c| Ok(c.value(0).is_boolean().into()))),
+    (
+        "typeMap",
+        Note::of(1, |c| Ok(c.value(0).is_object().into())),
+    ),
+    (
+        "typeList",
+        Note::of(1, |c| Ok(c.value(0).is_array().into())),
+    ),
+    (
+        "typeString",
+        Note::of(1, |c| Ok(c.value(0).is_string().into())),
+    ),
+    (
+        "typeNumber",
+        Note::of(1, |c| Ok(c.value(0).is_number().into())),
+    ),
+    (
+        "typeBool",
+        Note::of(1, |c| Ok(c.value(0).is_boolean().into())),
+    ),
     ("typeNull", Note::of(1, |c| Ok(c.value(0).is_null().into()))),
 ];
 
@@ -57,10 +113,12 @@ fn to_bool(call: &Call) -> Result<bool, String> {
 }
 
 fn get(call: &Call) -> Outcome {
-    let found = call.from(1).fold(call.value(0), |value, key| match (value, to_text(key)) {
-        (Value::Array(_), key) => &value[key.parse().unwrap_or(usize::MAX)],
-        (_, key) => &value[&*key],
-    });
+    let found = call
+        .from(1)
+        .fold(call.value(0), |value, key| match (value, to_text(key)) {
+            (Value::Array(_), key) => &value[key.parse().unwrap_or(usize::MAX)],
+            (_, key) => &value[&*key],
+        });
     Ok(found.clone())
 }
 

@@ -8,7 +8,11 @@ use std::hint::black_box;
 use imports::wasi::clocks::monotonic_clock as clock;
 use konsort_sdk::{Instance, Mode, prelude::*};
 
-#[allow(unsafe_code, clippy::all, reason = "generated: the canonical ABI passes raw handles")]
+#[allow(
+    unsafe_code,
+    clippy::all,
+    reason = "generated: the canonical ABI passes raw handles"
+)]
 mod imports {
     wit_bindgen::generate!({
         inline: "
@@ -79,8 +83,13 @@ enum Act {
 
 fn act(act: &Act, request: &Request<Spec>, plan: &mut Plan) -> Result<String> {
     let core = |kind: &str| Kind::dynamic("v1", kind);
-    let text =
-        |bytes: &[u8]| format!("{} bytes: {}", bytes.len(), bytes[..bytes.len().min(40)].escape_ascii());
+    let text = |bytes: &[u8]| {
+        format!(
+            "{} bytes: {}",
+            bytes.len(),
+            bytes[..bytes.len().min(40)].escape_ascii()
+        )
+    };
     match act {
         Act::Trap => std::process::abort(),
         Act::Spin => while black_box(true) {},
@@ -91,11 +100,14 @@ fn act(act: &Act, request: &Request<Spec>, plan: &mut Plan) -> Result<String> {
         Act::Inflate(kibibytes) => {
             *plan = Plan::new().status(json!({"padding": "x".repeat(kibibytes << 10)}))
         }
-        Act::Log(lines) => {
-            (0..*lines).for_each(|line| log::info(format!("probe line {line}\n{}", "x".repeat(2000))))
-        }
+        Act::Log(lines) => (0..*lines)
+            .for_each(|line| log::info(format!("probe line {line}\n{}", "x".repeat(2000)))),
         Act::Calls(count) => (0..*count).for_each(|_| drop(request.motifs())),
-        Act::Timers(count) => drop((0..*count).map(clock::subscribe_duration).collect::<Vec<_>>()),
+        Act::Timers(count) => drop(
+            (0..*count)
+                .map(clock::subscribe_duration)
+                .collect::<Vec<_>>(),
+        ),
         Act::Copies(count) => {
             plan.add(json!({
                 "apiVersion": "v1",
@@ -110,10 +122,15 @@ fn act(act: &Act, request: &Request<Spec>, plan: &mut Plan) -> Result<String> {
                 ));
             }
         }
-        Act::Get { kind, namespace, name } => {
-            return Ok(
-                request.get(&core(kind), namespace.as_deref(), name)?.unwrap_or_default()["data"].to_string()
-            );
+        Act::Get {
+            kind,
+            namespace,
+            name,
+        } => {
+            return Ok(request
+                .get(&core(kind), namespace.as_deref(), name)?
+                .unwrap_or_default()["data"]
+                .to_string());
         }
         Act::List(kind) => {
             let found = request.list(&core(kind), None, &[("probe", "yes")])?;
@@ -130,16 +147,27 @@ fn act(act: &Act, request: &Request<Spec>, plan: &mut Plan) -> Result<String> {
         Act::File(path) => return Ok(text(&request.read_file(path)?)),
         Act::Folder(path) => return Ok(request.read_folder(path)?.join(",")),
         Act::Render(motif) => {
-            let instance =
-                Instance::new(&request.name, motif, request.namespace.as_deref().unwrap_or_default());
+            let instance = Instance::new(
+                &request.name,
+                motif,
+                request.namespace.as_deref().unwrap_or_default(),
+            );
             *plan = request.render(motif, &instance, &json!({}))?;
         }
         Act::Plan(objects) => objects.iter().for_each(|object| plan.add(object)),
-        Act::Remove(name) => plan.remove.push((Kind::CONFIG_MAP, Some(name.clone()), name.clone())),
+        Act::Remove(name) => plan
+            .remove
+            .push((Kind::CONFIG_MAP, Some(name.clone()), name.clone())),
         Act::Patch(changes) => *plan = Plan::new().patch(changes),
         Act::Password(name) => {
-            plan.add(objects::secret(name, [("password", SecretValue::password(32))]));
-            plan.add(objects::secret("copy", [("secret", SecretValue::key(name, "password"))]));
+            plan.add(objects::secret(
+                name,
+                [("password", SecretValue::password(32))],
+            ));
+            plan.add(objects::secret(
+                "copy",
+                [("secret", SecretValue::key(name, "password"))],
+            ));
         }
     }
     Ok("done".into())
@@ -154,7 +182,12 @@ impl Reconciler for Probe {
 
     fn reconcile(&self, request: &Request<Spec>) -> Result<Plan> {
         let mut plan = Plan::new();
-        let result = request.spec.act.as_ref().map(|asked| act(asked, request, &mut plan)).transpose()?;
+        let result = request
+            .spec
+            .act
+            .as_ref()
+            .map(|asked| act(asked, request, &mut plan))
+            .transpose()?;
         let data = [
             ("version", black_box(VERSION)[14..].to_owned()),
             ("value", request.spec.value.to_string()),

@@ -21,10 +21,17 @@ impl Reconciler for Site {
 
     fn reconcile(&self, request: &Request<Spec>) -> Result<Plan> {
         let (name, spec) = (&request.name, &request.spec);
-        let url = format!("http://{name}.{}.svc", request.namespace.as_deref().unwrap_or_default());
+        let url = format!(
+            "http://{name}.{}.svc",
+            request.namespace.as_deref().unwrap_or_default()
+        );
         Ok(Plan::new()
             .with(objects::config_map(name, [("greeting", &spec.greeting)]))
-            .with(objects::deployment(name, spec.replicas, Container::new(&spec.image).port(8080)))
+            .with(objects::deployment(
+                name,
+                spec.replicas,
+                Container::new(&spec.image).port(8080),
+            ))
             .with(objects::service(name, name, 80, 8080))
             .status(json!({"url": url})))
     }
