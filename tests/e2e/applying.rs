@@ -131,7 +131,7 @@ fn a_plan_that_reads_status_or_children_is_made_again_after_its_writes() {
 }
 
 #[test]
-fn pitfall_06_an_immutable_field_is_named_and_nothing_is_deleted() {
+fn an_immutable_field_is_named_and_nothing_is_deleted() {
     let (lab, host) = Lab::running(
         "immutable",
         "operatorBox:
@@ -174,7 +174,7 @@ fn pitfall_06_an_immutable_field_is_named_and_nothing_is_deleted() {
 }
 
 #[test]
-fn pitfall_10_what_is_no_longer_planned_is_pruned_after_a_restart() {
+fn what_is_no_longer_planned_is_pruned_after_a_restart() {
     let ingress = "ingresses: [{serviceName: web, servicePort: 80, when: [{field: spec.public, equals: true}]}]";
     let (lab, mut host) = Lab::running(
         "pruning",
@@ -195,7 +195,7 @@ fn pitfall_10_what_is_no_longer_planned_is_pruned_after_a_restart() {
 }
 
 #[test]
-fn pitfall_11_a_failed_plan_prunes_nothing() {
+fn a_failed_plan_prunes_nothing() {
     let (lab, _host) = Lab::running(
         "failed-plan",
         "operatorBox: {onReconcile: {deployments: [{image: '{{ .spec.image }}'}], configMaps: [{name: '{{ .spec.map }}'}]}}",
@@ -210,7 +210,7 @@ fn pitfall_11_a_failed_plan_prunes_nothing() {
 }
 
 #[test]
-fn pitfall_13_long_names_get_distinct_labels_or_a_clear_error() {
+fn long_names_get_distinct_labels_or_a_clear_error() {
     let (lab, _host) = Lab::running(
         "long-names",
         "operatorBox: {onReconcile: {deployments: [{image: app}], services: [{port: 80, when: [{field: spec.served, exists: true}]}]}}",
@@ -235,7 +235,7 @@ fn pitfall_13_long_names_get_distinct_labels_or_a_clear_error() {
 }
 
 #[test]
-fn pitfalls_14_and_15_values_arrive_as_they_were_written() {
+fn values_arrive_as_they_were_written() {
     let lab = Lab::new("values");
     lab.define("Thing", json!({})).define("Copy", json!({})).thing(
         "operatorBox:

@@ -54,7 +54,7 @@ fn children_go_with_their_cr_and_volumes_stay_for_the_next_one() {
 }
 
 #[test]
-fn pitfall_07_an_entry_that_left_the_katalog_still_finishes_deletions() {
+fn an_entry_that_left_the_katalog_still_finishes_deletions() {
     let lab = Lab::new("retired");
     let thing = "operatorBox: {finalizers: [retired.test/hold], onReconcile: {configMaps: [{name: 'retired-{{ .metadata.name }}', namespace: default}]}}";
     lab.define("Thing", json!({}))
@@ -160,7 +160,7 @@ fn a_listed_finalizer_is_released_from_a_cr_that_left_the_selectors() {
 }
 
 #[test]
-fn pitfall_08_cleanup_needs_no_render() {
+fn cleanup_needs_no_render() {
     let (lab, _host) = Lab::running(
         "no-render",
         "operatorBox: {onReconcile: {configMaps: [{name: no-render, namespace: default, fromConfigMap: source}]}}",
@@ -198,7 +198,7 @@ fn pitfall_08_cleanup_needs_no_render() {
 }
 
 #[test]
-fn pitfall_09_children_elsewhere_have_no_owner_reference_and_still_go() {
+fn children_elsewhere_have_no_owner_reference_and_still_go() {
     let (lab, _host) = Lab::running(
         "elsewhere",
         "operatorBox:

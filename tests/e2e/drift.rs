@@ -108,7 +108,7 @@ fn other_controllers_fields_and_a_rollout_restart_stay() {
 }
 
 #[test]
-fn pitfall_02_server_defaults_are_not_drift() {
+fn server_defaults_are_not_drift() {
     let (lab, mut host) = Lab::running(
         "defaults",
         "operatorBox:
@@ -138,7 +138,7 @@ fn pitfall_02_server_defaults_are_not_drift() {
 }
 
 #[test]
-fn pitfall_03_replicas_pass_to_an_hpa_with_no_dip() {
+fn replicas_pass_to_an_hpa_with_no_dip() {
     let (lab, _host) = Lab::running(
         "handover",
         "operatorBox: {onReconcile: {deployments: [{name: web, image: '{{ .spec.image }}', replicas: 5}]}}",

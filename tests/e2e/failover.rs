@@ -81,7 +81,7 @@ fn a_leader_that_is_told_to_stop_releases_the_lease() {
 }
 
 #[test]
-fn pitfall_23_a_leader_that_cannot_renew_stops_writing_before_its_lease_expires() {
+fn a_leader_that_cannot_renew_stops_writing_before_its_lease_expires() {
     let lab = Lab::new("stalled");
     lab.define("Thing", json!({})).thing(SLOW);
     let proxy = Proxy::new(&lab);

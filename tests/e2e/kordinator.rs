@@ -115,7 +115,7 @@ fn deleting_the_root_crd_degrades_the_chain_and_recreating_it_restores_it() {
 }
 
 #[test]
-fn pitfall_17_a_crd_may_come_back_with_another_scope_or_version() {
+fn a_crd_may_come_back_with_another_scope_or_version() {
     let lab = Lab::new("rescoped");
     let thing = "operatorBox: {onReconcile: {configMaps: [{namespace: $NAME}]}}";
     lab.define("Thing", json!({}))

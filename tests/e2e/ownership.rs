@@ -8,7 +8,7 @@ const SHARED_NAME: &str = "
       onReconcile: {configMaps: [{name: '{{ .spec.map }}', data: {by: '{{ .metadata.name }}'}}], serviceAccounts: [{}]}";
 
 #[test]
-fn pitfall_12_a_strangers_object_is_never_changed_or_deleted() {
+fn a_strangers_object_is_never_changed_or_deleted() {
     let (lab, mut host) = Lab::running("stranger", SHARED_NAME);
     let original = lab
         .apply(json!({"kind": "ConfigMap", "metadata": {"name": "taken"}, "data": {"by": "hand"}}));

@@ -85,7 +85,7 @@ fn an_existing_secret_is_used_as_it_is_and_its_templates_are_not_evaluated() {
 }
 
 #[test]
-fn pitfall_04_a_password_outlasts_edits_restarts_and_failed_reads() {
+fn a_password_outlasts_edits_restarts_and_failed_reads() {
     let lab = Lab::new("password");
     lab.define("Thing", json!({})).thing(&format!(
         "operatorBox: {{onReconcile: {{secrets: [{PASSWORD}]}}}}"
@@ -279,7 +279,7 @@ fn a_copy_follows_its_source_and_loses_a_dropped_key() {
 }
 
 #[test]
-fn pitfall_16_a_refused_secret_is_never_echoed() {
+fn a_refused_secret_is_never_echoed() {
     let (lab, host) = Lab::running(
         "echo",
         "operatorBox:

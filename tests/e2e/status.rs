@@ -28,7 +28,7 @@ fn children_ready_follows_the_children() {
 }
 
 #[test]
-fn pitfall_01_status_without_a_subresource_comes_to_rest() {
+fn status_without_a_subresource_comes_to_rest() {
     let lab = Lab::new("no-subresource");
     lab.define("Thing", json!({"version": {"subresources": null}}))
         .thing(PHASE);
@@ -63,7 +63,7 @@ fn status_is_cut_to_the_schema_and_takes_its_types() {
 }
 
 #[test]
-fn pitfall_05_a_stale_cache_repeats_no_step_and_never_moves_status_back() {
+fn a_stale_cache_repeats_no_step_and_never_moves_status_back() {
     let lab = Lab::new("stale");
     lab.define("Thing", json!({})).thing(
         "operatorBox:

@@ -19,7 +19,7 @@ fn behind_proxy(name: &str) -> (Lab, Proxy) {
 }
 
 #[test]
-fn pitfall_18_a_failed_first_list_is_retried_and_nothing_starts_before_it() {
+fn a_failed_first_list_is_retried_and_nothing_starts_before_it() {
     let (lab, proxy) = behind_proxy("deaf");
     lab.define("Other", json!({}))
         .katalog(&[("thing", MAP), ("other", "dependsOn: [thing]")]);
@@ -81,7 +81,7 @@ fn crds_are_polled_for_only_while_they_may_not_be_watched() {
 }
 
 #[test]
-fn pitfall_19_an_expired_watch_lists_again() {
+fn an_expired_watch_lists_again() {
     let (lab, proxy) = behind_proxy("expired");
     let _host = lab.start_behind(&proxy, "").ready();
     lab.put("Thing", "a", json!({}));
@@ -102,7 +102,7 @@ fn pitfall_19_an_expired_watch_lists_again() {
 }
 
 #[test]
-fn pitfall_20_a_silent_watch_is_replaced_and_health_shows_its_age() {
+fn a_silent_watch_is_replaced_and_health_shows_its_age() {
     let (lab, proxy) = behind_proxy("silent");
     let host = lab.start_behind(&proxy, "--watch-timeout 2s").ready();
     lab.put("Thing", "a", json!({"value": 1}));
@@ -126,7 +126,7 @@ fn pitfall_20_a_silent_watch_is_replaced_and_health_shows_its_age() {
 }
 
 #[test]
-fn pitfall_21_one_odd_cr_fails_alone() {
+fn one_odd_cr_fails_alone() {
     let (lab, _host) = Lab::running(
         "odd",
         "operatorBox: {onReconcile: {deployments: [{image: app, replicas: '{{ .spec.replicas }}'}]}}",
@@ -170,7 +170,7 @@ fn pitfall_21_one_odd_cr_fails_alone() {
 }
 
 #[test]
-fn pitfall_22_a_cr_of_the_same_name_starts_a_new_life() {
+fn a_cr_of_the_same_name_starts_a_new_life() {
     let (lab, _host) = Lab::running(
         "rebirth",
         &MAP.replace(
@@ -197,7 +197,7 @@ fn pitfall_22_a_cr_of_the_same_name_starts_a_new_life() {
 }
 
 #[test]
-fn pitfall_24_an_unrelated_api_that_is_down_is_never_asked() {
+fn an_unrelated_api_that_is_down_is_never_asked() {
     let (lab, proxy) = behind_proxy("discovery");
     let asked = Arc::new(Mutex::new(Vec::new()));
     let log = asked.clone();
@@ -222,7 +222,7 @@ fn pitfall_24_an_unrelated_api_that_is_down_is_never_asked() {
 }
 
 #[test]
-fn pitfall_25_unrelated_secrets_cost_no_memory() {
+fn unrelated_secrets_cost_no_memory() {
     // A cluster of its own, so that no other test's host has to list these.
     let lab = Lab::on(Cluster::start(), "crowd");
     lab.define("Thing", json!({}))
@@ -255,7 +255,7 @@ fn pitfall_25_unrelated_secrets_cost_no_memory() {
 }
 
 #[test]
-fn pitfall_26_under_throttling_an_edit_goes_first_and_retry_after_is_obeyed() {
+fn under_throttling_an_edit_goes_first_and_retry_after_is_obeyed() {
     let (lab, proxy) = behind_proxy("throttled");
     lab.define("Other", json!({}))
         .katalog(&[("thing", MAP), ("other", MAP)]);

@@ -133,7 +133,7 @@ fn memory_plan_size_handles_host_calls_and_log_lines_are_limited() {
 }
 
 #[test]
-fn pitfall_14_values_cross_the_boundary_with_their_digits_and_types() {
+fn values_cross_the_boundary_with_their_digits_and_types() {
     let lab = probe_lab("digits", "", r#"args: {echo: "{{ .spec.value }}"}"#);
     let _host = lab.host("");
     let value = json!([
@@ -162,7 +162,7 @@ fn padded(mut bytes: Vec<u8>, size: usize) -> Vec<u8> {
 }
 
 #[test]
-fn pitfall_27_a_large_component_is_capped_compiled_once_and_freed() {
+fn a_large_component_is_capped_compiled_once_and_freed() {
     let lab = probe_lab("large", "", "");
     let mut command = konsort();
     command.env("KONSORT_CACHE", lab.path("cache"));
@@ -195,7 +195,7 @@ fn pitfall_27_a_large_component_is_capped_compiled_once_and_freed() {
 
 /// Set KONSORT_TEST_CALLS for a longer run.
 #[test]
-fn pitfall_28_calls_leave_nothing_behind_and_a_trap_affects_no_other() {
+fn calls_leave_nothing_behind_and_a_trap_affects_no_other() {
     let calls = std::env::var("KONSORT_TEST_CALLS").map_or(10_000, |count| count.parse().unwrap());
     let lab = probe_lab(
         "calls",
@@ -227,7 +227,7 @@ fn pitfall_28_calls_leave_nothing_behind_and_a_trap_affects_no_other() {
 }
 
 #[test]
-fn pitfall_29_with_little_address_space_plugins_still_run() {
+fn with_little_address_space_plugins_still_run() {
     let lab = probe_lab("cramped", "", "");
     let mut command = Command::new("sh");
     command

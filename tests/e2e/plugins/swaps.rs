@@ -69,7 +69,7 @@ fn twenty_swaps_under_steady_changes_lose_no_update() {
 }
 
 #[test]
-fn pitfall_30_a_bad_plugin_is_refused_while_the_old_one_serves_also_in_a_new_pod() {
+fn a_bad_plugin_is_refused_while_the_old_one_serves_also_in_a_new_pod() {
     let (lab, mut host) = settled("refusals", "", 2);
     let serving = host.json("/katalog/thing")["revision"]["digest"].take();
     let cases = [

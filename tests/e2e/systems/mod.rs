@@ -1,7 +1,7 @@
 //! Typed resources, and the System operator.
 
+mod contracts;
 mod data;
-mod decisions;
 mod gitops;
 mod pod;
 mod refusals;

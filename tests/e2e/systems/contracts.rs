@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn decision_1_a_resource_is_named_and_has_a_type() {
+fn a_resource_is_named_and_has_a_type() {
     let rendered = render(&single("type: cache"));
     assert_eq!(
         rendered.names(),
@@ -46,7 +46,7 @@ const CONTRACTS: [(&str, &str); 4] = [
 ];
 
 #[test]
-fn decision_2_each_type_has_one_fixed_contract() {
+fn each_type_has_one_fixed_contract() {
     for (kind, row) in CONTRACTS {
         for is_external in [false, true] {
             let rendered = render(&single(&format!("type: {kind}, external: {is_external}")));
@@ -61,7 +61,7 @@ fn decision_2_each_type_has_one_fixed_contract() {
 }
 
 #[test]
-fn decision_3_one_naming_rule_holds_for_every_type() {
+fn one_naming_rule_holds_for_every_type() {
     for (kind, _) in CONTRACTS {
         let folder = system_file(&single(&format!("type: {kind}")).replace("main", "postgres"));
         assert_has(
@@ -76,7 +76,7 @@ fn decision_3_one_naming_rule_holds_for_every_type() {
 }
 
 #[test]
-fn decision_4_two_resources_of_one_type_get_a_prefix() {
+fn two_resources_of_one_type_get_a_prefix() {
     let rendered = render(
         "
         components: {api: {image: api, uses: [rate-limit, bus, pages]}, web: {image: web, uses: [pages]}}
@@ -100,7 +100,7 @@ fn decision_4_two_resources_of_one_type_get_a_prefix() {
 }
 
 #[test]
-fn decision_5_external_is_a_property_of_one_environments_instance() {
+fn external_is_a_property_of_one_environments_instance() {
     let rendered = render(
         "
         environments: {prod: {}, qa: {}}
@@ -142,7 +142,7 @@ fn decision_5_external_is_a_property_of_one_environments_instance() {
 }
 
 #[test]
-fn decision_6_the_external_secret_lives_in_the_first_running_users_overlay() {
+fn the_external_secret_lives_in_the_first_running_users_overlay() {
     let folder = system_file(
         "
         environments: {prod: {}}
