@@ -1,4 +1,4 @@
-//! The six decisions behind typed resources, and their four consequences.
+//! What the contracts of typed resources promise, and what follows from them.
 
 use super::*;
 
