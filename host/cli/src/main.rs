@@ -20,17 +20,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const ERROR: Style = AnsiColor::BrightRed.on_default().bold();
 
 fn main() -> ExitCode {
-    let mut words = std::env::args_os().skip(1);
-    if words
-        .next()
-        .is_some_and(|word| word == konsort_sandbox::COMPILE_COMMAND)
-    {
-        let result =
-            konsort_sandbox::compile_main(&words.next().unwrap_or_default().to_string_lossy());
-        return result
-            .map_err(|message| eprintln!("{message}"))
-            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
-    }
+    konsort_operator::compile_if_asked();
 
     let arguments = Arguments::parse();
     logging::start(arguments.log_format, arguments.log_level);

@@ -3,14 +3,19 @@
 use std::time::Duration;
 
 use http::{Method, header::CONTENT_TYPE};
-use konsort_domain::{Labels, Manifest, ObjectId, marks::FIELD_MANAGER};
-use kube::{Client, Config};
+use konsort_domain::{Labels, Manifest, ObjectId, is_readable, marks::FIELD_MANAGER};
+use kube::{
+    Client, Config,
+    api::{DeleteParams, Preconditions, PropagationPolicy},
+};
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
-    Error, Resource,
-    raw::{Raw, is_readable, parse},
+    error::{Error, WriteError},
+    filter::selector,
+    raw::{Raw, parse},
+    resource::Resource,
 };
 
 /// Until when this host may write.
@@ -153,7 +158,7 @@ impl Api {
         body: (&str, &Value),
         verb: &str,
         id: &ObjectId,
-    ) -> Result<Raw, Error> {
+    ) -> Result<Raw, WriteError> {
         if self.dry_run {
             url += if url.contains('?') {
                 "&dryRun=All"
@@ -163,11 +168,11 @@ impl Api {
         }
         let answer = tokio::select! {
             biased;
-            () = self.permission_ends() => return Err(Error::NotLeader(format!("{verb} {id}"))),
+            () = self.permission_ends() => return Err(Error::NotLeader(format!("{verb} {id}")).into()),
             answer = self.send(method, &url, Some(body)) => answer,
         };
         let answer = answer.and_then(|text| Raw::new(text).map_err(kube::Error::SerdeError));
-        answer.map_err(|error| Error::new(format!("{verb} {id}"), &error, id.is_secret()))
+        answer.map_err(|error| WriteError::new(format!("{verb} {id}"), error, id.is_secret()))
     }
 
     pub(crate) async fn permission_ends(&self) {
@@ -217,7 +222,9 @@ impl Api {
             .and_then(Value::as_array_mut)
             .map(std::mem::take)
             .unwrap_or_default();
-        items.iter_mut().for_each(|item| resource.name_kind(item));
+        for item in &mut items {
+            resource.name_kind(item);
+        }
         // The server's order is that of its storage keys, in which `a-b/` comes before `a/`.
         items.sort_by_cached_key(Manifest::id);
         Ok(items)
@@ -256,7 +263,7 @@ impl Api {
         resource: &Resource,
         id: &ObjectId,
         patch: Patch<'_>,
-    ) -> Result<Raw, Error> {
+    ) -> Result<Raw, WriteError> {
         const MERGE: &str = "application/merge-patch+json";
         let url = resource.object_url(id);
         let (url, body, verb) = match patch {
@@ -290,35 +297,25 @@ impl Api {
         resource: &Resource,
         id: &ObjectId,
         uid: &str,
-        foreground: bool,
+        propagation: PropagationPolicy,
     ) -> Result<Option<Raw>, Error> {
-        let options = json!({
-            "preconditions": {"uid": uid},
-            "propagationPolicy": if foreground { "Foreground" } else { "Background" },
+        let options = json!(DeleteParams {
+            preconditions: Some(Preconditions {
+                uid: Some(uid.into()),
+                resource_version: None
+            }),
+            propagation_policy: Some(propagation),
+            ..DeleteParams::default()
         });
+        let body = ("application/json", &options);
         match self
-            .write(
-                Method::DELETE,
-                resource.object_url(id),
-                ("application/json", &options),
-                "delete",
-                id,
-            )
+            .write(Method::DELETE, resource.object_url(id), body, "delete", id)
             .await
         {
-            Err(Error::Refused {
-                code: 404 | 409, ..
-            }) => Ok(None),
-            answer => Ok(Some(answer?).filter(Raw::is_terminating)),
+            Ok(answer) => Ok(Some(answer).filter(Raw::is_terminating)),
+            // It has gone already, and another object may have its name.
+            Err(failed) if matches!(failed.error.code(), Some(404 | 409)) => Ok(None),
+            Err(failed) => Err(failed.error),
         }
     }
-}
-
-/// Labels or fields as the API writes a selector.
-pub(crate) fn selector(pairs: &Labels) -> String {
-    pairs
-        .iter()
-        .map(|(key, value)| format!("{key}={value}"))
-        .collect::<Vec<_>>()
-        .join(",")
 }

@@ -9,22 +9,46 @@ use konsort_domain::{Kind, Manifest, ObjectId};
 use parking_lot::Mutex;
 
 use crate::{
-    Filter, Resource, Task,
     children::Children,
-    store::Store,
-    watch::{Readiness, Watches},
+    filter::Filter,
+    raw::Raw,
+    resource::Resource,
+    store::{Delta, Store},
+    watch::{SyncState, Task, Watches},
 };
-
-pub(crate) fn is_scalable(kind: &Kind) -> bool {
-    kind.group() == "apps" && kind.kind != "DaemonSet"
-}
 
 pub(crate) struct Autoscalers {
     watches: Arc<Watches>,
     children: Arc<Children>,
-    /// Each target, and how many HPAs it has.
-    targets: Arc<Mutex<HashMap<ObjectId, usize>>>,
-    watch: OnceLock<(Readiness, Task)>,
+    targets: Arc<Targets>,
+    watch: OnceLock<(SyncState, Task)>,
+}
+
+/// Each scaled workload, and how many HPAs it has.
+#[derive(Default)]
+struct Targets(Mutex<HashMap<ObjectId, usize>>);
+
+impl Targets {
+    fn update(&self, delta: &Delta<ObjectId>) {
+        let mut counts = self.0.lock();
+        if let Some(old) = delta.old.as_deref()
+            && let Some(count) = counts.remove(old)
+            && count > 1
+        {
+            counts.insert(old.clone(), count - 1);
+        }
+        if let Some(new) = delta.new.as_deref() {
+            *counts.entry(new.clone()).or_default() += 1;
+        }
+    }
+}
+
+/// The workload that an HPA scales.
+fn target_of(hpa: &Raw) -> ObjectId {
+    let hpa = hpa.compact();
+    let target = &hpa["spec"]["scaleTargetRef"];
+    let api_version = target["apiVersion"].as_str().unwrap_or("apps/v1");
+    Kind::new(api_version, target["kind"].text()).id(hpa.namespace(), target["name"].text())
 }
 
 impl Autoscalers {
@@ -39,57 +63,37 @@ impl Autoscalers {
 
     /// Without the right to list HPAs, no workload is known to have one.
     pub async fn synced(&self) {
-        let _ = self.watch.get_or_init(|| self.start()).0.wait().await;
+        let (sync, _task) = self.watch.get_or_init(|| self.start());
+        let _ = sync.wait().await;
     }
 
     pub fn scales(&self, workload: &ObjectId) -> bool {
-        self.targets.lock().contains_key(workload)
+        self.targets.0.lock().contains_key(workload)
     }
 
-    fn start(&self) -> (Readiness, Task) {
-        let readiness = Readiness::default();
-        let (progress, targets, children, mut store) = (
-            readiness.clone(),
-            self.targets.clone(),
-            self.children.clone(),
-            Store::default(),
-        );
-        let watch = self.watches.start(
-            Resource::builtin("HorizontalPodAutoscaler").kind,
-            Filter::default(),
-            move |news| {
-                let announce = progress.after(&news);
-                let deltas = store.observe(news, |hpa, _| {
-                    let hpa = hpa.compact();
-                    let target = &hpa["spec"]["scaleTargetRef"];
-                    let kind = target["apiVersion"].as_str().map_or_else(
-                        || Kind::new("apps/v1", target["kind"].text()),
-                        |_| target.kind(),
-                    );
-                    kind.id(hpa.namespace(), target["name"].text())
-                });
-                for delta in deltas.into_iter().filter(|delta| delta.old != delta.new) {
-                    let mut counts = targets.lock();
-                    if let Some(old) = delta.old.as_deref()
-                        && let Some(count) = counts.remove(old).filter(|&count| count > 1)
-                    {
-                        counts.insert(old.clone(), count - 1);
-                    }
-                    delta
-                        .new
-                        .iter()
-                        .for_each(|new| *counts.entry(ObjectId::clone(new)).or_default() += 1);
-                    drop(counts);
-                    let workloads = delta
-                        .old
-                        .iter()
-                        .chain(&delta.new)
-                        .filter_map(|target| children.get(target));
-                    workloads.for_each(|workload| children.wake_owner(&workload));
+    fn start(&self) -> (SyncState, Task) {
+        let sync = SyncState::default();
+        let progress = sync.clone();
+        let targets = self.targets.clone();
+        let children = self.children.clone();
+        let mut store = Store::default();
+
+        let kind = Resource::builtin("HorizontalPodAutoscaler").kind;
+        let watch = self.watches.start(kind, Filter::default(), move |event| {
+            let availability = event.availability();
+            for delta in store.observe(event, |hpa, _| target_of(hpa)) {
+                if delta.old == delta.new {
+                    continue;
                 }
-                announce();
-            },
-        );
-        (readiness, watch)
+                targets.update(&delta);
+                for target in delta.old.iter().chain(&delta.new) {
+                    if let Some(workload) = children.get(target) {
+                        children.wake_owner(&workload);
+                    }
+                }
+            }
+            progress.update(availability);
+        });
+        (sync, watch)
     }
 }

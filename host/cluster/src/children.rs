@@ -2,16 +2,18 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use konsort_domain::{Child, Kind, ObjectId, marks};
+use konsort_domain::{Kind, ObjectId, marks};
 use parking_lot::Mutex;
 
 use crate::{
-    Cluster, Error, Filter, Task, Wake, Waker,
-    echoes::Echoes,
-    raw::Raw,
-    record::Record,
-    store::{self, Delta, Store},
-    watch::{Readiness, Watches},
+    Wake, Waker,
+    cached_child::CachedChild,
+    error::WriteError,
+    filter::Filter,
+    pending_writes::PendingWrites,
+    raw::{self, Raw},
+    store::{Delta, Store},
+    watch::{SyncState, Task, WatchEvent, Watches},
 };
 
 pub(crate) struct Children {
@@ -19,36 +21,42 @@ pub(crate) struct Children {
     filter: Filter,
     waker: Waker,
     state: Mutex<State>,
-    echoes: Echoes,
+    pending: PendingWrites,
+}
+
+/// How a child was written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Written {
+    /// By an apply, after which it is as planned by definition.
+    Applied,
+    Otherwise,
 }
 
 #[derive(Default)]
 struct State {
     /// There are few, and a kind is looked up by borrowed parts.
     kinds: Vec<Watched>,
-    by_owner: HashMap<Box<str>, Vec<Arc<Record>>>,
+    by_owner: HashMap<Box<str>, Vec<Arc<CachedChild>>>,
 }
 
 struct Watched {
     kind: Kind,
-    store: Store<Record>,
-    readiness: Readiness,
+    store: Store<CachedChild>,
+    sync: SyncState,
     _watch: Task,
 }
 
 impl State {
-    fn store(&mut self, group: &str, kind: &str) -> Option<&mut Store<Record>> {
+    fn store(&mut self, group: &str, kind: &str) -> Option<&mut Store<CachedChild>> {
         self.kinds
             .iter_mut()
             .find(|watched| watched.kind.kind == kind && watched.kind.group() == group)
             .map(|watched| &mut watched.store)
     }
 
-    fn reindex(&mut self, delta: &Delta<Record>) {
-        if let Some((old, owner)) = delta
-            .old
-            .as_ref()
-            .and_then(|old| Some((old, old.owner.as_ref()?)))
+    fn reindex(&mut self, delta: &Delta<CachedChild>) {
+        if let Some(old) = &delta.old
+            && let Some(owner) = &old.owner
             && let Some(siblings) = self.by_owner.get_mut(owner)
         {
             siblings.retain(|sibling| !Arc::ptr_eq(sibling, old));
@@ -56,20 +64,21 @@ impl State {
                 self.by_owner.remove(owner);
             }
         }
-        if let Some((new, owner)) = delta
-            .new
-            .as_ref()
-            .and_then(|new| Some((new, new.owner.clone()?)))
+        if let Some(new) = &delta.new
+            && let Some(owner) = &new.owner
         {
-            self.by_owner.entry(owner).or_default().push(new.clone());
+            self.by_owner
+                .entry(owner.clone())
+                .or_default()
+                .push(new.clone());
         }
     }
 }
 
 impl Children {
-    pub fn new(watches: Arc<Watches>, katalog: &str, waker: Waker) -> Arc<Self> {
+    pub fn new(watches: Arc<Watches>, katalog_label: &str, waker: Waker) -> Arc<Self> {
         let filter = Filter {
-            labels: [(marks::KATALOG.into(), katalog.into())].into(),
+            labels: [(marks::KATALOG.into(), katalog_label.into())].into(),
             ..Filter::default()
         };
         Arc::new(Self {
@@ -77,203 +86,163 @@ impl Children {
             filter,
             waker,
             state: Mutex::default(),
-            echoes: Echoes::default(),
+            pending: PendingWrites::default(),
         })
     }
 
     /// Starts the watch of a kind, unless it runs already.
-    pub fn watch(self: &Arc<Self>, kind: &Kind) -> Readiness {
+    pub fn watch(self: &Arc<Self>, kind: &Kind) -> SyncState {
         let mut state = self.state.lock();
         // A version that is not served gives way to another.
         state.kinds.retain(|old| {
-            !old.kind.same_kind(kind) || old.kind == *kind || !old.readiness.is_not_served()
+            !old.kind.same_kind(kind) || old.kind == *kind || !old.sync.is_not_served()
         });
         if let Some(watched) = state
             .kinds
             .iter()
             .find(|watched| watched.kind.same_kind(kind))
         {
-            return watched.readiness.clone();
+            return watched.sync.clone();
         }
-        let readiness = Readiness::default();
-        let (children, progress, watched, mut is_first_list) =
-            (Arc::downgrade(self), readiness.clone(), kind.clone(), true);
-        let watch = self
-            .watches
-            .start(kind.clone(), self.filter.clone(), move |news| {
-                let Some(children) = children.upgrade() else {
-                    return;
-                };
-                let announce = progress.after(&news);
-                // Every CR is reconciled after the first list in any case, and in a better order.
-                let wakes = !is_first_list;
-                is_first_list &= !matches!(
-                    news,
-                    crate::watch::News::Synced | crate::watch::News::Unavailable(_)
-                );
-                let deltas = children.update(watched.group(), &watched.kind, |store| {
-                    store.observe(news, Record::new)
-                });
-                if wakes {
-                    deltas.iter().for_each(|delta| children.announce(delta));
-                }
-                announce();
-            });
+
+        let sync = SyncState::default();
         state.kinds.push(Watched {
             kind: kind.clone(),
             store: Store::default(),
-            readiness: readiness.clone(),
-            _watch: watch,
+            sync: sync.clone(),
+            _watch: self.start_watch(kind.clone(), sync.clone()),
         });
-        readiness
+        sync
+    }
+
+    fn start_watch(self: &Arc<Self>, kind: Kind, sync: SyncState) -> Task {
+        let children = Arc::downgrade(self);
+        let mut is_first_list = true;
+        self.watches.start(
+            kind.clone(),
+            self.filter.clone(),
+            move |event: WatchEvent| {
+                let Some(children) = children.upgrade() else {
+                    return;
+                };
+                let availability = event.availability();
+                let deltas = children.update(kind.group(), &kind.kind, |store| {
+                    store.observe(event, CachedChild::new)
+                });
+
+                // Every CR is reconciled after the first list in any case, and in a better order.
+                if !is_first_list {
+                    for delta in &deltas {
+                        children.announce(delta);
+                    }
+                }
+                is_first_list &= availability.is_none();
+                sync.update(availability);
+            },
+        )
     }
 
     fn update(
         &self,
         group: &str,
         kind: &str,
-        change: impl FnOnce(&mut Store<Record>) -> Vec<Delta<Record>>,
-    ) -> Vec<Delta<Record>> {
+        change: impl FnOnce(&mut Store<CachedChild>) -> Vec<Delta<CachedChild>>,
+    ) -> Vec<Delta<CachedChild>> {
         let mut state = self.state.lock();
         let deltas = state.store(group, kind).map(change).unwrap_or_default();
-        deltas.iter().for_each(|delta| state.reindex(delta));
+        for delta in &deltas {
+            state.reindex(delta);
+        }
         deltas
     }
 
     /// Wakes a child's owner, and the one that it had before.
-    fn announce(&self, delta: &Delta<Record>) {
+    fn announce(&self, delta: &Delta<CachedChild>) {
         let former = delta
             .old
             .iter()
             .filter(|old| delta.new.as_ref().is_none_or(|new| new.owner != old.owner));
-        for record in former.chain(&delta.new) {
-            let (waker, Some(owner)) = (self.waker.clone(), record.owner_id()) else {
-                continue;
-            };
-            self.echoes.filter(record.id(), delta.version, move || {
-                waker(&owner, Wake::Child)
-            });
+        for child in former.chain(&delta.new) {
+            if let Some(owner) = child.owner_id() {
+                let waker = self.waker.clone();
+                self.pending.filter(child.id(), delta.version, move || {
+                    waker(&owner, Wake::Child)
+                });
+            }
         }
     }
 
-    pub fn wake_owner(&self, record: &Record) {
-        record
-            .owner_id()
-            .inspect(|owner| (self.waker)(owner, Wake::Child));
+    pub fn wake_owner(&self, child: &CachedChild) {
+        if let Some(owner) = child.owner_id() {
+            (self.waker)(&owner, Wake::Child);
+        }
     }
 
-    pub fn get(&self, id: &ObjectId) -> Option<Arc<Record>> {
+    pub fn get(&self, id: &ObjectId) -> Option<Arc<CachedChild>> {
+        let name = raw::name(id.namespace.as_deref(), &id.name);
         self.state
             .lock()
             .store(&id.group, &id.kind)?
-            .get(&store::name(id.namespace.as_deref(), &id.name))
+            .get(&name)
             .cloned()
     }
 
     /// A CR's children, oldest first.
-    pub fn of(&self, owner_mark: &str) -> Vec<Arc<Record>> {
-        let mut records = self
+    pub fn of(&self, owner_mark: &str) -> Vec<Arc<CachedChild>> {
+        let mut children = self
             .state
             .lock()
             .by_owner
             .get(owner_mark)
             .cloned()
             .unwrap_or_default();
-        records.sort_by(|a, b| (&a.created, a.id()).cmp(&(&b.created, b.id())));
-        records
+        children.sort_by(|a, b| (&a.created, a.id()).cmp(&(&b.created, b.id())));
+        children
     }
 
-    pub fn any(&self, matches: impl Fn(&Record) -> bool) -> bool {
+    pub fn any(&self, matches: impl Fn(&CachedChild) -> bool) -> bool {
         self.state
             .lock()
             .by_owner
             .values()
             .flatten()
-            .any(|record| matches(record))
+            .any(|child| matches(child))
     }
 
-    /// Runs a write, and caches its answer. After an apply, the object is as planned by definition.
+    /// Runs a write, and caches its answer.
     pub async fn write(
         &self,
         id: &ObjectId,
-        is_apply: bool,
-        request: impl Future<Output = Result<Raw, Error>>,
-    ) -> Result<(), Error> {
-        let cached = async {
-            request
-                .await
-                .inspect(|answer| self.wrote(id, answer, is_apply))
+        written: Written,
+        request: impl Future<Output = Result<Raw, WriteError>>,
+    ) -> Result<(), WriteError> {
+        let write = async {
+            let answer = request.await?;
+            self.wrote(id, &answer, written);
+            Ok(answer)
         };
-        self.echoes.during(id, cached).await.map(drop)
+        self.pending.during(id, write).await?;
+        Ok(())
     }
 
     /// Takes the answer to a write.
-    pub fn wrote(&self, id: &ObjectId, answer: &Raw, is_apply: bool) {
+    pub fn wrote(&self, id: &ObjectId, answer: &Raw, written: Written) {
         self.update(&id.group, &id.kind, |store| {
-            let delta = store.wrote(answer, Record::new);
-            store
-                .made_of(answer)
-                .filter(|_| is_apply)
-                .inspect(|record| record.ownership.set_intact());
-            delta.into_iter().collect()
-        });
-    }
-
-    pub fn deleted(&self, record: &Record) {
-        let (id, is_same) = (record.id(), |cached: &Record| cached.uid == record.uid);
-        self.update(&id.group, &id.kind, |store| {
-            store
-                .deleted(&store::name(id.namespace.as_deref(), &id.name), is_same)
-                .into_iter()
-                .collect()
-        });
-    }
-}
-
-impl Cluster {
-    /// Watches children of these kinds, and waits until each has been listed or found out of reach.
-    pub async fn watch_children(&self, kinds: &[Kind]) {
-        // A host that is confined to one namespace makes no other.
-        let is_confined = self.0.watches.settings.namespace.is_some();
-        let is_possible =
-            |kind: &&Kind| !(is_confined && kind.kind == "Namespace" && kind.group().is_empty());
-        let all: Vec<_> = kinds
-            .iter()
-            .filter(is_possible)
-            .map(|kind| (kind, self.0.children.watch(kind)))
-            .collect();
-        if kinds.iter().any(crate::autoscalers::is_scalable) {
-            self.0.autoscalers.synced().await;
-        }
-        for (kind, readiness) in all {
-            // That may have been the watch of another version.
-            if let Err(Error::NotServed(_)) = readiness.wait().await {
-                let _ = self.0.children.watch(kind).wait().await;
+            let delta = store.wrote(answer, CachedChild::new);
+            if written == Written::Applied
+                && let Some(child) = store.made_of(answer)
+            {
+                child.ownership.set_intact();
             }
-        }
+            Vec::from_iter(delta)
+        });
     }
 
-    /// A CR's children, oldest first.
-    pub fn children(&self, owner: &ObjectId) -> Vec<Arc<Child>> {
-        self.0
-            .children
-            .of(&owner.mark())
-            .iter()
-            .map(|record| record.child.clone())
-            .collect()
-    }
-
-    /// Each of a CR's children, with what keeps it from being ready.
-    pub fn children_readiness(&self, owner: &ObjectId) -> Vec<(ObjectId, Option<String>)> {
-        let records = self.0.children.of(&owner.mark());
-        records
-            .iter()
-            .map(|record| {
-                (
-                    record.id().clone(),
-                    record.unready.as_deref().map(Into::into),
-                )
-            })
-            .collect()
+    pub fn deleted(&self, child: &CachedChild) {
+        let id = child.id();
+        let name = raw::name(id.namespace.as_deref(), &id.name);
+        self.update(&id.group, &id.kind, |store| {
+            Vec::from_iter(store.deleted(&name, |cached| cached.uid == child.uid))
+        });
     }
 }

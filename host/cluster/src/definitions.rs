@@ -6,7 +6,7 @@ use konsort_domain::{Kind, Manifest, Schema};
 use serde_json::Value;
 use tokio::sync::watch;
 
-use crate::{Cluster, Error, Filter, Resource, Task, discovery::group_url, watch::News};
+use crate::{Cluster, Error, Filter, Resource, Task, resource::group_url, watch::WatchEvent};
 
 /// How often discovery is asked by a host that may not watch CRDs.
 const POLL_PERIOD: Duration = Duration::from_secs(2);
@@ -73,11 +73,9 @@ impl Cluster {
                 known.replace(definition.clone()) != Some(definition)
             });
         };
-        let (cluster, kind, name) = (
-            self.clone(),
-            kind.clone(),
-            format!("{plural}.{}", kind.group()),
-        );
+        let name = format!("{plural}.{}", kind.group());
+        let cluster = self.clone();
+        let kind = kind.clone();
         let task = tokio::spawn(async move {
             if kind.builtin().is_some() {
                 let resource = Resource::builtin(&kind.kind).into();
@@ -89,7 +87,7 @@ impl Cluster {
                 }));
                 return std::future::pending().await;
             }
-            if cluster.0.watches.settings.namespace.is_none() {
+            if cluster.watches.settings.namespace.is_none() {
                 cluster.watch_definition(&kind, name, publish).await;
             } else {
                 cluster.poll_definition(&kind, publish).await;
@@ -106,7 +104,8 @@ impl Cluster {
         publish: impl Fn(Option<Definition>) + Clone + Send + 'static,
     ) {
         let (set_forbidden, mut forbidden) = watch::channel(false);
-        let (publish_polled, still_forbidden) = (publish.clone(), forbidden.clone());
+        let publish_polled = publish.clone();
+        let still_forbidden = forbidden.clone();
         // The borrow keeps a polled answer from following the watch's first.
         let publish_polled = |definition| {
             let is_forbidden = still_forbidden.borrow();
@@ -118,20 +117,23 @@ impl Cluster {
             fields: [("metadata.name".into(), name)].into(),
             ..Filter::default()
         };
-        let (watched, mut listed) = (kind.clone(), None);
-        let _watch = self.0.watches.start(
+        let watched = kind.clone();
+        let mut listed = None;
+        let _watch = self.watches.start(
             Resource::builtin("CustomResourceDefinition").kind,
             filter,
-            move |news| match news {
-                News::Listing => listed = None,
-                News::Listed(crd) => listed = Definition::of(&crd.compact(), &watched),
-                News::Synced => {
+            move |event| match event {
+                WatchEvent::Listing => listed = None,
+                WatchEvent::Listed(crd) => listed = Definition::of(&crd.compact(), &watched),
+                WatchEvent::Synced => {
                     set_forbidden.send_replace(false);
                     publish(listed.take());
                 }
-                News::Changed(crd) => publish(Definition::of(&crd.compact(), &watched)),
-                News::Deleted(_) => publish(None),
-                News::Unavailable(_) => drop(set_forbidden.send_replace(true)),
+                WatchEvent::Changed(crd) => publish(Definition::of(&crd.compact(), &watched)),
+                WatchEvent::Deleted(_) => publish(None),
+                WatchEvent::Unavailable(_) => {
+                    set_forbidden.send_replace(true);
+                }
             },
         );
         while forbidden

@@ -1,6 +1,7 @@
 //! What can go wrong with a request.
 
 use konsort_domain::{Failure, Kind};
+use kube::core::{Status, response::StatusCause};
 
 /// A request to the API server failed.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -32,37 +33,15 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn new(action: String, error: &kube::Error, about_secret: bool) -> Self {
+    pub(crate) fn new(action: String, error: &kube::Error, is_about_secret: bool) -> Self {
         let kube::Error::Api(status) = error else {
-            let innermost = std::iter::successors(Some(error as &dyn std::error::Error), |error| {
-                error.source()
-            })
-            .last();
             return Self::Unreachable {
                 action,
-                cause: innermost.map(ToString::to_string).unwrap_or_default(),
+                cause: innermost_cause(error),
             };
         };
-        // These come before the body is read. Any other answer may quote it, as may a webhook's denial.
-        let is_safe = matches!(status.code, 401 | 404 | 429)
-            || status.message.contains("cannot ")
-                && status.message.contains(" resource \"secrets\"")
-            || status.message.contains("because it is being terminated");
-        let message = if about_secret && !is_safe {
-            let causes = status.details.iter().flat_map(|details| &details.causes);
-            let fields: Vec<_> = causes
-                .map(|cause| cause.field.as_str())
-                .filter(|field| !field.is_empty() && *field != "patch")
-                .collect();
-            let at = if fields.is_empty() {
-                String::new()
-            } else {
-                format!(" at {}", fields.join(", "))
-            };
-            format!(
-                "the API server answered {}{at} (its message is withheld, since it may quote the Secret)",
-                status.code
-            )
+        let message = if is_about_secret && may_quote_the_body(status) {
+            withheld_message(status)
         } else if status.message.is_empty() {
             format!("the API server answered {}", status.code)
         } else {
@@ -90,6 +69,87 @@ impl Error {
     }
 }
 
+fn innermost_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}
+
+fn causes(status: &Status) -> impl Iterator<Item = &StatusCause> {
+    status.details.iter().flat_map(|details| &details.causes)
+}
+
+fn is_namespace_terminating(status: &Status) -> bool {
+    causes(status).any(|cause| cause.reason == "NamespaceTerminating")
+}
+
+/// Only the answers that come before the body is read are sure not to quote it.
+fn may_quote_the_body(status: &Status) -> bool {
+    // RBAC and an admission policy answer with the same reason and details. Only their words differ.
+    let is_from_rbac = status.is_forbidden()
+        && status.message.contains("cannot ")
+        && status.message.contains(" resource \"secrets\"");
+    !(matches!(status.code, 401 | 404 | 429) || is_from_rbac || is_namespace_terminating(status))
+}
+
+/// Names the fields at fault, and none of their values.
+fn withheld_message(status: &Status) -> String {
+    let fields: Vec<_> = causes(status)
+        .map(|cause| cause.field.as_str())
+        .filter(|field| !field.is_empty() && *field != "patch")
+        .collect();
+    let at = if fields.is_empty() {
+        String::new()
+    } else {
+        format!(" at {}", fields.join(", "))
+    };
+    format!(
+        "the API server answered {}{at} (its message is withheld, since it may quote the Secret)",
+        status.code
+    )
+}
+
+/// A write failed. This keeps the server's own `Status`, which is never shown, for the applier to act on.
+#[derive(Debug)]
+pub(crate) struct WriteError {
+    pub error: Error,
+    status: Option<Box<Status>>,
+}
+
+impl WriteError {
+    pub fn new(action: String, cause: kube::Error, is_about_secret: bool) -> Self {
+        let error = Error::new(action, &cause, is_about_secret);
+        match cause {
+            kube::Error::Api(status) => Self {
+                error,
+                status: Some(status),
+            },
+            _ => error.into(),
+        }
+    }
+
+    /// Whether the object's namespace is being deleted, so that nothing can be made in it.
+    pub fn is_namespace_terminating(&self) -> bool {
+        self.status.as_deref().is_some_and(is_namespace_terminating)
+    }
+}
+
+impl From<Error> for WriteError {
+    fn from(error: Error) -> Self {
+        Self {
+            error,
+            status: None,
+        }
+    }
+}
+
+impl From<WriteError> for Error {
+    fn from(failed: WriteError) -> Self {
+        failed.error
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match &error {
@@ -97,7 +157,7 @@ impl From<Error> for Failure {
                 code: 400 | 413 | 422,
                 ..
             } => Self::permanent(error),
-            // Server-side apply answers 500 to a field that the kind does not have.
+            // Server-side apply answers 500 to a field that the kind does not have, with no reason or cause.
             Error::Refused { message, .. }
                 if message.contains("failed to create typed patch object") =>
             {

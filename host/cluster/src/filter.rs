@@ -38,6 +38,15 @@ impl Filter {
     }
 }
 
+/// Labels or fields as the API writes a selector.
+pub(crate) fn selector(pairs: &Labels) -> String {
+    pairs
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect::<Vec<_>>()
+        .join(",")
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

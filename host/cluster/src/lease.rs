@@ -4,25 +4,45 @@
 //! successful renewal. A standby waits the whole duration from after it saw that renewal. Neither reads
 //! the other's clock.
 
-use std::time::Duration;
+use std::{convert::Infallible, time::Duration};
 
-use jiff::Timestamp;
-use konsort_domain::{Manifest, ObjectId};
+use k8s_openapi::{
+    api::coordination::v1::{Lease, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+    jiff::Timestamp,
+};
+use konsort_domain::{ObjectId, marks::FIELD_MANAGER};
+use kube::api::{Patch, PatchParams, PostParams};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
-use crate::{Api, Error, Patch, Resource, api::Permission};
+use crate::{
+    api::{Api, Permission},
+    error::Error,
+    resource::Resource,
+};
 
 /// One host's part in an election.
 pub struct Election {
     /// The client whose writes are fenced.
     fenced: Api,
     /// The Lease has a connection of its own, so that no queue or retry of the work delays it.
-    own: Api,
-    leases: Resource,
+    leases: kube::Api<Lease>,
     id: ObjectId,
     identity: String,
     duration: Duration,
+}
+
+/// The Lease as this host last saw it change.
+struct Observed {
+    spec: LeaseSpec,
+    at: Instant,
+}
+
+fn holder(spec: &LeaseSpec) -> Option<&str> {
+    spec.holder_identity
+        .as_deref()
+        .filter(|holder| !holder.is_empty())
 }
 
 impl Election {
@@ -36,64 +56,52 @@ impl Election {
     ) -> Result<Self, Error> {
         let mut config = kube::Config::clone(&api.config);
         config.default_retry = false;
-        let own = Api::new(config)
+        let client = kube::Client::try_from(config)
             .map_err(|error| Error::new("make the lease's client".into(), &error, false))?;
+
         api.permission.send_replace(Permission::Never);
-        let leases = Resource::builtin("Lease");
         Ok(Self {
             fenced: api.clone(),
-            own,
-            id: leases.id(Some(namespace), name),
-            leases,
+            leases: kube::Api::namespaced(client, namespace),
+            id: Resource::builtin("Lease").id(Some(namespace), name),
             identity,
             duration,
         })
     }
 
     /// Takes part until it is dropped, and tells `on_change` when this host starts or stops leading.
-    pub async fn run(&self, on_change: impl Fn(bool)) -> std::convert::Infallible {
-        let (period, grace) = (self.duration * 2 / 15, self.duration * 2 / 3);
-        let (mut leading, mut seen, mut last_error) =
-            (false, (Value::Null, Instant::now()), String::new());
+    pub async fn run(&self, on_change: impl Fn(bool)) -> Infallible {
+        let retry_period = self.duration * 2 / 15;
+        let mut observed = Observed {
+            spec: LeaseSpec::default(),
+            at: Instant::now(),
+        };
+        let mut last_error = String::new();
+        let mut is_leading = false;
         loop {
             let round = async {
-                let sent = Instant::now();
-                match timeout(grace / 2, self.contend(&mut seen)).await {
-                    Ok(Ok(holds)) => {
-                        self.fenced.permission.send_replace(if holds {
-                            Permission::Until(sent + grace)
-                        } else {
-                            Permission::Never
-                        });
-                    }
-
-                    Ok(Err(error)) if error.to_string() != last_error => {
-                        last_error = error.to_string();
-                        tracing::warn!(%error, "the lease could not be read or renewed");
-                    }
-                    _ => {}
+                let started = Instant::now();
+                if let Err(error) = self.update_permission(&mut observed).await
+                    && error.to_string() != last_error
+                {
+                    last_error = error.to_string();
+                    tracing::warn!(%error, "the lease could not be read or renewed");
                 }
-                if !leading && self.may_write() {
-                    return;
+                let has_just_won = !is_leading && self.may_write();
+                if !has_just_won {
+                    tokio::time::sleep_until(started + retry_period).await;
                 }
-                tokio::time::sleep_until(sent + period).await;
             };
             tokio::select! {
                 () = round => {}
-                () = self.fenced.permission_ends(), if leading => {}
+                () = self.fenced.permission_ends(), if is_leading => {}
             }
-            if leading != self.may_write() {
-                leading = !leading;
-                tracing::info!(
-                    identity = self.identity,
-                    "{}",
-                    if leading {
-                        "acquired the lease"
-                    } else {
-                        "lost the lease"
-                    }
-                );
-                on_change(leading);
+
+            if is_leading != self.may_write() {
+                is_leading = !is_leading;
+                let change = if is_leading { "acquired" } else { "lost" };
+                tracing::info!(identity = self.identity, "{change} the lease");
+                on_change(is_leading);
             }
         }
     }
@@ -102,56 +110,72 @@ impl Election {
         matches!(*self.fenced.permission.borrow(), Permission::Until(deadline) if Instant::now() < deadline)
     }
 
+    /// With no answer in time the permission stays as it is, and runs out by itself.
+    async fn update_permission(&self, observed: &mut Observed) -> Result<(), Error> {
+        let renew_deadline = self.duration * 2 / 3;
+        let sent = Instant::now();
+        let Ok(answer) = timeout(renew_deadline / 2, self.try_acquire_or_renew(observed)).await
+        else {
+            return Ok(());
+        };
+        let permission = if answer? {
+            Permission::Until(sent + renew_deadline)
+        } else {
+            Permission::Never
+        };
+        self.fenced.permission.send_replace(permission);
+        Ok(())
+    }
+
     /// Renews the lease, or takes it if it is free or has stood still for its duration.
-    async fn contend(&self, seen: &mut (Value, Instant)) -> Result<bool, Error> {
-        let live = self.own.get(&self.leases, &self.id).await?;
-        let spec = live.as_ref().map_or(&Value::Null, |lease| &lease["spec"]);
-        // A Lease that was deleted may still have a leader that has not noticed.
-        let was_held = !seen.0["holderIdentity"].text().is_empty()
-            && seen.0["holderIdentity"] != *self.identity;
-        if live.is_some() && *spec != seen.0 {
-            *seen = (spec.clone(), Instant::now());
+    async fn try_acquire_or_renew(&self, observed: &mut Observed) -> Result<bool, Error> {
+        let live = self.get().await?;
+        let spec = live
+            .as_ref()
+            .and_then(|lease| lease.spec.clone())
+            .unwrap_or_default();
+        if live.is_some() && spec != observed.spec {
+            *observed = Observed {
+                spec: spec.clone(),
+                at: Instant::now(),
+            };
         }
-        let holder = spec["holderIdentity"].text();
-        let is_ours = holder == self.identity;
-        let is_free = holder.is_empty() && (live.is_some() || !was_held);
-        let their_duration = seen.0["leaseDurationSeconds"]
-            .as_u64()
-            .map_or(self.duration, Duration::from_secs);
-        if !is_ours && !is_free && seen.1.elapsed() < their_duration {
+
+        // A Lease that was deleted may still have a leader that has not noticed, so the last one seen counts.
+        let has_rival = holder(&observed.spec).is_some_and(|holder| holder != self.identity);
+        let rivals_duration = match observed.spec.lease_duration_seconds.map(u64::try_from) {
+            Some(Ok(seconds)) => Duration::from_secs(seconds),
+            _ => self.duration,
+        };
+        if has_rival && observed.at.elapsed() < rivals_duration {
             return Ok(false);
         }
 
-        let now = format!("{:.6}", Timestamp::now());
-        let mut lease = json!({
-            "apiVersion": self.leases.kind.api_version,
-            "kind": self.leases.kind.kind,
-            "metadata": {"name": self.id.name, "namespace": self.id.namespace},
-            "spec": {
-                "holderIdentity": self.identity,
-                "leaseDurationSeconds": self.duration.as_secs(),
-                "renewTime": now,
-            },
-        });
+        let is_ours = holder(&spec) == Some(&self.identity);
+        let now = MicroTime(Timestamp::now());
+        let mut wanted = LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: self.duration.as_secs().try_into().ok(),
+            renew_time: Some(now.clone()),
+            ..LeaseSpec::default()
+        };
         if !is_ours {
-            lease["spec"]["acquireTime"] = now.into();
-            lease["spec"]["leaseTransitions"] = spec["leaseTransitions"]
-                .as_u64()
-                .map_or(0, |count| count + 1)
-                .into();
+            wanted.acquire_time = Some(now);
+            wanted.lease_transitions = Some(
+                spec.lease_transitions
+                    .map_or(0, |count| count.saturating_add(1)),
+            );
         }
+
         let written = match &live {
-            Some(live) => {
-                lease["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
-                self.own
-                    .patch(&self.leases, &self.id, Patch::Merge(&lease))
-                    .await
-            }
-            None => self.own.create(&self.leases, &lease).await,
+            Some(live) => self.patch_spec(live, json!(wanted)).await,
+            None => self.create(wanted).await,
         };
         match written {
+            Ok(()) => Ok(true),
+            // Another host was quicker.
             Err(Error::Refused { code: 409, .. }) if !is_ours => Ok(false),
-            other => other.map(|_| true),
+            Err(error) => Err(error),
         }
     }
 
@@ -159,16 +183,10 @@ impl Election {
     pub async fn release(&self) {
         self.fenced.permission.send_replace(Permission::Never);
         let release = async {
-            let live = self.own.get(&self.leases, &self.id).await?;
-            if let Some(lease) =
-                live.filter(|lease| lease["spec"]["holderIdentity"] == *self.identity)
+            if let Some(live) = self.get().await?
+                && live.spec.as_ref().and_then(holder) == Some(&self.identity)
             {
-                let patch = json!({
-                    "metadata": {"resourceVersion": lease["metadata"]["resourceVersion"]},
-                    "spec": {"holderIdentity": null},
-                });
-                self.own
-                    .patch(&self.leases, &self.id, Patch::Merge(&patch))
+                self.patch_spec(&live, json!({"holderIdentity": null}))
                     .await?;
                 tracing::info!("released the lease");
             }
@@ -177,5 +195,51 @@ impl Election {
         if let Ok(Err(error)) = timeout(self.duration / 3, release).await {
             tracing::warn!(%error, "the lease was not released, and will expire");
         }
+    }
+
+    async fn get(&self) -> Result<Option<Lease>, Error> {
+        self.leases
+            .get_opt(&self.id.name)
+            .await
+            .map_err(|error| self.cannot("get", &error))
+    }
+
+    async fn create(&self, spec: LeaseSpec) -> Result<(), Error> {
+        let metadata = ObjectMeta {
+            name: Some(self.id.name.clone()),
+            ..ObjectMeta::default()
+        };
+        let lease = Lease {
+            metadata,
+            spec: Some(spec),
+        };
+        let params = PostParams {
+            field_manager: Some(FIELD_MANAGER.into()),
+            ..PostParams::default()
+        };
+        self.leases
+            .create(&params, &lease)
+            .await
+            .map_err(|error| self.cannot("create", &error))?;
+        Ok(())
+    }
+
+    /// Fails if the Lease has changed since `live` was read.
+    async fn patch_spec(&self, live: &Lease, spec: Value) -> Result<(), Error> {
+        let patch =
+            json!({"metadata": {"resourceVersion": live.metadata.resource_version}, "spec": spec});
+        let params = PatchParams {
+            field_manager: Some(FIELD_MANAGER.into()),
+            ..PatchParams::default()
+        };
+        self.leases
+            .patch(&self.id.name, &params, &Patch::Merge(patch))
+            .await
+            .map_err(|error| self.cannot("update", &error))?;
+        Ok(())
+    }
+
+    fn cannot(&self, verb: &str, error: &kube::Error) -> Error {
+        Error::new(format!("{verb} {}", self.id), error, false)
     }
 }

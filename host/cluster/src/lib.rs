@@ -6,41 +6,46 @@
 mod api;
 mod apply;
 mod autoscalers;
+mod cached_child;
 mod children;
+mod compat;
 mod definitions;
 mod discovery;
-mod echoes;
 mod error;
+mod events;
 mod filter;
 mod lease;
 mod lookups;
+mod managed_fields;
+mod pending_writes;
 mod raw;
 mod readiness;
-mod record;
+mod resource;
 mod resources;
 mod status;
 mod store;
 mod watch;
+mod wire;
 
 use std::{sync::Arc, time::Duration};
 
 pub use api::{Api, Patch};
 pub use apply::{Applied, Applier, Change};
+pub use compat::*;
 pub use definitions::Definition;
-pub use discovery::Resource;
 pub use error::Error;
 pub use filter::Filter;
-use konsort_domain::ObjectId;
+use konsort_domain::{Child, Kind, ObjectId};
 pub use lease::Election;
 pub use lookups::Reads;
-pub use raw::is_readable;
-pub use resources::{Resources, Sighting};
+pub use resource::Resource;
+pub use resources::{ObjectEvent, Resources};
 pub use status::{Condition, StatusUpdate};
 pub use watch::{Task, WatchHealth};
 
 use crate::{
     autoscalers::Autoscalers, children::Children, discovery::Discovery, lookups::Lookups,
-    watch::Watches,
+    resource::is_scalable, watch::Watches,
 };
 
 /// How a host sees its cluster.
@@ -68,45 +73,89 @@ pub type Waker = Arc<dyn Fn(&ObjectId, Wake) + Send + Sync>;
 
 /// One host's connection and caches. Its watches stop when the last clone is dropped.
 #[derive(Clone)]
-pub struct Cluster(Arc<Shared>);
-
-struct Shared {
+pub struct Cluster {
     watches: Arc<Watches>,
     children: Arc<Children>,
-    autoscalers: Autoscalers,
+    autoscalers: Arc<Autoscalers>,
     lookups: Arc<Lookups>,
     /// The value of the Katalog's label.
-    katalog: String,
+    katalog_label: Arc<str>,
 }
 
 impl Cluster {
     /// Starts no watch until something is asked for.
     pub fn new(api: Api, settings: Settings, waker: Waker) -> Self {
-        let katalog = konsort_contract::label_value(&settings.katalog);
+        let katalog_label = konsort_contract::label_value(&settings.katalog);
         let watches = Arc::new(Watches::new(Discovery::new(api.clone()), api, settings));
-        let children = Children::new(watches.clone(), &katalog, waker.clone());
-        let autoscalers = Autoscalers::new(watches.clone(), children.clone());
-        Self(Arc::new(Shared {
+        let children = Children::new(watches.clone(), &katalog_label, waker.clone());
+        Self {
+            autoscalers: Arc::new(Autoscalers::new(watches.clone(), children.clone())),
             lookups: Lookups::new(watches.clone(), waker),
             watches,
             children,
-            autoscalers,
-            katalog,
-        }))
+            katalog_label: katalog_label.into(),
+        }
     }
 
     /// Plain requests.
     pub fn api(&self) -> &Api {
-        &self.0.watches.api
+        &self.watches.api
+    }
+
+    /// The one namespace that the host works in, if it is confined to one.
+    pub fn namespace(&self) -> Option<&str> {
+        self.watches.settings.namespace.as_deref()
     }
 
     /// How a kind is served.
-    pub async fn resolve(&self, kind: &konsort_domain::Kind) -> Result<Arc<Resource>, Error> {
-        self.0.watches.discovery.resolve(kind).await
+    pub async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, Error> {
+        self.watches.discovery.resolve(kind).await
     }
 
     /// The state of every watch.
     pub fn watch_health(&self) -> Vec<WatchHealth> {
-        self.0.watches.health()
+        self.watches.health()
+    }
+
+    /// Watches children of these kinds, and waits until each has been listed or found out of reach.
+    pub async fn watch_children(&self, kinds: &[Kind]) {
+        let mut started = Vec::new();
+        for kind in kinds {
+            // A host that is confined to one namespace makes no other.
+            let is_namespace = kind.kind == "Namespace" && kind.group().is_empty();
+            if !(is_namespace && self.namespace().is_some()) {
+                started.push((kind, self.children.watch(kind)));
+            }
+        }
+
+        if kinds.iter().any(is_scalable) {
+            self.autoscalers.synced().await;
+        }
+        for (kind, sync) in started {
+            // That may have been the watch of another version.
+            if let Err(Error::NotServed(_)) = sync.wait().await {
+                let _ = self.children.watch(kind).wait().await;
+            }
+        }
+    }
+
+    /// A CR's children, oldest first.
+    pub fn children(&self, owner: &ObjectId) -> Vec<Arc<Child>> {
+        let children = self.children.of(&owner.mark());
+        children.iter().map(|cached| cached.child.clone()).collect()
+    }
+
+    /// Each of a CR's children, with what keeps it from being ready.
+    pub fn children_readiness(&self, owner: &ObjectId) -> Vec<(ObjectId, Option<String>)> {
+        let children = self.children.of(&owner.mark());
+        children
+            .iter()
+            .map(|cached| {
+                (
+                    cached.id().clone(),
+                    cached.unready.as_deref().map(Into::into),
+                )
+            })
+            .collect()
     }
 }

@@ -14,9 +14,11 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::{
-    Cluster, Error, Filter, Task, Wake, Waker,
+    Cluster, Wake, Waker,
+    error::Error,
+    filter::Filter,
     raw::compact,
-    watch::{News, Readiness, Watches},
+    watch::{SyncState, Task, WatchEvent, Watches},
 };
 
 type Answer = Vec<Arc<Value>>;
@@ -38,9 +40,25 @@ struct Slot {
     readers: HashSet<ObjectId>,
 }
 
+impl Slot {
+    /// Drops the answer, and adds its readers to those that must run again.
+    fn invalidate(&mut self, readers: &mut Vec<ObjectId>) {
+        self.answer = None;
+        self.changes += 1;
+        readers.extend(self.readers.iter().cloned());
+    }
+
+    /// An answer that is still on its way may have any object.
+    fn may_hold(&self, object: &Value) -> bool {
+        self.answer
+            .as_ref()
+            .is_none_or(|answer| answer.iter().any(|known| known.uid() == object.uid()))
+    }
+}
+
 #[derive(Default)]
 struct State {
-    watches: HashMap<Kind, (Readiness, Task)>,
+    watches: HashMap<Kind, (SyncState, Task)>,
     gets: HashMap<Query, Slot>,
     lists: HashMap<Query, Slot>,
     by_reader: HashMap<ObjectId, HashSet<Query>>,
@@ -55,51 +73,52 @@ impl State {
         }
     }
 
-    /// Drops the answers that this news may have changed, and gives their readers.
-    fn invalidate(&mut self, kind: &Kind, news: &News) -> Vec<ObjectId> {
-        let touched: Vec<&mut Slot> = match news {
-            News::Changed(object) | News::Deleted(object) => {
-                let object = object.compact();
-                let get = Query {
-                    kind: kind.clone(),
-                    namespace: object.namespace().map(Into::into),
-                    name: Some(object.name().into()),
-                    labels: Labels::new(),
-                };
-                let is_listed = |query: &Query, slot: &Slot| {
-                    let matches = query
-                        .labels
-                        .iter()
-                        .all(|(key, value)| object.label(key) == Some(value));
-                    let did_match = slot.answer.as_ref().is_none_or(|answer| {
-                        answer.iter().any(|known| known.uid() == object.uid())
-                    });
-                    query.kind == *kind
-                        && (query.namespace.is_none() || query.namespace == get.namespace)
-                        && (matches || did_match)
-                };
-                let lists = self
-                    .lists
-                    .iter_mut()
-                    .filter(|(query, slot)| is_listed(query, slot))
-                    .map(|(_, slot)| slot);
-                lists.chain(self.gets.get_mut(&get)).collect()
+    /// Drops the answers that this event may have changed, and gives their readers.
+    fn invalidate(&mut self, kind: &Kind, event: &WatchEvent) -> Vec<ObjectId> {
+        match event {
+            WatchEvent::Changed(object) | WatchEvent::Deleted(object) => {
+                self.invalidate_object(kind, &object.compact())
             }
             // Anything may have happened in the gap before a new list.
-            News::Synced => self
-                .gets
-                .iter_mut()
-                .chain(&mut self.lists)
-                .filter(|(query, _)| query.kind == *kind)
-                .map(|(_, slot)| slot)
-                .collect(),
-            _ => Vec::new(),
+            WatchEvent::Synced => self.invalidate_kind(kind),
+            WatchEvent::Listing | WatchEvent::Listed(_) | WatchEvent::Unavailable(_) => Vec::new(),
+        }
+    }
+
+    fn invalidate_object(&mut self, kind: &Kind, object: &Value) -> Vec<ObjectId> {
+        let get = Query {
+            kind: kind.clone(),
+            namespace: object.namespace().map(Into::into),
+            name: Some(object.name().into()),
+            labels: Labels::new(),
         };
-        let drop_answer = |slot: &mut Slot| {
-            (slot.answer, slot.changes) = (None, slot.changes + 1);
-            slot.readers.iter().cloned().collect::<Vec<_>>()
-        };
-        touched.into_iter().flat_map(drop_answer).collect()
+        let mut readers = Vec::new();
+        for (list, slot) in &mut self.lists {
+            if list.kind != *kind || list.namespace.is_some() && list.namespace != get.namespace {
+                continue;
+            }
+            let matches = list
+                .labels
+                .iter()
+                .all(|(key, value)| object.label(key) == Some(value));
+            if matches || slot.may_hold(object) {
+                slot.invalidate(&mut readers);
+            }
+        }
+        if let Some(slot) = self.gets.get_mut(&get) {
+            slot.invalidate(&mut readers);
+        }
+        readers
+    }
+
+    fn invalidate_kind(&mut self, kind: &Kind) -> Vec<ObjectId> {
+        let mut readers = Vec::new();
+        for (query, slot) in self.gets.iter_mut().chain(&mut self.lists) {
+            if query.kind == *kind {
+                slot.invalidate(&mut readers);
+            }
+        }
+        readers
     }
 }
 
@@ -118,37 +137,35 @@ impl Lookups {
         })
     }
 
-    fn watch(self: &Arc<Self>, kind: &Kind) -> Readiness {
-        let start = || {
-            let readiness = Readiness::default();
-            let (lookups, progress, watched) =
-                (Arc::downgrade(self), readiness.clone(), kind.clone());
-            let watch = self.watches.start(
-                kind.clone(),
-                Filter {
-                    metadata_only: true,
-                    ..Filter::default()
-                },
-                move |news| {
-                    let Some(lookups) = lookups.upgrade() else {
-                        return;
-                    };
-                    let readers = lookups.state.lock().invalidate(&watched, &news);
-                    progress.after(&news)();
-                    readers
-                        .iter()
-                        .for_each(|reader| (lookups.waker)(reader, Wake::Read));
-                },
-            );
-            (readiness, watch)
-        };
-        self.state
-            .lock()
+    /// Starts the watch of a kind, unless it runs already.
+    fn watch(self: &Arc<Self>, kind: &Kind) -> SyncState {
+        let mut state = self.state.lock();
+        let (sync, _task) = state
             .watches
             .entry(kind.clone())
-            .or_insert_with(start)
-            .0
-            .clone()
+            .or_insert_with(|| self.start_watch(kind.clone()));
+        sync.clone()
+    }
+
+    fn start_watch(self: &Arc<Self>, kind: Kind) -> (SyncState, Task) {
+        let sync = SyncState::default();
+        let progress = sync.clone();
+        let lookups = Arc::downgrade(self);
+        let filter = Filter {
+            metadata_only: true,
+            ..Filter::default()
+        };
+        let watch = self.watches.start(kind.clone(), filter, move |event| {
+            let Some(lookups) = lookups.upgrade() else {
+                return;
+            };
+            let readers = lookups.state.lock().invalidate(&kind, &event);
+            progress.update(event.availability());
+            for reader in &readers {
+                (lookups.waker)(reader, Wake::Read);
+            }
+        });
+        (sync, watch)
     }
 
     /// Keeps only these of a reader's queries.
@@ -159,10 +176,11 @@ impl Lookups {
         };
         for query in known.extract_if(|query| !used.contains(query)) {
             let slots = state.slots(&query);
-            if slots
-                .get_mut(&query)
-                .is_some_and(|slot| slot.readers.remove(reader) && slot.readers.is_empty())
-            {
+            let Some(slot) = slots.get_mut(&query) else {
+                continue;
+            };
+            slot.readers.remove(reader);
+            if slot.readers.is_empty() {
                 slots.remove(&query);
             }
         }
@@ -175,7 +193,7 @@ impl Lookups {
 /// The reads of one reconcile.
 pub struct Reads {
     lookups: Arc<Lookups>,
-    /// The CR to requeue. A trial run has none, and its reads leave no trace.
+    /// The CR to requeue. A shadow run has none, and its reads leave no trace.
     reader: Option<ObjectId>,
     used: Mutex<HashSet<Query>>,
 }
@@ -184,7 +202,7 @@ impl Cluster {
     /// Starts the reads of one reconcile of `reader`. With none, they go straight to the server.
     pub fn reads(&self, reader: Option<ObjectId>) -> Reads {
         Reads {
-            lookups: self.0.lookups.clone(),
+            lookups: self.lookups.clone(),
             reader,
             used: Mutex::default(),
         }
@@ -192,7 +210,7 @@ impl Cluster {
 
     /// Drops what was kept for a CR that has gone.
     pub fn forget_reads(&self, reader: &ObjectId) {
-        self.0.lookups.retain(reader, &HashSet::new());
+        self.lookups.retain(reader, &HashSet::new());
     }
 }
 
@@ -204,10 +222,8 @@ impl Reads {
         namespace: Option<&str>,
         name: &str,
     ) -> Result<Option<Arc<Value>>, Error> {
-        Ok(self
-            .read(self.query(kind, namespace, Some(name), Labels::new()).await)
-            .await?
-            .pop())
+        let query = self.query(kind, namespace, Some(name), Labels::new()).await;
+        Ok(self.read(query).await?.pop())
     }
 
     /// The objects that have all of `labels`.
@@ -217,8 +233,8 @@ impl Reads {
         namespace: Option<&str>,
         labels: &Labels,
     ) -> Result<Answer, Error> {
-        self.read(self.query(kind, namespace, None, labels.clone()).await)
-            .await
+        let query = self.query(kind, namespace, None, labels.clone()).await;
+        self.read(query).await
     }
 
     /// An object, if it is known to exist without asking.
@@ -226,22 +242,15 @@ impl Reads {
         let query = self
             .query(kind, id.namespace.as_deref(), Some(&id.name), Labels::new())
             .await;
-        self.lookups
-            .state
-            .lock()
-            .gets
-            .get(&query)?
-            .answer
-            .as_ref()?
-            .first()
-            .cloned()
+        let state = self.lookups.state.lock();
+        state.gets.get(&query)?.answer.as_ref()?.first().cloned()
     }
 
     /// Stops following what earlier reconciles read, and this one did not.
     pub fn finish(&self) {
-        self.reader
-            .iter()
-            .for_each(|reader| self.lookups.retain(reader, &self.used.lock()));
+        if let Some(reader) = &self.reader {
+            self.lookups.retain(reader, &self.used.lock());
+        }
     }
 
     async fn query(
@@ -252,14 +261,10 @@ impl Reads {
         labels: Labels,
     ) -> Query {
         let watches = &self.lookups.watches;
-        let is_namespaced = watches
-            .discovery
-            .resolve(kind)
-            .await
-            .map_or(true, |resource| resource.namespaced);
-        let namespace = namespace
-            .or(watches.settings.namespace.as_deref())
-            .filter(|_| is_namespaced);
+        let namespace = match watches.discovery.resolve(kind).await {
+            Ok(resource) if !resource.namespaced => None,
+            _ => namespace.or(watches.settings.namespace.as_deref()),
+        };
         Query {
             kind: kind.clone(),
             namespace: namespace.map(Into::into),
@@ -268,15 +273,21 @@ impl Reads {
         }
     }
 
+    /// Whether a change of the answer would be noticed, so that it can be kept.
+    async fn is_watched(&self, query: &Query) -> bool {
+        let scope = &self.lookups.watches.settings.namespace;
+        let is_in_scope = scope.is_none() || query.namespace.is_none() || query.namespace == *scope;
+        self.lookups.watch(&query.kind).wait().await.is_ok() && is_in_scope
+    }
+
     async fn read(&self, query: Query) -> Result<Answer, Error> {
         let Some(reader) = &self.reader else {
             return self.fetch(&query).await;
         };
-        let scope = &self.lookups.watches.settings.namespace;
-        let is_in_scope = scope.is_none() || query.namespace.is_none() || query.namespace == *scope;
-        let is_watched = self.lookups.watch(&query.kind).wait().await.is_ok() && is_in_scope;
+        let is_watched = self.is_watched(&query).await;
         self.used.lock().insert(query.clone());
-        let changes = {
+
+        let changes_before = {
             let mut state = self.lookups.state.lock();
             state
                 .by_reader
@@ -285,19 +296,17 @@ impl Reads {
                 .insert(query.clone());
             let slot = state.slots(&query).entry(query.clone()).or_default();
             slot.readers.insert(reader.clone());
-            if let Some(answer) = slot.answer.as_ref().filter(|_| is_watched) {
+            if is_watched && let Some(answer) = &slot.answer {
                 return Ok(answer.clone());
             }
             slot.changes
         };
+
         let answer = self.fetch(&query).await?;
-        if let Some(slot) = self
-            .lookups
-            .state
-            .lock()
-            .slots(&query)
-            .get_mut(&query)
-            .filter(|slot| is_watched && slot.changes == changes)
+        let mut state = self.lookups.state.lock();
+        if is_watched
+            && let Some(slot) = state.slots(&query).get_mut(&query)
+            && slot.changes == changes_before
         {
             slot.answer = Some(answer.clone());
         }
@@ -305,19 +314,21 @@ impl Reads {
     }
 
     async fn fetch(&self, query: &Query) -> Result<Answer, Error> {
-        let (watches, namespace) = (&self.lookups.watches, query.namespace.as_deref());
+        let watches = &self.lookups.watches;
         let resource = match watches.discovery.resolve(&query.kind).await {
             Err(Error::NotServed(_)) => return Ok(Vec::new()),
             resolved => resolved?,
         };
-        let objects = match &query.name {
+
+        let namespace = query.namespace.as_deref();
+        let mut objects = match &query.name {
             Some(name) if name.is_empty() => Vec::new(),
-            Some(name) => watches
-                .api
-                .get(&resource, &resource.id(namespace, name))
-                .await?
-                .into_iter()
-                .collect(),
+            Some(name) => Vec::from_iter(
+                watches
+                    .api
+                    .get(&resource, &resource.id(namespace, name))
+                    .await?,
+            ),
             None => {
                 watches
                     .api
@@ -325,10 +336,9 @@ impl Reads {
                     .await?
             }
         };
-        let pack = |mut object| {
-            compact(&mut object);
-            Arc::new(object)
-        };
-        Ok(objects.into_iter().map(pack).collect())
+        for object in &mut objects {
+            compact(object);
+        }
+        Ok(objects.into_iter().map(Arc::new).collect())
     }
 }

@@ -1,24 +1,31 @@
 //! An object as the server sent it.
 //!
 //! Every write comes back twice, as its answer and through a watch, and half of its text is `managedFields`.
-//! So an object stays text until it is known to be news, and those fields never become a tree.
+//! So an object stays text until it is known to be event, and those fields never become a tree.
 
 use std::{borrow::Cow, ops::Range, sync::Arc};
 
-use konsort_domain::{Child, Manifest};
+use konsort_domain::{Child, Manifest, marks::UNREADABLE};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use crate::{Resource, store};
+use crate::resource::Resource;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// serde_json refuses anything deeper.
 const MAX_DEPTH: usize = 128;
 
+/// An object's key in a cache: a namespace, or nothing, then a slash and a name.
+pub(crate) type Name = Box<str>;
+
+pub(crate) fn name(namespace: Option<&str>, name: &str) -> Name {
+    [namespace.unwrap_or_default(), name].join("/").into()
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Raw {
     json: String,
-    pub name: store::Name,
+    pub name: Name,
     pub resource_version: Option<String>,
     /// Where `managedFields` is in the text.
     managers: Option<Range<usize>>,
@@ -89,14 +96,10 @@ impl Raw {
             let start = part.as_ptr().addr() - json.as_ptr().addr();
             start..start + part.len()
         });
-        let (name, resource_version) = (
-            store::name(metadata.namespace.as_deref(), &metadata.name),
-            metadata.resource_version,
-        );
         Ok(Self {
+            name: name(metadata.namespace.as_deref(), &metadata.name),
+            resource_version: metadata.resource_version,
             json,
-            name,
-            resource_version,
             managers,
             resource: None,
         })
@@ -177,9 +180,9 @@ impl Raw {
         });
         let mut object = parse(cut.as_deref().unwrap_or(&self.json)).unwrap_or_default();
         compact(&mut object);
-        self.resource
-            .iter()
-            .for_each(|resource| resource.name_kind(&mut object));
+        if let Some(resource) = &self.resource {
+            resource.name_kind(&mut object);
+        }
         object
     }
 }
@@ -191,14 +194,6 @@ pub(crate) fn compact(object: &mut Value) {
         annotations.remove(LAST_APPLIED);
     }
     metadata.remove("managedFields");
-}
-
-/// Set on an object of which only the outline could be read.
-const UNREADABLE: &str = "konsort.dev/unreadable";
-
-/// Whether a watched object is whole. One that is not must never be planned from.
-pub fn is_readable(object: &Value) -> bool {
-    object.get(UNREADABLE).is_none()
 }
 
 /// The server allows deeper nesting than is safe to parse. Such an object gives its outline, so that it

@@ -2,21 +2,25 @@
 
 use std::sync::Arc;
 
-use konsort_domain::{Child, Event, Kind, Manifest, ObjectId};
+use konsort_domain::{Child, Kind, Manifest, ObjectId};
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
-    Api, Cluster, Error, Filter, Patch, Resource, Task,
-    echoes::Echoes,
-    raw::Raw,
-    store::{self, Delta, Store},
-    watch::{News, Readiness},
+    Cluster,
+    api::{Api, Patch},
+    error::Error,
+    filter::Filter,
+    pending_writes::PendingWrites,
+    raw::{self, Raw},
+    resource::Resource,
+    store::{Delta, Store},
+    watch::{SyncState, Task, WatchEvent},
 };
 
 /// What happened to a watched object.
 #[derive(Clone, Copy, Debug)]
-pub enum Sighting<'a> {
+pub enum ObjectEvent<'a> {
     /// It was there when the watch began.
     Found(&'a Value),
     /// It is new.
@@ -41,8 +45,58 @@ pub struct Resources {
 #[derive(Default)]
 struct Cache {
     store: Mutex<Store<Child>>,
-    echoes: Echoes,
-    readiness: Readiness,
+    pending: PendingWrites,
+    sync: SyncState,
+}
+
+/// Fills a [`Cache`] from a watch, as kube's `reflector` does.
+struct Reflector {
+    cache: Arc<Cache>,
+    is_wanted: Box<dyn Fn(&Raw) -> bool + Send>,
+    report: Arc<dyn Fn(ObjectEvent) + Send + Sync>,
+    is_first_list: bool,
+}
+
+impl Reflector {
+    fn handle(&mut self, event: WatchEvent) {
+        let event = match event {
+            WatchEvent::Listed(object) if !(self.is_wanted)(&object) => return,
+            WatchEvent::Changed(object) if !(self.is_wanted)(&object) => {
+                WatchEvent::Deleted(object)
+            }
+            wanted => wanted,
+        };
+        let availability = event.availability();
+        let is_deletion = matches!(event, WatchEvent::Deleted(_));
+        let ends_list = matches!(
+            event,
+            WatchEvent::Synced | WatchEvent::Unavailable(Error::NotServed(_))
+        );
+
+        // Kept, so that the object need not be parsed again to report it.
+        let mut parsed = None;
+        let deltas = self.cache.store.lock().observe(event, |object, _| {
+            Child::new(parsed.insert(object.compact()))
+        });
+        for Delta { old, new, version } in deltas {
+            let wrap: fn(&Value) -> ObjectEvent = match (&old, &new) {
+                (_, None) if is_deletion => |object| ObjectEvent::Deleted(object),
+                (_, None) => |object| ObjectEvent::Missing(object),
+                (Some(_), _) => |object| ObjectEvent::Updated(object),
+                (None, _) if self.is_first_list => |object| ObjectEvent::Found(object),
+                (None, _) => |object| ObjectEvent::Created(object),
+            };
+            let Some(packed) = new.or(old) else { continue };
+            let object = parsed.take().unwrap_or_else(|| packed.unpack());
+            let report = self.report.clone();
+            self.cache
+                .pending
+                .filter(&packed.id, version, move || report(wrap(&object)));
+        }
+
+        self.is_first_list &= !ends_list;
+        self.cache.sync.update(availability);
+    }
 }
 
 impl Cluster {
@@ -51,10 +105,10 @@ impl Cluster {
         &self,
         resource: Arc<Resource>,
         filter: Filter,
-        report: impl Fn(Sighting) + Send + Sync + 'static,
+        report: impl Fn(ObjectEvent) + Send + Sync + 'static,
     ) -> Resources {
-        self.0.watches.discovery.forget(&resource.kind);
-        let (cache, _watch) = self.cache(resource.kind.clone(), filter, |_| true, report);
+        self.watches.discovery.forget(&resource.kind);
+        let (cache, _watch) = self.reflect(resource.kind.clone(), filter, |_| true, report);
         Resources {
             resource,
             api: self.api().clone(),
@@ -65,22 +119,25 @@ impl Cluster {
 
     /// Like [`watch`](Self::watch), for the objects that the filter's selectors leave out, and whose
     /// deletion waits for this finalizer. The server cannot select those, so it sends all.
-    pub fn watch_strays(
+    pub fn watch_unselected(
         &self,
         resource: Arc<Resource>,
         filter: Filter,
         finalizer: String,
-        report: impl Fn(Sighting) + Send + Sync + 'static,
+        report: impl Fn(ObjectEvent) + Send + Sync + 'static,
     ) -> Resources {
         let all = Filter {
             namespace: filter.namespace.clone(),
             ..Filter::default()
         };
-        let is_stray = move |object: &Raw| {
-            let going = object.is_terminating().then(|| object.compact());
-            going.is_some_and(|object| object.has_finalizer(&finalizer) && !filter.selects(&object))
+        let is_wanted = move |raw: &Raw| {
+            if !raw.is_terminating() {
+                return false;
+            }
+            let object = raw.compact();
+            object.has_finalizer(&finalizer) && !filter.selects(&object)
         };
-        let (cache, _watch) = self.cache(resource.kind.clone(), all, is_stray, report);
+        let (cache, _watch) = self.reflect(resource.kind.clone(), all, is_wanted, report);
         Resources {
             resource,
             api: self.api().clone(),
@@ -94,107 +151,47 @@ impl Cluster {
         &self,
         kind: Kind,
         filter: Filter,
-        report: impl Fn(Sighting) + Send + Sync + 'static,
+        report: impl Fn(ObjectEvent) + Send + Sync + 'static,
     ) -> Task {
-        self.cache(
-            kind,
-            Filter {
-                metadata_only: true,
-                ..filter
-            },
-            |_| true,
-            report,
-        )
-        .1
+        let filter = Filter {
+            metadata_only: true,
+            ..filter
+        };
+        let (_cache, watch) = self.reflect(kind, filter, |_| true, report);
+        watch
     }
 
-    fn cache(
+    fn reflect(
         &self,
         kind: Kind,
         filter: Filter,
         is_wanted: impl Fn(&Raw) -> bool + Send + 'static,
-        report: impl Fn(Sighting) + Send + Sync + 'static,
+        report: impl Fn(ObjectEvent) + Send + Sync + 'static,
     ) -> (Arc<Cache>, Task) {
         let cache = Arc::new(Cache::default());
-        let (filled, report, mut is_first_list) = (cache.clone(), Arc::new(report), true);
-        let watch = self.0.watches.start(kind, filter, move |news| {
-            let news = match news {
-                News::Listed(object) if !is_wanted(&object) => return,
-                News::Changed(object) if !is_wanted(&object) => News::Deleted(object),
-                wanted => wanted,
-            };
-            let announce = filled.readiness.after(&news);
-            let was_first_list = is_first_list;
-            is_first_list &= !matches!(news, News::Synced | News::Unavailable(Error::NotServed(_)));
-            let (is_deletion, mut seen) = (matches!(news, News::Deleted(_)), None);
-            let deltas = filled
-                .store
-                .lock()
-                .observe(news, |object, _| Child::new(seen.insert(object.compact())));
-            for Delta { old, new, version } in deltas {
-                let sighting: fn(&Value) -> Sighting = match (&old, &new) {
-                    (_, None) if is_deletion => |object| Sighting::Deleted(object),
-                    (_, None) => |object| Sighting::Missing(object),
-                    (Some(_), _) => |object| Sighting::Updated(object),
-                    (None, _) if was_first_list => |object| Sighting::Found(object),
-                    (None, _) => |object| Sighting::Created(object),
-                };
-                let (report, Some(packed)) = (report.clone(), new.or(old)) else {
-                    continue;
-                };
-                let object = seen.take().unwrap_or_else(|| packed.unpack());
-                filled
-                    .echoes
-                    .filter(&packed.id, version, move || report(sighting(&object)));
-            }
-            announce();
-        });
-        (cache, watch)
-    }
-
-    /// Raises an Event on a CR. A failure is only logged: no reconcile depends on it.
-    pub async fn raise(&self, about: &Value, event: &Event) {
-        let now = format!("{:.0}", jiff::Timestamp::now());
-        let stem: String = about.name().chars().take(200).collect();
-        let object = json!({
-            "apiVersion": "v1",
-            "kind": "Event",
-            "metadata": {
-                "name": format!("{}.{:016x}", stem.trim_end_matches(['.', '-']), rand::random::<u64>()),
-                "namespace": about.namespace().unwrap_or("default"),
-            },
-            "involvedObject": {
-                "apiVersion": about["apiVersion"], "kind": about["kind"], "name": about.name(),
-                "namespace": about.namespace(), "uid": about.uid(),
-            },
-            "type": if event.warning { "Warning" } else { "Normal" },
-            "reason": event.reason,
-            "message": crate::status::clip(&event.message),
-            "source": {"component": "konsort"},
-            "reportingComponent": "konsort",
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        });
-        if let Err(error) = self
-            .api()
-            .create(&Resource::builtin("Event"), &object)
-            .await
-        {
-            tracing::debug!(%error, "an Event was lost");
-        }
+        let mut reflector = Reflector {
+            cache: cache.clone(),
+            is_wanted: Box::new(is_wanted),
+            report: Arc::new(report),
+            is_first_list: true,
+        };
+        (
+            cache,
+            self.watches
+                .start(kind, filter, move |event| reflector.handle(event)),
+        )
     }
 }
 
 impl Resources {
     /// Waits for the first full list, however long the kind stays out of reach.
     pub async fn synced(&self) {
-        self.cache.readiness.synced().await;
+        self.cache.sync.synced().await;
     }
 
-    /// Waits for the first full list, or for the news that there will be none.
+    /// Waits for the first full list, or until it is known that there will be none.
     pub async fn listed(&self) -> Result<(), Error> {
-        self.cache.readiness.wait().await
+        self.cache.sync.wait().await
     }
 
     /// One CR.
@@ -203,7 +200,7 @@ impl Resources {
             .cache
             .store
             .lock()
-            .get(&store::name(namespace, name))
+            .get(&raw::name(namespace, name))
             .cloned();
         packed.map(|packed| packed.unpack())
     }
@@ -227,7 +224,7 @@ impl Resources {
                 .wrote(&answer, |_, _| Child::new(&object));
             Ok(answer)
         };
-        self.cache.echoes.during(id, write).await?;
+        self.cache.pending.during(id, write).await?;
         Ok(object)
     }
 }

@@ -2,14 +2,11 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use crate::{raw::Raw, watch::News};
-
-/// A namespace, or nothing, then a slash and a name.
-pub(crate) type Name = Box<str>;
-
-pub(crate) fn name(namespace: Option<&str>, name: &str) -> Name {
-    [namespace.unwrap_or_default(), name].join("/").into()
-}
+use crate::{
+    error::Error,
+    raw::{Name, Raw},
+    watch::WatchEvent,
+};
 
 /// An item before and after. At least one of them is there.
 pub(crate) struct Delta<T> {
@@ -98,14 +95,16 @@ impl<T> Store<T> {
         object: &Raw,
         make: impl FnOnce(&Raw, Option<&T>) -> T,
     ) -> Option<Delta<T>> {
-        object
+        if object
             .version()
-            .is_none_or(|version| version > self.watermark)
-            .then(|| self.put(object, make))
-            .flatten()
+            .is_some_and(|version| version <= self.watermark)
+        {
+            return None;
+        }
+        self.put(object, make)
     }
 
-    /// Takes one of our deletions. The version stays, so that older news does not bring the object back.
+    /// Takes one of our deletions. The version stays, so that an older event does not bring the object back.
     pub fn deleted(&mut self, name: &str, is_same: impl FnOnce(&T) -> bool) -> Option<Delta<T>> {
         self.slots
             .get_mut(name)?
@@ -117,21 +116,22 @@ impl<T> Store<T> {
     /// Takes what a watch says. Its echo of our own write changes nothing.
     pub fn observe(
         &mut self,
-        news: News,
+        event: WatchEvent,
         make: impl FnOnce(&Raw, Option<&T>) -> T,
     ) -> Vec<Delta<T>> {
-        match news {
-            News::Listing => {
-                (self.list, self.watermark) = (self.list.wrapping_add(1), 0);
+        match event {
+            WatchEvent::Listing => {
+                self.list = self.list.wrapping_add(1);
+                self.watermark = 0;
                 Vec::new()
             }
-            News::Listed(object) => self.put(&object, make).into_iter().collect(),
-            News::Synced => self.sweep(),
-            News::Changed(object) => {
+            WatchEvent::Listed(object) => self.put(&object, make).into_iter().collect(),
+            WatchEvent::Synced => self.sweep(),
+            WatchEvent::Changed(object) => {
                 self.watermark = object.version().unwrap_or_default();
                 self.put(&object, make).into_iter().collect()
             }
-            News::Deleted(object) => {
+            WatchEvent::Deleted(object) => {
                 self.watermark = object.version().unwrap_or_default();
                 let name = &object.name;
                 // We may have made it again already.
@@ -139,14 +139,17 @@ impl<T> Store<T> {
                     .slots
                     .get(name)
                     .is_some_and(|slot| object.version().is_none_or(|gone| slot.version <= gone));
-                let old = is_current.then(|| self.slots.remove(name)?.item).flatten();
+                if !is_current {
+                    return Vec::new();
+                }
+                let old = self.slots.remove(name).and_then(|slot| slot.item);
                 old.map(Delta::removal).into_iter().collect()
             }
-            News::Unavailable(crate::Error::NotServed(_)) => {
+            WatchEvent::Unavailable(Error::NotServed(_)) => {
                 self.list = self.list.wrapping_add(1);
                 self.sweep()
             }
-            News::Unavailable(_) => Vec::new(),
+            WatchEvent::Unavailable(_) => Vec::new(),
         }
     }
 
@@ -179,17 +182,17 @@ mod tests {
         store.wrote(&object("a", 7), keep);
         assert!(
             store
-                .observe(News::Changed(object("a", 5)), keep)
+                .observe(WatchEvent::Changed(object("a", 5)), keep)
                 .is_empty()
         );
         assert!(
             store
-                .observe(News::Deleted(object("a", 6)), keep)
+                .observe(WatchEvent::Deleted(object("a", 6)), keep)
                 .is_empty()
         );
         assert!(
             store
-                .observe(News::Changed(object("a", 7)), keep)
+                .observe(WatchEvent::Changed(object("a", 7)), keep)
                 .is_empty()
         );
         assert_eq!(store.get("/a").map(|at| **at), Some(7));
@@ -198,8 +201,8 @@ mod tests {
     #[test]
     fn a_late_answer_does_not_bring_back_a_deleted_object() {
         let mut store = Store::default();
-        store.observe(News::Changed(object("a", 7)), keep);
-        store.observe(News::Deleted(object("a", 8)), keep);
+        store.observe(WatchEvent::Changed(object("a", 7)), keep);
+        store.observe(WatchEvent::Deleted(object("a", 8)), keep);
         store.wrote(&object("a", 7), keep);
         assert!(store.get("/a").is_none());
     }
@@ -207,10 +210,10 @@ mod tests {
     #[test]
     fn a_new_list_drops_what_went_in_the_gap_and_keeps_what_we_just_made() {
         let mut store = Store::default();
-        store.observe(News::Changed(object("gone", 1)), keep);
-        store.observe(News::Listing, keep);
+        store.observe(WatchEvent::Changed(object("gone", 1)), keep);
+        store.observe(WatchEvent::Listing, keep);
         store.wrote(&object("fresh", 9), keep);
-        let deltas = store.observe(News::Synced, keep);
+        let deltas = store.observe(WatchEvent::Synced, keep);
         assert_eq!(
             deltas
                 .iter()

@@ -1,7 +1,6 @@
 //! Runs kube's `watcher` for any kind, for as long as its task lives.
 
 use std::{
-    borrow::Cow,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -10,17 +9,21 @@ use futures::StreamExt;
 use konsort_domain::Kind;
 use kube::{
     Client,
-    api::{ApiResource, ObjectMeta},
-    core::DynamicResourceScope,
+    api::ApiResource,
     runtime::watcher::{self, Event, watcher},
 };
 use parking_lot::Mutex;
-use serde::{Deserialize, Deserializer, de::Error as _};
-use serde_json::value::RawValue;
 use tokio::time::Instant;
 
 use crate::{
-    Api, Error, Filter, Resource, Settings, api::selector, discovery::Discovery, raw::Raw,
+    Settings,
+    api::Api,
+    discovery::Discovery,
+    error::Error,
+    filter::{Filter, selector},
+    raw::Raw,
+    resource::Resource,
+    wire::Wire,
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
@@ -31,8 +34,8 @@ const PAGE_SIZE: u32 = 250;
 /// A background task that stops when this is dropped.
 pub type Task = tokio_util::task::AbortOnDropHandle<()>;
 
-/// What a watch reports.
-pub(crate) enum News {
+/// What a watch reports: a `watcher::Event`, or that there will be none for now.
+pub(crate) enum WatchEvent {
     /// A full list starts.
     Listing,
     Listed(Raw),
@@ -55,16 +58,41 @@ pub struct WatchHealth {
     pub error: Option<String>,
 }
 
-struct Pulse {
+/// How one watch is doing, shared between its task and [`Watches::health`].
+struct WatchStatus {
     kind: Kind,
-    state: Mutex<(Instant, Option<String>)>,
+    last_answer: Mutex<Instant>,
+    error: Mutex<Option<Error>>,
 }
 
+impl WatchStatus {
+    fn answered(&self) {
+        *self.last_answer.lock() = Instant::now();
+        *self.error.lock() = None;
+    }
+
+    /// Logs an error once, however often it repeats.
+    fn failed(&self, error: &Error) {
+        let message = error.to_string();
+        let earlier = self.error.lock().replace(error.clone());
+        if earlier.is_some_and(|earlier| earlier.to_string() == message) {
+            return;
+        }
+        match error {
+            Error::NotServed(_) | Error::Refused { code: 410, .. } => {
+                tracing::debug!(error = message, "a watch starts over");
+            }
+            _ => tracing::warn!(error = message, "a watch failed, and is retried"),
+        }
+    }
+}
+
+/// Starts watches, and knows how each is doing.
 pub(crate) struct Watches {
     pub discovery: Discovery,
     pub api: Api,
     pub settings: Settings,
-    pulses: Mutex<Vec<Weak<Pulse>>>,
+    statuses: Mutex<Vec<Weak<WatchStatus>>>,
 }
 
 impl Watches {
@@ -73,24 +101,20 @@ impl Watches {
             discovery,
             api,
             settings,
-            pulses: Mutex::default(),
+            statuses: Mutex::default(),
         }
     }
 
     pub fn health(&self) -> Vec<WatchHealth> {
-        let health = |pulse: Arc<Pulse>| {
-            let (contact, error) = pulse.state.lock().clone();
-            WatchHealth {
-                kind: pulse.kind.clone(),
-                age: contact.elapsed(),
-                error,
-            }
-        };
-        self.pulses
-            .lock()
+        let statuses = self.statuses.lock();
+        statuses
             .iter()
             .filter_map(Weak::upgrade)
-            .map(health)
+            .map(|status| WatchHealth {
+                kind: status.kind.clone(),
+                age: status.last_answer.lock().elapsed(),
+                error: status.error.lock().as_ref().map(Error::to_string),
+            })
             .collect()
     }
 
@@ -98,86 +122,63 @@ impl Watches {
         self: &Arc<Self>,
         kind: Kind,
         mut filter: Filter,
-        mut report: impl FnMut(News) + Send + 'static,
+        report: impl FnMut(WatchEvent) + Send + 'static,
     ) -> Task {
-        let pulse = Arc::new(Pulse {
+        let status = Arc::new(WatchStatus {
             kind,
-            state: Mutex::new((Instant::now(), None)),
+            last_answer: Mutex::new(Instant::now()),
+            error: Mutex::default(),
         });
-        let mut pulses = self.pulses.lock();
-        pulses.retain(|pulse| pulse.strong_count() > 0);
-        pulses.push(Arc::downgrade(&pulse));
+        let mut statuses = self.statuses.lock();
+        statuses.retain(|status| status.strong_count() > 0);
+        statuses.push(Arc::downgrade(&status));
+
         filter.namespace = filter.namespace.or(self.settings.namespace.clone());
-        let watches = self.clone();
-        Task::new(tokio::spawn(async move {
-            let mut delay = FIRST_RETRY;
-            loop {
-                let error = match watches.discovery.resolve(&pulse.kind).await {
-                    Ok(resource) if filter.metadata_only => {
-                        watches
-                            .follow::<true>(&resource, &filter, &pulse, &mut delay, &mut report)
-                            .await
-                    }
-                    Ok(resource) => {
-                        watches
-                            .follow::<false>(&resource, &filter, &pulse, &mut delay, &mut report)
-                            .await
-                    }
-                    Err(error) => error,
-                };
-                watches.discovery.forget(&pulse.kind);
-                pulse.fail(&error);
-                if error.is_settled() {
-                    report(News::Unavailable(error));
-                }
-                back_off(&mut delay).await;
+        let watch = Watch {
+            watches: self.clone(),
+            filter,
+            status,
+            retry_delay: FIRST_RETRY,
+            report: Box::new(report),
+        };
+        Task::new(tokio::spawn(watch.run()))
+    }
+}
+
+/// One running watch.
+struct Watch {
+    watches: Arc<Watches>,
+    filter: Filter,
+    status: Arc<WatchStatus>,
+    retry_delay: Duration,
+    report: Box<dyn FnMut(WatchEvent) + Send>,
+}
+
+impl Watch {
+    async fn run(mut self) {
+        loop {
+            let error = match self.watches.discovery.resolve(&self.status.kind).await {
+                Ok(resource) if self.filter.metadata_only => self.follow::<true>(&resource).await,
+                Ok(resource) => self.follow::<false>(&resource).await,
+                Err(error) => error,
+            };
+
+            self.watches.discovery.forget(&self.status.kind);
+            self.status.failed(&error);
+            if error.is_settled() {
+                (self.report)(WatchEvent::Unavailable(error));
             }
-        }))
+            self.back_off().await;
+        }
     }
 
-    /// Follows a resource until it is no longer served, or no longer allowed.
-    async fn follow<const METADATA: bool>(
-        &self,
-        resource: &Arc<Resource>,
-        filter: &Filter,
-        pulse: &Arc<Pulse>,
-        delay: &mut Duration,
-        report: &mut (impl FnMut(News) + Send),
-    ) -> Error {
-        let dynamic = ApiResource {
-            group: resource.kind.group().into(),
-            version: resource.kind.version().into(),
-            api_version: resource.kind.api_version.clone(),
-            kind: resource.kind.kind.clone(),
-            plural: resource.plural.clone(),
-        };
-        let client = self.client_for(pulse.clone());
-        let api: kube::Api<Wire<METADATA>> =
-            match filter.namespace.as_ref().filter(|_| resource.namespaced) {
-                Some(namespace) => kube::Api::namespaced_with(client, namespace, &dynamic),
-                None => kube::Api::all_with(client, &dynamic),
-            };
-        let config = watcher::Config {
-            label_selector: (!filter.labels.is_empty()).then(|| selector(&filter.labels)),
-            field_selector: (!filter.fields.is_empty()).then(|| selector(&filter.fields)),
-            timeout: u32::try_from(self.settings.watch_timeout.as_secs()).ok(),
-            page_size: Some(PAGE_SIZE),
-            ..watcher::Config::default()
-        };
-        let mut events = std::pin::pin!(watcher(api, config));
+    /// Follows a resource until it is no longer served or allowed, or must be listed again.
+    async fn follow<const METADATA: bool>(&mut self, resource: &Arc<Resource>) -> Error {
+        let mut events = std::pin::pin!(watcher(self.api::<METADATA>(resource), self.config()));
         while let Some(event) = events.next().await {
             let cause = match event {
                 Ok(event) => {
-                    if matches!(event, Event::Apply(_) | Event::Delete(_)) {
-                        *delay = FIRST_RETRY;
-                    }
-                    report(match event {
-                        Event::Init => News::Listing,
-                        Event::InitApply(wire) => News::Listed(wire.raw.of(resource)),
-                        Event::InitDone => News::Synced,
-                        Event::Apply(wire) => News::Changed(wire.raw.of(resource)),
-                        Event::Delete(wire) => News::Deleted(wire.raw.of(resource)),
-                    });
+                    self.forward(event, resource);
                     continue;
                 }
                 Err(
@@ -190,107 +191,85 @@ impl Watches {
             };
             match Error::new(format!("watch {}", resource.plural), &cause, false) {
                 Error::Refused { code: 404, .. } => break,
-                // Too old a version: this starts over with a new list.
+                // Forbidden, or too old a version: this starts over with a new list.
                 error @ Error::Refused {
                     code: 403 | 410 | 504,
                     ..
                 } => return error,
-                error => pulse.fail(&error),
+                error => self.status.failed(&error),
             }
-            back_off(delay).await;
+            self.back_off().await;
         }
         Error::NotServed(resource.kind.clone())
     }
 
-    /// `watcher` reconnects in silence, so the pulse is taken at each answer instead.
-    fn client_for(&self, pulse: Arc<Pulse>) -> Client {
-        let (client, pulse) = (self.api.client.clone(), Arc::downgrade(&pulse));
+    fn forward<const METADATA: bool>(
+        &mut self,
+        event: Event<Wire<METADATA>>,
+        resource: &Arc<Resource>,
+    ) {
+        if matches!(event, Event::Apply(_) | Event::Delete(_)) {
+            self.retry_delay = FIRST_RETRY;
+        }
+        (self.report)(match event {
+            Event::Init => WatchEvent::Listing,
+            Event::InitApply(wire) => WatchEvent::Listed(wire.raw.of(resource)),
+            Event::InitDone => WatchEvent::Synced,
+            Event::Apply(wire) => WatchEvent::Changed(wire.raw.of(resource)),
+            Event::Delete(wire) => WatchEvent::Deleted(wire.raw.of(resource)),
+        });
+    }
+
+    fn api<const METADATA: bool>(&self, resource: &Resource) -> kube::Api<Wire<METADATA>> {
+        let dynamic = ApiResource {
+            group: resource.kind.group().into(),
+            version: resource.kind.version().into(),
+            api_version: resource.kind.api_version.clone(),
+            kind: resource.kind.kind.clone(),
+            plural: resource.plural.clone(),
+        };
+        match &self.filter.namespace {
+            Some(namespace) if resource.namespaced => {
+                kube::Api::namespaced_with(self.client(), namespace, &dynamic)
+            }
+            _ => kube::Api::all_with(self.client(), &dynamic),
+        }
+    }
+
+    fn config(&self) -> watcher::Config {
+        let Filter { labels, fields, .. } = &self.filter;
+        watcher::Config {
+            label_selector: (!labels.is_empty()).then(|| selector(labels)),
+            field_selector: (!fields.is_empty()).then(|| selector(fields)),
+            timeout: u32::try_from(self.watches.settings.watch_timeout.as_secs()).ok(),
+            page_size: Some(PAGE_SIZE),
+            ..watcher::Config::default()
+        }
+    }
+
+    /// A client that notes each answer in the watch's status, since `watcher` reconnects in silence.
+    fn client(&self) -> Client {
+        let client = self.watches.api.client.clone();
+        let status = Arc::downgrade(&self.status);
         let service = tower::service_fn(move |request| {
-            let (client, pulse) = (client.clone(), pulse.clone());
+            let client = client.clone();
+            let status = status.clone();
             async move {
                 let response = client.send(request).await?;
-                if let Some(pulse) = pulse.upgrade().filter(|_| response.status().is_success()) {
-                    *pulse.state.lock() = (Instant::now(), None);
+                if response.status().is_success()
+                    && let Some(status) = status.upgrade()
+                {
+                    status.answered();
                 }
                 Ok::<_, kube::Error>(response)
             }
         });
         Client::new(service, "")
     }
-}
 
-impl Pulse {
-    /// Logs an error once, however often it repeats.
-    fn fail(&self, error: &Error) {
-        let message = error.to_string();
-        if self.state.lock().1.replace(message.clone()).as_ref() != Some(&message) {
-            match error {
-                Error::NotServed(_) | Error::Refused { code: 410, .. } => {
-                    tracing::debug!(error = message, "a watch starts over")
-                }
-                _ => tracing::warn!(error = message, "a watch failed, and is retried"),
-            }
-        }
-    }
-}
-
-async fn back_off(delay: &mut Duration) {
-    tokio::time::sleep(delay.mul_f64(rand::random_range(0.8..1.2))).await;
-    *delay = (*delay * 2).min(LAST_RETRY);
-}
-
-/// An object as it came. Any JSON will do, so one odd object cannot break its kind's watch.
-#[derive(Clone, Debug)]
-struct Wire<const METADATA: bool> {
-    /// Only the resource version, which is all that `watcher` reads.
-    meta: ObjectMeta,
-    raw: Raw,
-}
-
-impl<'de, const METADATA: bool> Deserialize<'de> for Wire<METADATA> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let json: Box<str> = Box::<RawValue>::deserialize(deserializer)?.into();
-        let raw = Raw::new(json.into()).map_err(D::Error::custom)?;
-        Ok(Self {
-            meta: ObjectMeta {
-                resource_version: raw.resource_version.clone(),
-                ..ObjectMeta::default()
-            },
-            raw,
-        })
-    }
-}
-
-impl<const METADATA: bool> kube::Resource for Wire<METADATA> {
-    type DynamicType = ApiResource;
-    type Scope = DynamicResourceScope;
-
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        resource.kind.as_str().into()
-    }
-
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        resource.group.as_str().into()
-    }
-
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        resource.version.as_str().into()
-    }
-
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        resource.plural.as_str().into()
-    }
-
-    fn metadata_api() -> bool {
-        METADATA
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.meta
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.meta
+    async fn back_off(&mut self) {
+        tokio::time::sleep(self.retry_delay.mul_f64(rand::random_range(0.8..1.2))).await;
+        self.retry_delay = (self.retry_delay * 2).min(LAST_RETRY);
     }
 }
 
@@ -303,22 +282,27 @@ pub(crate) enum Availability {
     Unavailable(Error),
 }
 
-/// A watch's [`Availability`], to set and to wait for.
-#[derive(Clone, Default)]
-pub(crate) struct Readiness(tokio::sync::watch::Sender<Availability>);
+impl WatchEvent {
+    /// What a cache's availability is once it has taken this event, if that changes it.
+    pub fn availability(&self) -> Option<Availability> {
+        match self {
+            Self::Synced => Some(Availability::Synced),
+            Self::Unavailable(error) => Some(Availability::Unavailable(error.clone())),
+            Self::Listing | Self::Listed(_) | Self::Changed(_) | Self::Deleted(_) => None,
+        }
+    }
+}
 
-impl Readiness {
-    /// What to call once the cache has taken this news.
-    pub fn after(&self, news: &News) -> impl FnOnce() + use<> {
-        let (sender, state) = (
-            self.0.clone(),
-            match news {
-                News::Synced => Some(Availability::Synced),
-                News::Unavailable(error) => Some(Availability::Unavailable(error.clone())),
-                _ => None,
-            },
-        );
-        move || drop(state.map(|state| sender.send_replace(state)))
+/// A cache's [`Availability`], to set and to wait for.
+#[derive(Clone, Default)]
+pub(crate) struct SyncState(tokio::sync::watch::Sender<Availability>);
+
+impl SyncState {
+    /// Called only after the cache has taken the event, so that whoever waits finds it there.
+    pub fn update(&self, availability: Option<Availability>) {
+        if let Some(availability) = availability {
+            self.0.send_replace(availability);
+        }
     }
 
     pub fn is_not_served(&self) -> bool {
@@ -328,23 +312,21 @@ impl Readiness {
         )
     }
 
+    /// Waits for the first full list, however long the kind stays out of reach.
     pub async fn synced(&self) {
-        let _ = self
-            .0
-            .subscribe()
+        let mut states = self.0.subscribe();
+        let _ = states
             .wait_for(|state| matches!(state, Availability::Synced))
             .await;
     }
 
-    /// Waits for the first full list, or for the news that there will be none.
+    /// Waits for the first full list, or until it is known that there will be none.
     pub async fn wait(&self) -> Result<(), Error> {
-        match self
-            .0
-            .subscribe()
+        let mut states = self.0.subscribe();
+        let state = states
             .wait_for(|state| !matches!(state, Availability::Syncing))
-            .await
-            .as_deref()
-        {
+            .await;
+        match state.as_deref() {
             Ok(Availability::Unavailable(error)) => Err(error.clone()),
             _ => Ok(()),
         }

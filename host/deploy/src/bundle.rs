@@ -1,10 +1,8 @@
 //! All that runs an operator, for `kubectl apply`. A test keeps it equal to what the chart makes by default.
 
 use konsort_domain::marks;
-use konsort_operator::{
-    rights::Rights,
-    webhooks::{Hook, configuration_name},
-};
+use konsort_revision::rights::Rights;
+use konsort_webhooks::Hook;
 use serde_json::{Value, json};
 
 use crate::{Package, rbac, rbac::ACCOUNT};
@@ -23,7 +21,8 @@ const USER: u32 = 65532;
 impl Package<'_> {
     /// The manifests, in the order to apply them.
     pub fn bundle(&self, image: &str) -> Vec<Value> {
-        let (katalog, target) = (&self.revision.name, self.target);
+        let katalog = &self.revision.name;
+        let target = self.target;
         let name = marks::operator_name(katalog);
         let labels =
             json!({"app.kubernetes.io/name": "konsort", "app.kubernetes.io/instance": name});
@@ -34,10 +33,8 @@ impl Package<'_> {
             object
         };
         let configuration = |hook: Hook| {
-            let (kind, name) = (
-                hook.resource().kind,
-                configuration_name(katalog, target.confinement()),
-            );
+            let kind = hook.resource().kind;
+            let name = marks::cluster_wide_name(katalog, target.confinement());
             json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}})
         };
         let selector = json!({"matchLabels": labels});

@@ -42,13 +42,12 @@ fn application(name: &str, instance: &Value, repository: &str, path: &str) -> Va
 impl Tree {
     /// Sorts a System's objects by their labels. Applications point at `repository`.
     pub fn new(system: &str, objects: Vec<Value>, repository: &str) -> Self {
-        let (mut files, mut folders) = (BTreeMap::new(), BTreeMap::<String, Vec<String>>::new());
+        let mut files = BTreeMap::new();
+        let mut folders = BTreeMap::<String, Vec<String>>::new();
         for mut object in objects {
             let label = |key| object.label(key).unwrap_or_default().to_owned();
-            let (env, name) = (
-                label("konsort.dev/environment"),
-                label("app.kubernetes.io/name"),
-            );
+            let env = label("konsort.dev/environment");
+            let name = label("app.kubernetes.io/name");
             let environment = format!("applications/{system}/environments/{env}");
             let folder = match object["kind"].text() {
                 "Namespace" => {
@@ -59,10 +58,8 @@ impl Tree {
                     environment
                 }
                 "ResourceInstance" => {
-                    let (folder, addon) = (
-                        format!("applications/{system}/addons/{env}/{name}"),
-                        format!("addon-{name}-{env}"),
-                    );
+                    let folder = format!("applications/{system}/addons/{env}/{name}");
+                    let addon = format!("addon-{name}-{env}");
                     files.insert(
                         format!("argocd/{addon}.yaml").into(),
                         application(&addon, &object, repository, &folder),
@@ -139,12 +136,12 @@ impl Tree {
         for old in ROOTS.iter().flat_map(|root| files_in(&out.join(root))) {
             if !paths.contains(&old) && first_line(&old).as_ref() == Some(&header) {
                 fs::remove_file(&old).map_err(|error| failed(&old, error))?;
-                // This ends at the first folder that is not empty.
-                let _ = old
-                    .ancestors()
-                    .skip(1)
-                    .take_while(|&folder| folder != out)
-                    .try_for_each(fs::remove_dir);
+                for folder in old.ancestors().skip(1) {
+                    // This ends at the first folder that is not empty.
+                    if folder == out || fs::remove_dir(folder).is_err() {
+                        break;
+                    }
+                }
             }
         }
         Ok(paths)

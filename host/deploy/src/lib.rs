@@ -2,11 +2,13 @@
 
 mod bundle;
 pub mod gitops;
+mod install;
 mod package;
 mod rbac;
 
 use std::{io, path::PathBuf};
 
+pub use install::{install_definitions, install_samples};
 pub use package::Package;
 pub use rbac::{Target, rbac};
 

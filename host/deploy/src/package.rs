@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use konsort_artifacts::bundle_key;
 use konsort_domain::{Manifest, marks};
-use konsort_operator::{
+use konsort_revision::{
     Revision,
     rights::{Rights, Setting},
 };

@@ -2,14 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use konsort_domain::marks;
-use konsort_operator::{
-    rights::{Right, Rights, Scope, Setting},
-    webhooks::configuration_name,
+use k8s_openapi::{
+    api::{
+        core::v1::ServiceAccount,
+        rbac::v1::{
+            ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject,
+        },
+    },
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
+use konsort_domain::marks;
+use konsort_revision::rights::{Right, Rights, Scope, Setting};
 use serde_json::{Value, json};
 
-const RBAC: &str = "rbac.authorization.k8s.io";
 pub(crate) const ACCOUNT: &str = "konsort";
 
 /// Where an operator is installed.
@@ -37,7 +42,7 @@ impl Target<'_> {
     }
 
     /// The rules of the ClusterRole, and those of the Role.
-    pub(crate) fn rules(&self, rights: &Rights) -> (Vec<Value>, Vec<Value>) {
+    pub(crate) fn rules(&self, rights: &Rights) -> (Vec<PolicyRule>, Vec<PolicyRule>) {
         let is_wide = |right: &&Right| {
             right.scope == Scope::Cluster || right.scope == Scope::Work && !self.is_confined
         };
@@ -46,67 +51,104 @@ impl Target<'_> {
     }
 }
 
+/// Whether `wider` is the same right for every object, and so makes `right` needless.
+fn covers(wider: &Right, right: &Right) -> bool {
+    wider.name.is_none()
+        && wider.group == right.group
+        && wider.resource == right.resource
+        && wider.verb == right.verb
+}
+
 /// One rule for each set of verbs, without the rights that a wider one covers.
-fn rules(rights: &[&Right], elsewhere: &[&Right]) -> Vec<Value> {
+fn rules(rights: &[&Right], elsewhere: &[&Right]) -> Vec<PolicyRule> {
     let mut verbs = BTreeMap::<_, BTreeSet<_>>::new();
     for right in rights {
-        let covers = |other: &&Right| {
-            other.name.is_none()
-                && (&other.group, &other.resource, &other.verb)
-                    == (&right.group, &right.resource, &right.verb)
-        };
-        if !(elsewhere.iter().any(covers) || right.name.is_some() && rights.iter().any(covers)) {
+        let is_covered_here =
+            right.name.is_some() && rights.iter().any(|other| covers(other, right));
+        if !is_covered_here && !elsewhere.iter().any(|other| covers(other, right)) {
             verbs
                 .entry((&right.group, &right.resource, &right.name))
                 .or_default()
-                .insert(&right.verb);
+                .insert(right.verb.clone());
         }
     }
+
     let mut resources = BTreeMap::<_, Vec<_>>::new();
     for ((group, resource, name), verbs) in verbs {
         resources
             .entry((group, name, verbs))
             .or_default()
-            .push(resource);
+            .push(resource.clone());
     }
-    let rule = |((group, name, verbs), resources): ((_, &Option<String>, _), _)| {
-        let mut rule = json!({"apiGroups": [group], "resources": resources, "verbs": verbs});
-        name.iter()
-            .for_each(|name| rule["resourceNames"] = json!([name]));
-        rule
-    };
-    resources.into_iter().map(rule).collect()
+    resources
+        .into_iter()
+        .map(|((group, name, verbs), resources)| PolicyRule {
+            api_groups: Some(vec![group.clone()]),
+            resources: Some(resources),
+            resource_names: name.clone().map(|name| vec![name]),
+            verbs: verbs.into_iter().collect(),
+            non_resource_urls: None,
+        })
+        .collect()
+}
+
+fn metadata(name: &str, namespace: Option<&str>) -> ObjectMeta {
+    ObjectMeta {
+        name: Some(name.into()),
+        namespace: namespace.map(Into::into),
+        ..ObjectMeta::default()
+    }
+}
+
+fn role_ref(kind: &str, name: &str) -> RoleRef {
+    RoleRef {
+        api_group: "rbac.authorization.k8s.io".into(),
+        kind: kind.into(),
+        name: name.into(),
+    }
 }
 
 /// The ServiceAccount `konsort`, and the roles that give it these rights.
 pub fn rbac(katalog: &str, rights: &Rights, target: Target) -> Vec<Value> {
-    let (wide, near) = target.rules(rights);
-    let account = json!({"name": ACCOUNT, "namespace": target.namespace});
-    let roles = [
-        (
-            "ClusterRole",
-            json!({"name": configuration_name(katalog, target.confinement())}),
-            wide,
-        ),
-        (
-            "Role",
-            json!({"name": marks::operator_name(katalog), "namespace": target.namespace}),
-            near,
-        ),
-    ];
-    let mut objects =
-        vec![json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account})];
-    for (kind, metadata, rules) in roles.into_iter().filter(|(.., rules)| !rules.is_empty()) {
-        objects.push(
-            json!({"apiVersion": format!("{RBAC}/v1"), "kind": kind, "metadata": metadata, "rules": rules}),
-        );
-        objects.push(json!({
-            "apiVersion": format!("{RBAC}/v1"),
-            "kind": format!("{kind}Binding"),
-            "metadata": metadata,
-            "roleRef": {"apiGroup": RBAC, "kind": kind, "name": metadata["name"]},
-            "subjects": [{"kind": "ServiceAccount", "name": ACCOUNT, "namespace": target.namespace}],
-        }));
+    let (cluster_rules, rules) = target.rules(rights);
+    let subjects = vec![Subject {
+        kind: "ServiceAccount".into(),
+        name: ACCOUNT.into(),
+        namespace: Some(target.namespace.into()),
+        api_group: None,
+    }];
+    let account = ServiceAccount {
+        metadata: metadata(ACCOUNT, Some(target.namespace)),
+        ..ServiceAccount::default()
+    };
+    let mut objects = vec![json!(account)];
+
+    if !cluster_rules.is_empty() {
+        let name = marks::cluster_wide_name(katalog, target.confinement());
+        let role = ClusterRole {
+            metadata: metadata(&name, None),
+            rules: Some(cluster_rules),
+            aggregation_rule: None,
+        };
+        let binding = ClusterRoleBinding {
+            metadata: role.metadata.clone(),
+            role_ref: role_ref("ClusterRole", &name),
+            subjects: Some(subjects.clone()),
+        };
+        objects.extend([json!(role), json!(binding)]);
+    }
+    if !rules.is_empty() {
+        let name = marks::operator_name(katalog);
+        let role = Role {
+            metadata: metadata(&name, Some(target.namespace)),
+            rules: Some(rules),
+        };
+        let binding = RoleBinding {
+            metadata: role.metadata.clone(),
+            role_ref: role_ref("Role", &name),
+            subjects: Some(subjects),
+        };
+        objects.extend([json!(role), json!(binding)]);
     }
     objects
 }

@@ -7,6 +7,7 @@
 //! The generic reconciler and every plugin turn a [`Request`] into the same [`Plan`], so rendering,
 //! diffing and checking a plan need no second code path. This crate does no I/O.
 
+mod assemble;
 mod digest;
 mod duration;
 mod failure;
@@ -20,16 +21,19 @@ mod reconciler;
 mod request;
 mod schema;
 mod secret;
+mod standing;
 
 pub use digest::digest;
 pub use duration::{InvalidDuration, format_duration, parse_duration};
 pub use failure::{Failure, FailureClass};
 pub use grants::{Grants, Limits, Permit, matches_pattern};
 pub use kind::{BuiltinKind, Kind, ObjectId};
-pub use object::{Manifest, merge_patch, redact};
+pub use marks::is_readable;
+pub use object::{Manifest, merge_patch};
 pub use path::tidy;
 pub use plan::{Action, Event, MAX_OBJECTS, Plan, Planned, Policy};
 pub use reconciler::{Description, Instance, Motif, MotifRequest, Reconciler};
 pub use request::{Child, Labels, Mode, Progress, Reader, Request};
 pub use schema::Schema;
-pub use secret::{Part, SecretData, SecretValue, secret_data};
+pub use secret::{Part, SecretData, SecretValue, redact, secret_data};
+pub use standing::Standing;

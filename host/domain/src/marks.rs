@@ -92,6 +92,27 @@ pub fn operator_name(katalog: &str) -> String {
     konsort_contract::container_name(&format!("konsort-{katalog}"))
 }
 
+/// The Secret in which replicas share their webhooks' certificate.
+pub fn webhook_secret_name(katalog: &str) -> String {
+    format!("{}-webhook", operator_name(katalog))
+}
+
+/// The name of an operator's cluster-scoped objects. Hosts that each have a namespace need their own.
+pub fn cluster_wide_name(katalog: &str, namespace: Option<&str>) -> String {
+    match namespace {
+        Some(namespace) => format!("{}.{namespace}", operator_name(katalog)),
+        None => operator_name(katalog),
+    }
+}
+
+/// A key that caches set on an object of which only the outline could be read. It is never stored.
+pub const UNREADABLE: &str = "konsort.dev/unreadable";
+
+/// Whether a watched object is whole. One that is not must never be planned from.
+pub fn is_readable(object: &Value) -> bool {
+    object.get(UNREADABLE).is_none()
+}
+
 /// The marks of the `onCreate` objects made for this CR. Those copied from another CR do not count.
 pub fn created(resource: &Value) -> BTreeSet<String> {
     let record: Value = resource

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::{Kind, ObjectId, marks};
+use crate::kind::{Kind, ObjectId};
 
 /// Reads and writes a manifest's common fields. No method panics, whatever the JSON.
 pub trait Manifest {
@@ -171,20 +171,6 @@ pub fn merge_patch(target: &mut Value, patch: &Value) {
         } else {
             merge_patch(map.entry(key).or_insert(Value::Null), change);
         }
-    }
-}
-
-/// Removes a Secret's values, and everything made from them. Other objects stay as they are.
-pub fn redact(object: &mut Value) {
-    if object["kind"] != "Secret" || object["apiVersion"] != "v1" {
-        return;
-    }
-    object
-        .map_at(&[])
-        .retain(|key, _| key != "data" && key != "stringData");
-    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
-        annotations.remove(marks::APPLIED);
-        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     }
 }
 

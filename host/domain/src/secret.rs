@@ -5,13 +5,10 @@ use std::collections::BTreeMap;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
-use crate::{Failure, Manifest, Planned};
+use crate::{marks, object::Manifest};
 
 /// A Secret's decoded values.
 pub type SecretData = BTreeMap<String, Vec<u8>>;
-
-/// No object in a cluster is larger.
-const MAX_SIZE: usize = 1 << 20;
 
 /// A Secret key whose value the planner describes, but never sees.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,107 +59,16 @@ pub fn secret_data(secret: &Value) -> SecretData {
         .collect()
 }
 
-impl Planned {
-    /// The values of this Secret's [`secret_values`](Self::secret_values).
-    ///
-    /// A random one is taken from `live` if it is there, and else from `generate`, which gets a length
-    /// and an alphabet. `other` gives the values of another Secret by its name.
-    pub fn assemble(
-        &self,
-        live: &SecretData,
-        generate: impl Fn(u32, &str) -> String,
-        other: impl Fn(&str) -> SecretData,
-    ) -> Result<SecretData, Failure> {
-        let literal = secret_data(&self.object);
-        let (mut made, mut size) = (SecretData::new(), 0);
-        let mut values: Vec<_> = self.secret_values.iter().collect();
-        values.sort_by_key(|value| {
-            value
-                .parts
-                .iter()
-                .any(|part| matches!(part, Part::Key { .. }))
-        });
-        for recipe @ SecretValue { key, parts } in values {
-            if let Some(kept) = live.get(key).filter(|_| recipe.is_random()) {
-                made.insert(key.clone(), kept.clone());
-                continue;
-            }
-            let mut value = Vec::new();
-            for part in parts {
-                value.extend(match part {
-                    Part::Text(text) => text.clone().into_bytes(),
-                    Part::Random { length, alphabet } => generate(*length, alphabet).into_bytes(),
-                    Part::Key { secret, key } => {
-                        let is_own = secret == self.object.name();
-                        let found = if is_own {
-                            made.get(key).or(literal.get(key)).cloned()
-                        } else {
-                            other(secret).remove(key)
-                        };
-                        found.ok_or_else(|| {
-                            Failure::transient(format!("the Secret {secret} has no key `{key}`"))
-                        })?
-                    }
-                });
-                if size + value.len() > MAX_SIZE {
-                    return Err(Failure::permanent(format!(
-                        "with `{key}`, its values are over 1 MiB"
-                    )));
-                }
-            }
-            size += value.len();
-            made.insert(key.clone(), value);
-        }
-        Ok(made)
+/// Removes a Secret's values, and everything made from them. Other objects stay as they are.
+pub fn redact(object: &mut Value) {
+    if object["kind"] != "Secret" || object["apiVersion"] != "v1" {
+        return;
     }
-
-    /// The keys of this Secret that are another's value and nothing else, each with that `<secret>/<key>`.
-    pub fn copies(&self) -> impl Iterator<Item = (&str, String)> {
-        self.secret_values
-            .iter()
-            .filter_map(|value| match value.parts.as_slice() {
-                [Part::Key { secret, key }] => {
-                    Some((value.key.as_str(), format!("{secret}/{key}")))
-                }
-                _ => None,
-            })
-    }
-
-    /// Whether this Secret is made from another one's values, and so must be written after it.
-    pub fn is_derived(&self) -> bool {
-        let mut parts = self.secret_values.iter().flat_map(|value| &value.parts);
-        parts.any(|part| matches!(part, Part::Key { secret, .. } if secret != self.object.name()))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn references_cannot_multiply_a_secret_past_its_limit() {
-        let secret = serde_json::json!({"metadata": {"name": "s"}, "stringData": {"big": "x".repeat(400_000)}});
-        let copies = |count: usize| {
-            let parts = vec![Part::Key {
-                secret: "s".into(),
-                key: "big".into(),
-            }];
-            let secret_values = (0..count)
-                .map(|n| SecretValue {
-                    key: n.to_string(),
-                    parts: parts.clone(),
-                })
-                .collect();
-            let planned = Planned {
-                secret_values,
-                ..Planned::new(secret.clone(), crate::Policy::Apply)
-            };
-            planned.assemble(
-                &SecretData::new(),
-                |_, _| String::new(),
-                |_| SecretData::new(),
-            )
-        };
-        assert!(copies(2).is_ok() && copies(3).is_err());
+    object
+        .map_at(&[])
+        .retain(|key, _| key != "data" && key != "stringData");
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.remove(marks::APPLIED);
+        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     }
 }

@@ -9,14 +9,14 @@ use tokio::{
 };
 use tracing::Instrument;
 
-use crate::{Outcome, Shared, Verdict, board::Job};
+use crate::{Outcome, Shared, Verdict, scheduler::Job};
 
 pub(crate) async fn run(shared: &Shared) -> Infallible {
     let mut tasks = JoinSet::new();
     let mut started = HashMap::new();
     loop {
         let now = Instant::now();
-        let next = shared.board.lock().dispatch(now, |job| {
+        let next = shared.scheduler.lock().dispatch(now, |job| {
             let about = (job.entry.clone(), job.work.key.clone(), now);
             // At this level the span is on every line, whatever the filter.
             let span = tracing::error_span!("reconcile", entry = job.entry, cr = %job.work.key);
@@ -26,9 +26,12 @@ pub(crate) async fn run(shared: &Shared) -> Infallible {
         });
         tokio::select! {
             Some(ended) = tasks.join_next_with_id() => {
-                let (task, outcome) = ended.map_or_else(|error| (error.id(), None), |(task, outcome)| (task, Some(outcome)));
+                let (task, outcome) = match ended {
+                    Ok((task, outcome)) => (task, Some(outcome)),
+                    Err(cancelled) => (cancelled.id(), None),
+                };
                 if let Some((entry, key, since)) = started.remove(&task) {
-                    shared.board.lock().finish(&entry, &key, task, outcome, since.elapsed(), Instant::now());
+                    shared.scheduler.lock().finish(&entry, &key, task, outcome, since.elapsed(), Instant::now());
                     shared.finished.notify_waiters();
                 }
             }

@@ -2,7 +2,40 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::{Need, Source, Totals};
+use crate::stats::Totals;
+
+/// The state of an entry's CRD and watch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Source {
+    /// The first list is not complete.
+    #[default]
+    Syncing,
+    /// The cache is full.
+    Ready,
+    /// The CRD is being deleted, and its CRs with it.
+    Terminating,
+    /// There is no such CRD.
+    Missing,
+}
+
+/// What a dependant needs of another entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// Its workers are up.
+    Started,
+    /// It has also reconciled a CR.
+    Healthy,
+}
+
+impl Need {
+    /// The Katalog's word for it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Started => "started",
+            Self::Healthy => "healthy",
+        }
+    }
+}
 
 /// How an entry is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -9,25 +9,24 @@
 //! time. One task turns it into running workers, so the rules can be tested on a paused clock.
 
 mod autoscale;
-mod board;
 mod dispatch;
 mod health;
 mod queue;
+mod scheduler;
 mod spec;
 mod stats;
+mod work;
 
 use std::{sync::Arc, time::Duration};
 
-pub use health::{Dependency, Health, Snapshot};
+pub use health::{Dependency, Health, Need, Snapshot, Source};
 use parking_lot::Mutex;
-pub use spec::{
-    Autoscale, Backoff, Cause, EntrySpec, Handler, Key, Lane, Need, Outcome, Source, Trigger,
-    Verdict, Work,
-};
+pub use spec::{Autoscale, Backoff, EntrySpec, Trigger};
 pub use stats::{DURATION_BUCKETS, Histogram, Totals};
 use tokio::{sync::Notify, time::Instant};
+pub use work::{Cause, Handler, Key, Lane, Outcome, Verdict, Work};
 
-use crate::board::Board;
+use crate::scheduler::Scheduler;
 
 /// Runs the entries of one operator. Clones share one schedule.
 #[derive(Clone, Default)]
@@ -35,8 +34,8 @@ pub struct Kordinator(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
-    board: Mutex<Board>,
-    /// Tells the dispatcher that the board has changed.
+    scheduler: Mutex<Scheduler>,
+    /// Tells the dispatcher that the scheduler has changed.
     changed: Notify,
     /// Tells a shutdown that a reconcile has ended.
     finished: Notify,
@@ -48,25 +47,25 @@ impl Kordinator {
         dispatch::run(&self.0).await
     }
 
-    fn update<T>(&self, change: impl FnOnce(&mut Board, Instant) -> T) -> T {
-        let result = change(&mut self.0.board.lock(), Instant::now());
+    fn update<T>(&self, change: impl FnOnce(&mut Scheduler, Instant) -> T) -> T {
+        let result = change(&mut self.0.scheduler.lock(), Instant::now());
         self.0.changed.notify_one();
         result
     }
 
     /// Sets the entries, each after its dependencies. One that stays keeps its queue and its health.
     pub fn configure(&self, entries: Vec<EntrySpec>) {
-        self.update(|board, now| board.configure(entries, now));
+        self.update(|scheduler, now| scheduler.configure(entries, now));
     }
 
     /// Lets the pools run. At first they do not.
     pub fn open(&self) {
-        self.update(|board, _| board.set_paused(None));
+        self.update(|scheduler, _| scheduler.set_paused(None));
     }
 
     /// Stops every pool, with a reason for their health. Reconciles in flight are cancelled, and queued again.
     pub fn pause(&self, reason: &'static str) {
-        self.update(|board, _| board.set_paused(Some(reason)));
+        self.update(|scheduler, _| scheduler.set_paused(Some(reason)));
     }
 
     /// Where an entry's watch reports.
@@ -79,7 +78,7 @@ impl Kordinator {
 
     /// The state of every entry, in start order.
     pub fn snapshot(&self) -> Vec<Snapshot> {
-        self.0.board.lock().snapshot(Instant::now())
+        self.0.scheduler.lock().snapshot(Instant::now())
     }
 
     /// Stops the entries in reverse order. Each gets what is left of `grace` to finish its reconciles.
@@ -89,7 +88,7 @@ impl Kordinator {
             let drained = async {
                 loop {
                     let finished = self.0.finished.notified();
-                    if self.update(|board, _| board.close(&name)) {
+                    if self.update(|scheduler, _| scheduler.close(&name)) {
                         break;
                     }
                     finished.await;
@@ -106,7 +105,7 @@ impl Kordinator {
     }
 }
 
-/// Takes one entry's news.
+/// Where one entry's watch reports its events.
 #[derive(Clone)]
 pub struct Inbox {
     kordinator: Kordinator,
@@ -114,9 +113,12 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    fn update(&self, change: impl FnOnce(&mut board::Entry, Instant)) {
-        self.kordinator
-            .update(|board, now| board.entry_mut(&self.entry).map(|entry| change(entry, now)));
+    fn update(&self, change: impl FnOnce(&mut scheduler::Entry, Instant)) {
+        self.kordinator.update(|scheduler, now| {
+            if let Some(entry) = scheduler.entry_mut(&self.entry) {
+                change(entry, now);
+            }
+        });
     }
 
     /// A CR exists, and needs a reconcile.
@@ -145,7 +147,7 @@ impl Inbox {
         loop {
             let finished = shared.finished.notified();
             if !shared
-                .board
+                .scheduler
                 .lock()
                 .entry_mut(&self.entry)
                 .is_some_and(|entry| entry.is_running(key))

@@ -152,7 +152,9 @@ impl Queue {
     pub fn wake_all(&mut self, cause: Cause, now: Instant) {
         let mut keys: Vec<_> = self.items.keys().cloned().collect();
         keys.sort();
-        keys.iter().for_each(|key| self.wake(key, cause, now));
+        for key in &keys {
+            self.wake(key, cause, now);
+        }
     }
 
     pub fn forget(&mut self, key: &Key) {
@@ -180,12 +182,10 @@ impl Queue {
     }
 
     pub fn forget_all(&mut self) {
-        self.items
-            .keys()
-            .cloned()
-            .collect::<Vec<_>>()
-            .iter()
-            .for_each(|key| self.forget(key));
+        let keys: Vec<_> = self.items.keys().cloned().collect();
+        for key in &keys {
+            self.forget(key);
+        }
     }
 
     fn enqueue(&mut self, key: &Key, priority: Priority) {
@@ -246,8 +246,9 @@ impl Queue {
             .filter(|(_, item)| item.running.is_none())
             .map(|(key, _)| key.clone())
             .collect();
-        idle.iter()
-            .for_each(|key| self.schedule_resync(key, resync, now));
+        for key in &idle {
+            self.schedule_resync(key, resync, now);
+        }
     }
 
     fn schedule_resync(&mut self, key: &Key, resync: Duration, now: Instant) {
@@ -279,7 +280,8 @@ impl Queue {
         }
         let (_, key) = queued.pop_first()?;
         let item = self.items.get_mut(&key)?;
-        (item.ticket, item.running) = (None, Some(lane.clone()));
+        item.ticket = None;
+        item.running = Some(lane.clone());
         *self.running.entry(lane.clone()).or_default() += 1;
         Some(Work {
             contested: item.contest.is_on(now),

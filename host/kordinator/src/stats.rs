@@ -66,7 +66,9 @@ impl Stats {
         match verdict {
             Verdict::Done => {
                 totals.successes += 1;
-                (totals.consecutive_failures, totals.last_error, totals.gated) = (0, None, None);
+                totals.consecutive_failures = 0;
+                totals.last_error = None;
+                totals.gated = None;
             }
             Verdict::Transient(error) | Verdict::Permanent(error) => {
                 totals.failures += 1;
@@ -74,7 +76,10 @@ impl Stats {
                 totals.last_error = Some(error.clone());
             }
             Verdict::Denied => totals.denials += 1,
-            Verdict::Gated(reason) => return totals.gated = Some(reason.clone()),
+            Verdict::Gated(reason) => {
+                totals.gated = Some(reason.clone());
+                return;
+            }
             Verdict::Skipped => return,
         }
         totals.last_reconcile = Some(SystemTime::now());

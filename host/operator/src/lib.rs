@@ -1,39 +1,20 @@
-//! Ties the host together: revisions, the cycle of read, plan and apply, and how new revisions go live.
+//! Wires Konsort's parts into one running [`Operator`].
 //!
 //! ```text
-//! files ─ Loader ─► Revision ─ shadow, canary ─► Runner ◄─ kordinator ◄─ watches
-//!                                                  └─► Program ─► Plan ─► applier
+//! files ─ Delivery ─► Revision ─► Controllers ◄─ kordinator ◄─ watches
+//!             ▲ Election              └─► Plan ─► applier
 //! ```
+//!
+//! The `konsort` binary starts one from its flags. A Rust program starts one with a [`Builder`], and can
+//! add its own [`Reconciler`](konsort_domain::Reconciler)s, which then run beside YAML and Wasm entries.
 
-mod cycle;
-mod diff;
-mod finalize;
-mod install;
-mod loader;
-pub mod offline;
+mod builder;
+mod compat;
 mod operator;
-mod program;
-mod reader;
-mod records;
-mod report;
-pub mod rights;
-mod rollout;
-mod runner;
-mod schedule;
-mod shadow;
-pub mod simulate;
-mod vanished;
-mod view;
-pub mod vitals;
-mod watches;
-pub mod webhooks;
+mod options;
 
-pub use diff::diff;
-pub use install::{install_definitions, install_samples};
+pub use builder::{BuildError, Builder, compile_if_asked, own_program};
+pub use compat::*;
 pub use konsort_cluster::WatchHealth;
-pub use loader::{Attempt, Loader, Revision};
-pub use operator::{Operator, Options, StartError};
-pub use program::Program;
-pub use rollout::{Refusal, RolloutView, Swap};
-pub use runner::Runner;
-pub use shadow::Trial;
+pub use operator::{Operator, StartError};
+pub use options::Options;

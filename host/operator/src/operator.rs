@@ -1,46 +1,25 @@
 //! One running operator.
 
-use std::{
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
 
-use konsort_cluster::{Api, Cluster, Election, Settings, Wake, WatchHealth};
-use konsort_domain::{Kind, marks};
+use konsort_cluster::{Api, Election, Settings, Task, WatchHealth};
+use konsort_controller::{Context, Controller, Controllers};
+use konsort_delivery::{Delivery, History, Source};
+use konsort_domain::{Failure, marks};
 use konsort_katalog::Report;
-use konsort_kordinator::{Cause, Key, Kordinator, Snapshot, Source};
-use parking_lot::{Mutex, RwLock};
+use konsort_kordinator::Snapshot;
+use konsort_records::Records;
+use konsort_revision::{Attempt, Loader, NativeReconcilers, Revision};
+use konsort_webhooks::{Certificate, Hook, Review, Webhooks};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::{
-    Attempt, Loader, Revision, RolloutView, Runner,
-    records::{Records, Subject},
-    rollout::Candidate,
-    runner::Host,
-    schedule,
-    view::View,
-    webhooks::{self, Certificate},
-};
+use crate::options::Options;
 
 /// How long reconciles in flight get to finish at shutdown.
 const DRAIN: Duration = Duration::from_secs(10);
-
-/// How an operator runs.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// The one namespace to work in, if the host has rights only there.
-    pub namespace: Option<String>,
-    /// Where its records and its Lease are.
-    pub records_namespace: String,
-    /// How long one watch request lasts.
-    pub watch_timeout: Duration,
-    /// With leader election: this host's identity, and the lease's duration.
-    pub election: Option<(String, Duration)>,
-    /// How often OCI tags are asked for again.
-    pub tag_period: Duration,
-    /// How the API server reaches its webhooks, if it serves any.
-    pub webhooks: Option<webhooks::Settings>,
-}
+/// How soon rights that were missing are asked for again.
+const RIGHTS_RECHECK: Duration = Duration::from_secs(15);
 
 /// An operator cannot start.
 #[derive(Debug, thiserror::Error)]
@@ -55,17 +34,14 @@ pub enum StartError {
 
 /// Runs a Katalog against a cluster.
 pub struct Operator {
-    pub(crate) host: Arc<Host>,
-    pub(crate) loader: Loader,
-    pub(crate) options: Options,
-    pub(crate) leading: watch::Sender<bool>,
-    pub(crate) rollout: Mutex<RolloutView>,
-    pub(crate) missing_rights: Mutex<Vec<String>>,
-    pub(crate) certificate: watch::Sender<Option<Certificate>>,
-    pub(crate) revision: watch::Sender<Arc<Revision>>,
-    runners: Arc<RwLock<Vec<Arc<Runner>>>>,
+    options: Options,
+    delivery: Delivery,
     election: Option<Election>,
-    first: Mutex<Option<Candidate>>,
+    leading: watch::Sender<bool>,
+    webhooks: Option<Webhooks>,
+    missing_rights: Mutex<Vec<String>>,
+    /// What the files held at the start, until [`run`](Self::run) takes it.
+    first: Mutex<Option<Attempt>>,
 }
 
 impl Operator {
@@ -76,228 +52,171 @@ impl Operator {
         attempt: Attempt,
         options: Options,
     ) -> Result<Self, StartError> {
-        let records = |name: &str| Records::new(api.clone(), &options.records_namespace, name);
+        let source = Source::new(loader, NativeReconcilers::default(), options.tag_period);
+        Self::start_from(api, source, attempt, options).await
+    }
+
+    pub(crate) async fn start_from(
+        api: Api,
+        source: Source,
+        attempt: Attempt,
+        options: Options,
+    ) -> Result<Self, StartError> {
+        let home = &options.records_namespace;
         let revision = match &attempt.result {
             Ok(loaded) => loaded.value.clone(),
-            Err(report) => {
-                let broken = || StartError::Katalog(report.clone());
-                let replay = records(report.katalog.as_ref().ok_or_else(broken)?)
-                    .stored_files()
-                    .await
-                    .ok()
-                    .flatten()
-                    .ok_or_else(broken)?;
-                loader
-                    .load_from(Some(replay))
-                    .await
-                    .result
-                    .map_err(|_| broken())?
-                    .value
-            }
+            Err(report) => last_good(&api, home, &source, report)
+                .await
+                .ok_or_else(|| StartError::Katalog(report.clone()))?,
         };
-        let records = records(&revision.name);
+        let katalog = &revision.name;
+        let records = Records::new(api.clone(), home, katalog);
         records.refresh().await?;
 
-        let runners = Arc::<RwLock<Vec<Arc<Runner>>>>::default();
+        let election = match options.election.clone() {
+            Some((identity, duration)) => Some(Election::new(
+                &api,
+                home,
+                &marks::operator_name(katalog),
+                identity,
+                duration,
+            )?),
+            None => None,
+        };
+        let leading = watch::Sender::new(election.is_none());
+
         let settings = Settings {
-            katalog: revision.name.clone(),
+            katalog: katalog.clone(),
             namespace: options.namespace.clone(),
             watch_timeout: options.watch_timeout,
         };
-        let election = options.election.clone().map(|(identity, duration)| {
-            Election::new(
-                &api,
-                &options.records_namespace,
-                &marks::operator_name(&revision.name),
-                identity,
-                duration,
-            )
-        });
-        let cluster = Cluster::new(api, settings, waker(Arc::downgrade(&runners)));
-        let operator = Self {
-            host: Arc::new(Host {
-                cluster,
-                kordinator: Kordinator::default(),
-                records,
-                finalizer: marks::finalizer(&revision.name),
-            }),
-            leading: watch::Sender::new(election.is_none()),
-            election: election.transpose()?,
-            rollout: Mutex::default(),
-            missing_rights: Mutex::default(),
-            certificate: watch::Sender::new(None),
-            revision: watch::Sender::new(revision.clone()),
-            first: Mutex::new(Some(attempt.into())),
-            loader,
+        let controllers = Controllers::new(api, settings, records);
+        let cluster = controllers.context().cluster.clone();
+        let webhooks = options
+            .webhooks
+            .clone()
+            .map(|settings| Webhooks::new(cluster, settings, katalog, home));
+        Ok(Self {
+            delivery: Delivery::start(source, controllers, leading.subscribe(), revision).await,
             options,
-            runners,
-        };
-        operator.close_pools();
-        operator.activate(revision).await;
-        Ok(operator)
+            election,
+            leading,
+            webhooks,
+            missing_rights: Mutex::default(),
+            first: Mutex::new(Some(attempt)),
+        })
     }
 
     /// Runs until `stop` is ready. Then it drains its entries in reverse order, and releases the lease.
     pub async fn run(&self, stop: impl Future<Output = ()>) {
-        let (kordinator, Some(first)) = (&self.host.kordinator, self.first.lock().take()) else {
+        let Some(first) = self.first.lock().take() else {
             return;
         };
-        let elect = async {
-            let Some(election) = &self.election else {
-                return std::future::pending().await;
-            };
-            let on_change = |is_leading| {
-                self.leading.send_replace(is_leading);
-                self.close_pools();
-            };
-            election.run(on_change).await
-        };
+        let kordinator = &self.context().kordinator;
         let serve = async {
             tokio::select! {
                 () = stop => tracing::info!("shutting down"),
-                never = self.follow_files(first) => match never {},
+                never = self.delivery.run(first) => match never {},
             }
             kordinator.shutdown(DRAIN).await;
         };
+
         // On the workers' threads, so that starting a reconcile wakes no other thread.
         let dispatcher = kordinator.clone();
         let mut dispatching =
-            konsort_cluster::Task::new(tokio::spawn(
-                async move { match dispatcher.run().await {} },
-            ));
+            Task::new(tokio::spawn(async move { match dispatcher.run().await {} }));
         tokio::select! {
             () = serve => {}
             Err(error) = &mut dispatching => tracing::error!(%error, "the dispatcher has stopped"),
-            never = elect => match never {},
+            never = self.elect() => match never {},
             never = self.check_rights() => match never {},
             never = self.keep_webhooks() => match never {},
         }
+
         drop(dispatching);
         if let Some(election) = &self.election {
             election.release().await;
         }
     }
 
-    /// Makes a revision the one that plans. An entry keeps its watch and its queue while it watches the same CRs.
-    pub(crate) async fn activate(&self, revision: Arc<Revision>) {
-        let old = self.runners.read().clone();
-        // An entry that runs already must not see a CR as lacking children that are merely not listed yet.
-        let is_running = |program: &&Arc<crate::Program>| {
-            old.iter()
-                .any(|runner| runner.subject.kind.same_kind(&program.entry.kind))
+    async fn elect(&self) -> Infallible {
+        let Some(election) = &self.election else {
+            return pending().await;
         };
-        if !old.is_empty() {
-            let declared = revision
-                .programs
-                .iter()
-                .filter(is_running)
-                .flat_map(|program| program.kinds());
-            let kinds: Vec<_> = self
-                .host
-                .records
-                .with(|state| declared.chain(state.kinds.iter().cloned()).collect());
-            self.host.cluster.watch_children(&kinds).await;
-        }
+        let on_change = |is_leading| {
+            self.leading.send_replace(is_leading);
+            self.delivery.close_pools();
+        };
+        election.run(on_change).await
+    }
 
-        let (go, wait) = watch::channel(false);
-        let runner = |name: &str, subject: Subject| {
-            let kept = old
-                .iter()
-                .find(|runner| runner.name == name && runner.subject == subject)
-                .cloned();
-            kept.unwrap_or_else(|| Runner::new(&self.host, name, subject, wait.clone()))
+    async fn keep_webhooks(&self) -> Infallible {
+        let Some(webhooks) = &self.webhooks else {
+            return pending().await;
         };
-        let mut runners: Vec<_> = revision
-            .programs
-            .iter()
-            .map(|program| runner(&program.entry.name, Subject::of(&program.entry)))
-            .collect();
-        let mut specs: Vec<_> = revision
-            .programs
-            .iter()
-            .zip(&runners)
-            .map(|(program, runner)| schedule::of_entry(&program.entry, runner.clone()))
-            .collect();
-        for (name, subject) in self.host.records.with(|state| state.owners.clone()) {
-            if runners
-                .iter()
-                .all(|runner| !runner.subject.kind.same_kind(&subject.kind))
-            {
-                // One that leaves while this process runs keeps its deletion logic.
-                let leaving = old.iter().find(|old| {
-                    old.subject.kind.same_kind(&subject.kind)
-                        && revision.program(&old.name).is_none()
-                });
-                let retired = leaving.cloned().unwrap_or_else(|| runner(&name, subject));
-                specs.push(schedule::of_retired(&retired.name, retired.clone()));
-                runners.push(retired);
+        webhooks
+            .run(self.delivery.revisions(), self.leading.subscribe())
+            .await
+    }
+
+    /// Names the missing rights at the start, and for each new revision.
+    async fn check_rights(&self) -> Infallible {
+        let mut revisions = self.delivery.revisions();
+        loop {
+            let revision = revisions.borrow_and_update().clone();
+            let missing =
+                konsort_delivery::missing_rights(self.context(), &revision, self.options.setting())
+                    .await;
+            let has_all = missing.as_ref().is_ok_and(Vec::is_empty);
+            if let Ok(missing) = missing {
+                self.note_missing_rights(missing);
+            }
+            tokio::select! {
+                _ = revisions.changed() => {}
+                () = tokio::time::sleep(RIGHTS_RECHECK), if !has_all => {}
             }
         }
-
-        let is_new = |runner: &&Arc<Runner>| !old.iter().any(|old| Arc::ptr_eq(old, runner));
-        runners
-            .iter()
-            .filter(is_new)
-            .for_each(|runner| runner.inbox.reset());
-        self.host.kordinator.configure(specs);
-        revision
-            .programs
-            .iter()
-            .zip(&runners)
-            .for_each(|(program, runner)| runner.set_program(program.clone()));
-        *self.runners.write() = runners;
-        self.revision
-            .send_if_modified(|active| std::mem::replace(active, revision).digest != active.digest);
-        go.send_replace(true);
     }
 
-    pub(crate) fn runner_for(&self, kind: &Kind) -> Option<Arc<Runner>> {
-        self.runners
-            .read()
-            .iter()
-            .find(|runner| runner.subject.kind.same_kind(kind))
-            .cloned()
-    }
-
-    /// An entry's CRs once they are cached, unless its CRD is missing.
-    pub(crate) async fn filled_view(&self, runner: &Runner) -> Option<View> {
-        while self
-            .snapshot()
-            .iter()
-            .any(|entry| entry.name == runner.name && entry.source == Source::Syncing)
-        {
-            tokio::time::sleep(Duration::from_millis(50)).await;
+    fn note_missing_rights(&self, missing: Vec<String>) {
+        let mut known = self.missing_rights.lock();
+        if *known != missing && !missing.is_empty() {
+            let rights = missing.join(", ");
+            tracing::warn!(
+                rights,
+                "this host lacks rights; `konsort generate rbac` prints all that it needs"
+            );
         }
-        runner.view.read().clone()
+        *known = missing;
+    }
+
+    fn context(&self) -> &Context {
+        self.delivery.controllers().context()
     }
 
     /// The revision that plans.
     pub fn revision(&self) -> Arc<Revision> {
-        self.revision.borrow().clone()
+        self.delivery.revision()
+    }
+
+    /// What has become of new revisions.
+    pub fn history(&self) -> History {
+        self.delivery.history()
     }
 
     /// The state of every entry.
     pub fn snapshot(&self) -> Vec<Snapshot> {
-        self.host.kordinator.snapshot()
+        self.context().kordinator.snapshot()
     }
 
-    /// An entry by its name.
-    pub fn runner(&self, name: &str) -> Option<Arc<Runner>> {
-        self.runners
-            .read()
-            .iter()
-            .find(|runner| runner.name == name)
-            .cloned()
+    /// The controller of the entry with this name.
+    pub fn controller(&self, name: &str) -> Option<Arc<Controller>> {
+        self.delivery.controllers().named(name)
     }
 
     /// Whether this host holds the lease, or needs none.
     pub fn is_leader(&self) -> bool {
         *self.leading.borrow()
-    }
-
-    /// The state of rollouts.
-    pub fn rollout(&self) -> RolloutView {
-        self.rollout.lock().clone()
     }
 
     /// The rights that the serving revision needs, and this host lacks.
@@ -307,33 +226,37 @@ impl Operator {
 
     /// The state of every watch.
     pub fn watches(&self) -> Vec<WatchHealth> {
-        self.host.cluster.watch_health()
+        self.context().cluster.watch_health()
     }
 
     /// The one namespace that it works in, if it is confined to one.
     pub fn namespace(&self) -> Option<&str> {
         self.options.namespace.as_deref()
     }
+
+    /// The certificate to serve, whenever it changes. There is none if this host serves no webhooks.
+    pub fn certificate(&self) -> Option<watch::Receiver<Option<Certificate>>> {
+        self.webhooks.as_ref().map(Webhooks::certificate)
+    }
+
+    /// The answer to an AdmissionReview.
+    pub async fn review(&self, hook: Hook, review: Review) -> Result<Review, Failure> {
+        let controllers = self.delivery.controllers();
+        let revision = self.revision();
+        konsort_webhooks::review(hook, review, &revision, |entry, resource| {
+            controllers.shadow_request(entry, resource)
+        })
+        .await
+    }
 }
 
-fn waker(runners: Weak<RwLock<Vec<Arc<Runner>>>>) -> konsort_cluster::Waker {
-    Arc::new(move |owner, wake| {
-        let Some(runners) = runners.upgrade() else {
-            return;
-        };
-        if let Some(runner) = runners
-            .read()
-            .iter()
-            .find(|runner| owner.is(runner.subject.kind.group(), &runner.subject.kind.kind))
-        {
-            runner.inbox.wake(
-                &Key::new(owner.namespace.as_deref(), &owner.name),
-                if wake == Wake::Child {
-                    Cause::Child
-                } else {
-                    Cause::Change
-                },
-            );
-        }
-    })
+/// The revision that the cluster has kept for a Katalog that no longer loads.
+async fn last_good(
+    api: &Api,
+    namespace: &str,
+    source: &Source,
+    report: &Report,
+) -> Option<Arc<Revision>> {
+    let records = Records::new(api.clone(), namespace, report.katalog.as_ref()?);
+    source.load_accepted(&records).await.ok()?
 }

@@ -9,15 +9,13 @@ use axum::{
     routing::post,
     serve::Listener,
 };
-use konsort_operator::{
-    Operator,
-    webhooks::{Certificate, Hook},
-};
+use konsort_operator::Operator;
+use konsort_webhooks::{Certificate, Hook, Review};
 use rustls::{
     ServerConfig,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
-use serde_json::Value;
+
 use tokio::{
     net::{TcpListener, TcpStream},
     sync::watch,
@@ -37,19 +35,18 @@ pub async fn serve_webhooks(listener: TcpListener, operator: Arc<Operator>) -> i
     let Some(certificate) = operator.certificate() else {
         return Ok(());
     };
-    let route = |routes: Router<_>, hook: Hook| {
-        let answer = async move |State(operator): Shared, Json(review): Json<Value>| {
-            let answer = operator.admit(hook, &review).await;
-            answer
-                .map(Json)
-                .map_err(|failure| (StatusCode::SERVICE_UNAVAILABLE, failure.message))
+    let mut routes = Router::new();
+    for hook in Hook::ALL {
+        let answer = async move |State(operator): Shared, Json(review): Json<Review>| match operator
+            .review(hook, review)
+            .await
+        {
+            Ok(answer) => Ok(Json(answer)),
+            Err(failure) => Err((StatusCode::SERVICE_UNAVAILABLE, failure.message)),
         };
-        routes.route(hook.path(), post(answer))
-    };
-    let routes = Hook::ALL
-        .into_iter()
-        .fold(Router::new(), route)
-        .layer(DefaultBodyLimit::max(MAX_REVIEW));
+        routes = routes.route(hook.path(), post(answer));
+    }
+    let routes = routes.layer(DefaultBodyLimit::max(MAX_REVIEW));
     axum::serve(
         Tls {
             listener,
@@ -83,17 +80,17 @@ fn acceptor(certificate: &Certificate) -> Result<TlsAcceptor, Box<dyn std::error
 }
 
 impl Tls {
-    fn greet(&mut self, stream: TcpStream, peer: SocketAddr) {
+    fn start_handshake(&mut self, stream: TcpStream, peer: SocketAddr) {
         match self.certificate.borrow().as_ref().map(acceptor) {
-            Some(Ok(acceptor)) => drop(self.handshakes.spawn(async move {
-                Some((
-                    timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream))
+            Some(Ok(acceptor)) => {
+                self.handshakes.spawn(async move {
+                    let connection = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream))
                         .await
                         .ok()?
-                        .ok()?,
-                    peer,
-                ))
-            })),
+                        .ok()?;
+                    Some((connection, peer))
+                });
+            }
             Some(Err(error)) => tracing::warn!(%error, "the webhooks' certificate cannot be used"),
             None => {}
         }
@@ -107,7 +104,7 @@ impl Listener for Tls {
     async fn accept(&mut self) -> (Self::Io, SocketAddr) {
         loop {
             tokio::select! {
-                (stream, peer) = Listener::accept(&mut self.listener) => self.greet(stream, peer),
+                (stream, peer) = Listener::accept(&mut self.listener) => self.start_handshake(stream, peer),
                 Some(done) = self.handshakes.join_next() => {
                     if let Ok(Some(connection)) = done {
                         return connection;

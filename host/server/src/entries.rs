@@ -4,10 +4,12 @@ use axum::{
     extract::{Path, State},
     response::Response,
 };
+use konsort_controller::entry_state;
+use konsort_delivery::{Refused, Swap};
 use konsort_domain::{Kind, format_duration};
 use konsort_katalog::model::Entry;
 use konsort_kordinator::{Health, Snapshot};
-use konsort_operator::{Operator, Swap, vitals};
+use konsort_operator::Operator;
 use serde_json::{Value, json};
 
 use crate::{Shared, answer, is_ready, not_found};
@@ -41,27 +43,30 @@ pub(crate) fn problem(operator: &Operator) -> Option<String> {
 
 /// Why the files as they are now do not serve. For an entry, only if that may be its fault.
 pub(crate) fn refusal(operator: &Operator, entry: Option<&str>) -> Value {
-    let refusal = operator.rollout().refusal.filter(|refusal| {
-        entry
-            .zip(refusal.entry.as_deref())
-            .is_none_or(|(asked, faulty)| asked == faulty)
-    });
-    refusal
-        .map(|refusal| {
-            json!({
-                "digest": refusal.digest,
-                "serving": refusal.serving,
-                "entry": refusal.entry,
-                "step": refusal.step,
-                "reason": refusal.reason,
-            })
-        })
-        .into()
+    let Some(Refused {
+        refusal, serving, ..
+    }) = operator.history().refused
+    else {
+        return Value::Null;
+    };
+    if let (Some(asked), Some(faulty)) = (entry, &refusal.entry)
+        && asked != faulty
+    {
+        return Value::Null;
+    }
+    json!({
+        "digest": refusal.digest,
+        "serving": serving,
+        "entry": refusal.entry,
+        "step": refusal.stage.as_str(),
+        "reason": refusal.reason,
+    })
 }
 
 pub(crate) async fn all(State(operator): Shared) -> Response {
-    let (revision, entries, problem) =
-        (operator.revision(), current(&operator), problem(&operator));
+    let revision = operator.revision();
+    let entries = current(&operator);
+    let problem = problem(&operator);
     let count = |state: Health| {
         (
             state.as_str(),
@@ -91,7 +96,7 @@ pub(crate) async fn all(State(operator): Shared) -> Response {
         "missingRights": operator.missing_rights(),
         "revision": {
             "digest": revision.digest,
-            "since": operator.rollout().since.map(vitals::timestamp),
+            "since": operator.history().since.map(entry_state::timestamp),
             "refused": refusal(&operator, None),
         },
     });
@@ -117,7 +122,7 @@ pub(crate) async fn one(State(operator): Shared, Path(name): Path<String>) -> Re
 
 pub(crate) async fn health(State(operator): Shared, Path(name): Path<String>) -> Response {
     with_entry(&operator, &name, |entry| {
-        let mut body = vitals::health(entry);
+        let mut body = entry_state::health(entry);
         body["isKonductor"] = operator.is_leader().into();
         answer(entry.health.is_up(), body)
     })
@@ -148,9 +153,9 @@ fn details(operator: &Operator, snapshot: &Snapshot) -> Value {
         };
         json!({"name": plugin.name, "version": plugin.version, "digest": plugin.digest, "world": world})
     };
-    let rollout = operator.rollout();
-    let history = rollout
-        .history
+    let history = operator.history();
+    let swaps = history
+        .swaps
         .iter()
         .filter(|swap| swap.entry.as_ref().is_none_or(|name| *name == entry.name));
     json!({
@@ -167,28 +172,28 @@ fn details(operator: &Operator, snapshot: &Snapshot) -> Value {
         "queueDepth": snapshot.queue_depth,
         "maxDepth": pool.max_depth,
         "resourceCount": snapshot.resources,
-        "metrics": vitals::metrics(snapshot),
+        "metrics": entry_state::metrics(snapshot),
         "targets": entry.targets.iter().map(|(name, target)| (name.clone(), json!({"workers": target.workers}))).collect::<Value>(),
         "plugins": program.plugins().into_iter().map(plugin).collect::<Value>(),
         "grants": grants(entry),
         "revision": {
             "digest": entry.digest,
-            "canary": rollout.canaries.get(&entry.name),
+            "canary": history.candidates.get(&entry.name),
             "refused": refusal(operator, Some(&entry.name)),
-            "history": history.map(swap).collect::<Value>(),
+            "history": swaps.map(swap).collect::<Value>(),
         },
     })
 }
 
 fn swap(swap: &Swap) -> Value {
     json!({
-        "at": vitals::timestamp(swap.at),
+        "at": entry_state::timestamp(swap.at),
         "digest": swap.digest,
         "plugins": swap.plugins.iter().map(|(name, digest)| json!({
             "name": name,
             "digest": digest,
         })).collect::<Value>(),
-        "refused": swap.refused.as_ref().map(|(step, reason)| json!({"step": step, "reason": reason})),
+        "refused": swap.refused.as_ref().map(|(stage, reason)| json!({"step": stage.as_str(), "reason": reason})),
     })
 }
 

@@ -7,8 +7,10 @@ use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
+use konsort_delivery::{History, Refused};
 use konsort_kordinator::{DURATION_BUCKETS, Health, Histogram, Snapshot};
-use konsort_operator::{RolloutView, WatchHealth};
+use konsort_operator::WatchHealth;
+use konsort_rollout::Stage;
 use prometheus_client::{
     collector::Collector,
     encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, text::encode},
@@ -20,13 +22,13 @@ use crate::{Shared, entries};
 
 pub(crate) async fn scrape(State(operator): Shared) -> Response {
     let mut registry = Registry::default();
-    let (entries, is_leader) = (entries::current(&operator), operator.is_leader());
     registry.register_collector(Box::new(Scrape {
-        entries,
-        rollout: operator.rollout(),
+        entries: entries::current(&operator),
+        history: operator.history(),
         watches: operator.watches(),
-        is_leader,
+        is_leader: operator.is_leader(),
     }));
+
     let mut text = String::new();
     match encode(&mut text, &registry) {
         Ok(()) => (
@@ -44,7 +46,7 @@ pub(crate) async fn scrape(State(operator): Shared) -> Response {
 #[derive(Debug)]
 struct Scrape {
     entries: Vec<Snapshot>,
-    rollout: RolloutView,
+    history: History,
     watches: Vec<WatchHealth>,
     is_leader: bool,
 }
@@ -71,13 +73,18 @@ fn family<'a>(
         Some((_, Sample::Histogram(_))) => MetricType::Histogram,
     };
     let mut family = encoder.encode_descriptor(name, help, None, kind)?;
-    series.try_for_each(|(labels, sample)| {
+    for (labels, sample) in series {
         if labels.is_empty() {
-            sample.encode(&mut family)
+            sample.encode(&mut family)?;
         } else {
-            sample.encode(&mut family.encode_family(&labels)?)
+            sample.encode(&mut family.encode_family(&labels)?)?;
         }
-    })
+    }
+    Ok(())
+}
+
+fn flag(holds: bool) -> Sample<'static> {
+    Sample::Gauge(holds.into())
 }
 
 impl Sample<'_> {
@@ -108,7 +115,14 @@ fn running_workers(entry: &Snapshot) -> usize {
 
 impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let encoder = &mut encoder;
+        self.encode_entries(&mut encoder)?;
+        self.encode_host(&mut encoder)?;
+        self.encode_revisions(&mut encoder)
+    }
+}
+
+impl Scrape {
+    fn encode_entries(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
         let entries = || {
             self.entries
                 .iter()
@@ -191,7 +205,6 @@ impl Collector for Scrape {
             waits,
         )?;
 
-        let flag = |holds: bool| Sample::Gauge(holds.into());
         let states = entries().flat_map(|(crd, entry)| {
             Health::ALL.map(|state| {
                 (
@@ -205,7 +218,10 @@ impl Collector for Scrape {
             "konsort_entry_state",
             "1 for the state that an entry is in",
             states,
-        )?;
+        )
+    }
+
+    fn encode_host(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
         family(
             encoder,
             "konsort_leader",
@@ -224,41 +240,47 @@ impl Collector for Scrape {
             "konsort_watch_age_seconds",
             "The longest time since a watch was answered",
             [(Vec::new(), Sample::Gauge(oldest.as_secs_f64()))],
-        )?;
+        )
+    }
 
-        let refused = |step| {
-            (
-                vec![("result", "refused"), ("step", step)],
-                Sample::Counter(self.rollout.refusals.get(step).copied().unwrap_or(0)),
-            )
-        };
-        let promoted = (
+    fn encode_revisions(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
+        let mut results = Vec::new();
+        for stage in Stage::ALL {
+            let count = self.history.refusals.get(&stage).copied().unwrap_or(0);
+            results.push((
+                vec![("result", "refused"), ("step", stage.as_str())],
+                Sample::Counter(count),
+            ));
+        }
+        results.push((
             vec![("result", "promoted"), ("step", "")],
-            Sample::Counter(self.rollout.promotions),
-        );
+            Sample::Counter(self.history.promotions),
+        ));
         family(
             encoder,
             "konsort_revisions",
             "New revisions by what became of them",
-            ["load", "shadow", "canary"]
-                .map(refused)
-                .into_iter()
-                .chain([promoted]),
+            results,
         )?;
-        let refusal = self.rollout.refusal.iter().map(|refusal| {
-            let labels = vec![
-                ("crd", refusal.entry.as_deref().unwrap_or_default()),
-                ("step", refusal.step),
-                ("refused", &refusal.digest),
-                ("serving", &refusal.serving),
-            ];
-            (labels, flag(true))
-        });
+
+        let refused = self.history.refused.iter().map(
+            |Refused {
+                 refusal, serving, ..
+             }| {
+                let labels = vec![
+                    ("crd", refusal.entry.as_deref().unwrap_or_default()),
+                    ("step", refusal.stage.as_str()),
+                    ("refused", &refusal.digest),
+                    ("serving", serving),
+                ];
+                (labels, flag(true))
+            },
+        );
         family(
             encoder,
             "konsort_revision_refused",
             "Present while the files hold a revision that was refused",
-            refusal,
+            refused,
         )
     }
 }

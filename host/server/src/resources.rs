@@ -42,7 +42,7 @@ pub(crate) async fn all(
     Path(entry): Path<String>,
     Query(query): Query<HashMap<String, String>>,
 ) -> Response {
-    let Some(runner) = operator.runner(&entry) else {
+    let Some(controller) = operator.controller(&entry) else {
         return not_found(format!("entry {entry}"));
     };
     let number = |key| {
@@ -51,7 +51,7 @@ pub(crate) async fn all(
             .and_then(|text: &String| text.parse::<usize>().ok())
     };
     let search = query.get("search").map_or("", String::as_str);
-    let mut found = runner.resources();
+    let mut found = controller.resources();
     found.retain(|packed| {
         format!(
             "{}/{}",
@@ -84,9 +84,9 @@ pub(crate) async fn one(
             (Some(namespace), name)
         });
     let found = operator
-        .runner(&entry)
-        .and_then(|runner| Some((runner.resource(namespace, name)?, runner)));
-    let Some((resource, runner)) = found else {
+        .controller(&entry)
+        .and_then(|controller| Some((controller.resource(namespace, name)?, controller)));
+    let Some((resource, controller)) = found else {
         return not_found(format!("{entry} {key}"));
     };
     let child = |(id, obstacle): (konsort_domain::ObjectId, Option<String>)| {
@@ -100,7 +100,7 @@ pub(crate) async fn one(
     };
     let mut body = summary(&resource);
     body["status"] = resource["status"].clone();
-    body["children"] = runner
+    body["children"] = controller
         .children(&resource.id())
         .into_iter()
         .map(child)

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod commands;
+mod crates;
 mod docs;
 mod logic;
 mod motifs;

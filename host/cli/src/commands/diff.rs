@@ -1,10 +1,14 @@
 //! `konsort diff`: a shadow run, for people.
 
-use std::{io::Write, process::ExitCode};
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
 use konsort_cluster::{Change, Settings};
+use konsort_controller::Trial;
 use konsort_domain::{Manifest, marks, secret_data};
 use konsort_katalog::to_yaml;
 use serde_json::Value;
@@ -24,18 +28,18 @@ const NOISE: [&str; 5] = [
 ];
 
 pub async fn diff(arguments: &Diff) -> Result<ExitCode> {
-    let (loader, connection) = (arguments.sources.loader()?, &arguments.connection);
-    let (revision, drafts) = (
-        load(&loader).await?,
-        loader.manifests(&arguments.resources).await?,
-    );
+    let loader = arguments.sources.loader()?;
+    let revision = load(&loader).await?;
+    let drafts = loader.manifests(&arguments.resources).await?;
+
+    let connection = &arguments.connection;
     let api = connection.connect(connection.config().await?).await?;
     let settings = Settings {
         katalog: revision.name.clone(),
         namespace: connection.namespace.clone(),
         watch_timeout: connection.watch_timeout,
     };
-    let trials = konsort_operator::diff(
+    let trials = konsort_controller::diff(
         api.clone(),
         settings,
         &connection.records_namespace(&api),
@@ -45,69 +49,19 @@ pub async fn diff(arguments: &Diff) -> Result<ExitCode> {
     .await?;
 
     let out = &mut anstream::stdout();
-    let (mut created, mut changed, mut deleted, mut denied, mut untested) = (0, 0, 0, 0, 0);
-    let mut failures = Vec::new();
+    let mut totals = Totals::default();
     for trial in &trials {
-        failures.extend(
-            trial
-                .failure()
-                .map(|failure| format!("{}: {failure}", trial.id())),
-        );
-        untested += usize::from(trial.is_untested());
-        if let Some(denial) = trial.new_denial() {
-            denied += 1;
-            writeln!(
-                out,
-                "{HEADING}deny {}{HEADING:#}: {}",
-                trial.id(),
-                denial.message.replace(char::is_control, " ")
-            )?;
-        }
-        let shown: Vec<_> = trial
-            .result
-            .iter()
-            .flatten()
-            .map(|change| (change, texts(change)))
-            .filter(|(_, (before, after))| before != after)
-            .collect();
-        for (change, (before, after)) in &shown {
-            let (verb, count) = match (&change.before, &change.desired) {
-                (None, _) => ("create", &mut created),
-                (_, None) => ("delete", &mut deleted),
-                _ => ("change", &mut changed),
-            };
-            *count += 1;
-            writeln!(
-                out,
-                "{HEADING}{verb} {} (of {}){HEADING:#}",
-                change.id,
-                trial.id()
-            )?;
-            for line in TextDiff::from_lines(before, after)
-                .unified_diff()
-                .to_string()
-                .lines()
-            {
-                let color = [
-                    ('+', AnsiColor::Green),
-                    ('-', AnsiColor::Red),
-                    ('@', AnsiColor::Cyan),
-                ]
-                .into_iter()
-                .find(|&(sign, _)| line.starts_with(sign));
-                let style = Style::new().fg_color(color.map(|(_, color)| color.into()));
-                writeln!(out, "{style}{line}{style:#}")?;
-            }
-        }
-        for event in trial.events.iter().filter(|_| !shown.is_empty()) {
-            writeln!(
-                out,
-                "{HEADING}note{HEADING:#}: {}: {}",
-                trial.id(),
-                event.message.replace(char::is_control, " ")
-            )?;
-        }
+        show_trial(out, trial, &mut totals)?;
     }
+
+    let Totals {
+        created,
+        changed,
+        deleted,
+        denied,
+        untested,
+        failures,
+    } = totals;
     writeln!(
         out,
         "{} CRs: {created} to create, {changed} to change, {deleted} to delete; {denied} to deny, {untested} untested, {} failing",
@@ -118,6 +72,81 @@ pub async fn diff(arguments: &Diff) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(
         created + changed + deleted + denied > 0,
     )))
+}
+
+#[derive(Default)]
+struct Totals {
+    created: usize,
+    changed: usize,
+    deleted: usize,
+    denied: usize,
+    untested: usize,
+    failures: Vec<String>,
+}
+
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+fn show_trial(out: &mut impl Write, trial: &Trial, totals: &mut Totals) -> io::Result<()> {
+    let id = trial.id();
+    totals.untested += usize::from(trial.is_untested());
+    if let Some(failure) = trial.failure() {
+        totals.failures.push(format!("{id}: {failure}"));
+    }
+    if let Some(denial) = trial.new_denial() {
+        totals.denied += 1;
+        writeln!(
+            out,
+            "{HEADING}deny {id}{HEADING:#}: {}",
+            one_line(&denial.message)
+        )?;
+    }
+
+    let mut has_changes = false;
+    for change in trial.result.iter().flatten() {
+        let (before, after) = texts(change);
+        if before == after {
+            continue;
+        }
+        let (verb, count) = match (&change.before, &change.desired) {
+            (None, _) => ("create", &mut totals.created),
+            (_, None) => ("delete", &mut totals.deleted),
+            _ => ("change", &mut totals.changed),
+        };
+        *count += 1;
+        has_changes = true;
+        writeln!(out, "{HEADING}{verb} {} (of {id}){HEADING:#}", change.id)?;
+        show_lines(out, &before, &after)?;
+    }
+
+    if has_changes {
+        for event in &trial.events {
+            writeln!(
+                out,
+                "{HEADING}note{HEADING:#}: {id}: {}",
+                one_line(&event.message)
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn show_lines(out: &mut impl Write, before: &str, after: &str) -> io::Result<()> {
+    for line in TextDiff::from_lines(before, after)
+        .unified_diff()
+        .to_string()
+        .lines()
+    {
+        let style = match line.chars().next() {
+            Some('+') => AnsiColor::Green.on_default(),
+            Some('-') => AnsiColor::Red.on_default(),
+            Some('@') => AnsiColor::Cyan.on_default(),
+            _ => Style::new(),
+        };
+        writeln!(out, "{style}{line}{style:#}")?;
+    }
+    Ok(())
 }
 
 /// Both sides as YAML. A Secret shows which keys change, and never a value.

@@ -6,7 +6,7 @@ use anstream::eprintln;
 use anyhow::{Context, Result};
 use konsort_deploy::{Package, Target};
 use konsort_katalog::to_yaml;
-use konsort_operator::rights::Rights;
+use konsort_revision::rights::Rights;
 use serde_json::Value;
 
 use super::{load, print};
@@ -25,7 +25,8 @@ pub async fn run(command: Generate) -> Result<()> {
             )
         }
         Generate::Rbac { install, webhooks } => {
-            let (revision, target) = (load(&install.sources.loader()?).await?, install.target());
+            let revision = load(&install.sources.loader()?).await?;
+            let target = install.target();
             let rights = Rights::of(&revision, target.setting(webhooks));
             warn(&rights.warnings);
             manifests(konsort_deploy::rbac(&revision.name, &rights, target))
@@ -49,9 +50,9 @@ fn manifests(objects: impl IntoIterator<Item = Value>) -> Result<()> {
 }
 
 fn warn<'a>(warnings: impl IntoIterator<Item = &'a String>) {
-    warnings
-        .into_iter()
-        .for_each(|warning| eprintln!("warning: {warning}"));
+    for warning in warnings {
+        eprintln!("warning: {warning}");
+    }
 }
 
 async fn pack(mut install: Install, show: impl FnOnce(&Package) -> Result<()>) -> Result<()> {

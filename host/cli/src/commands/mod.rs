@@ -20,7 +20,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::CommandFactory;
 use konsort_cluster::Api;
 use konsort_katalog::Loaded;
-use konsort_operator::{Loader, Revision};
+use konsort_revision::{Loader, Revision};
 use konsort_sandbox::Sandbox;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
@@ -35,9 +35,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Diff(arguments) => return diff::diff(&arguments).await,
         Command::Plugin(command) => plugin::run(command).await?,
         Command::Init { folder } => {
-            konsort_authoring::new_operator(&folder)?
-                .iter()
-                .try_for_each(|path| print(&format!("{}\n", path.display())))?;
+            print_paths(&konsort_authoring::new_operator(&folder)?)?;
             eprintln!("\nIn that folder, try `konsort render`, then `konsort run --local`.");
         }
         Command::Generate(command) => generate::run(command).await?,
@@ -54,6 +52,13 @@ pub async fn run(command: Command) -> Result<ExitCode> {
 /// Unlike `print!`, this does not panic when the reader has gone.
 fn print(text: &str) -> io::Result<()> {
     io::stdout().write_all(text.as_bytes())
+}
+
+fn print_paths(paths: &[PathBuf]) -> io::Result<()> {
+    for path in paths {
+        print(&format!("{}\n", path.display()))?;
+    }
+    Ok(())
 }
 
 impl Sources {
@@ -88,9 +93,6 @@ impl Sources {
             plugins.unwrap_or_default().display()
         );
         let cache = konsort_tools::cache_folder();
-        // This link still leads to the running program after an upgrade has replaced its file.
-        let program = Some(PathBuf::from(format!("/proc/{}/exe", std::process::id())))
-            .filter(|link| link.exists());
         Ok(Loader {
             files: self
                 .katalogs()
@@ -101,7 +103,7 @@ impl Sources {
                 )
                 .collect(),
             sandbox: Arc::new(Sandbox::new(
-                program.map_or_else(std::env::current_exe, Ok)?,
+                konsort_operator::own_program()?,
                 cache.join("compiled"),
             )),
             options: konsort_artifacts::Options {

@@ -6,10 +6,8 @@ use anstream::{eprint, eprintln};
 use anyhow::{Result, bail, ensure};
 use konsort_domain::{FailureClass, Manifest, ObjectId, Plan};
 use konsort_katalog::to_yaml;
-use konsort_operator::{
-    Loader, Revision,
-    offline::{World, rendered},
-};
+use konsort_offline::{World, rendered};
+use konsort_revision::{Loader, Revision};
 use serde_json::{Value, json};
 
 use super::{load, print, show_warnings};
@@ -44,10 +42,9 @@ pub async fn validate(sources: &Sources) -> Result<()> {
     // Only a local run reads these, so a fault in one does not make the Katalog invalid.
     for file in [setup_files(&revision), sample_files(&revision)].concat() {
         if let Err(mut report) = loader.manifests(&[file]).await {
-            report
-                .diagnostics
-                .iter_mut()
-                .for_each(|diagnostic| diagnostic.severity = konsort_katalog::Severity::Warning);
+            for diagnostic in &mut report.diagnostics {
+                diagnostic.severity = konsort_katalog::Severity::Warning;
+            }
             eprint!("{}", report.render(true));
         }
     }
@@ -103,9 +100,10 @@ pub async fn render(arguments: &Render) -> Result<()> {
 
     let mut failures = Vec::new();
     for resource in objects {
-        let (id, Some(program)) = (resource.id(), revision.program_for(&resource)) else {
+        let Some(program) = revision.program_for(&resource) else {
             continue;
         };
+        let id = resource.id();
         let plan = match world.plan(program, resource, jiff::Timestamp::now()).await {
             Ok(plan) => plan,
             Err(failure) if failure.class == FailureClass::Gated => {
@@ -125,10 +123,9 @@ pub async fn render(arguments: &Render) -> Result<()> {
 
 /// Prints one CR's plan.
 pub fn show(id: &ObjectId, plan: Plan, format: Format) -> Result<()> {
-    plan.events
-        .iter()
-        .filter(|event| event.warning)
-        .for_each(|event| eprintln!("warning: {id}: {}", event.message));
+    for event in plan.events.iter().filter(|event| event.warning) {
+        eprintln!("warning: {id}: {}", event.message);
+    }
     let (objects, status) = rendered(plan);
     print(&match format {
         Format::Json => format!("{:#}\n", json!({"objects": objects, "status": status})),
@@ -174,7 +171,7 @@ pub async fn simulate(arguments: &Simulate) -> Result<()> {
         } else {
             simulation.resources.clone()
         };
-        let run = konsort_operator::simulate::run(
+        let run = konsort_offline::simulate::run(
             &revision,
             simulation,
             loader.manifests(&files).await?,

@@ -3,10 +3,9 @@
 use std::{net::SocketAddr, path::Path, sync::Arc};
 
 use anyhow::{Result, anyhow};
+use konsort_deploy::{install_definitions, install_samples};
 use konsort_local::ControlPlane;
-use konsort_operator::{
-    Operator, Options, StartError, install_definitions, install_samples, webhooks,
-};
+use konsort_operator::{Operator, Options, StartError};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -25,30 +24,27 @@ struct Listeners {
 }
 
 pub async fn run(arguments: Run) -> Result<()> {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let mut stop =
         async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let (operator, listeners, _plane) = tokio::select! {
         started = start(&arguments) => started?,
         () = stop() => return Ok(()),
     };
-    let (address, mut servers) = (listeners.all.local_addr()?, JoinSet::new());
+
+    let address = listeners.all.local_addr()?;
+    let mut servers = JoinSet::new();
     servers.spawn(konsort_server::serve(listeners.all, operator.clone()));
-    let probes = listeners
-        .probes
-        .as_ref()
-        .map(TcpListener::local_addr)
-        .transpose()?
-        .map(tracing::field::display);
-    listeners
-        .probes
-        .map(|listener| servers.spawn(konsort_server::serve_probes(listener, operator.clone())));
-    listeners
-        .webhooks
-        .map(|listener| servers.spawn(konsort_server::serve_webhooks(listener, operator.clone())));
+    let mut probes = None;
+    if let Some(listener) = listeners.probes {
+        probes = Some(tracing::field::display(listener.local_addr()?));
+        servers.spawn(konsort_server::serve_probes(listener, operator.clone()));
+    }
+    if let Some(listener) = listeners.webhooks {
+        servers.spawn(konsort_server::serve_webhooks(listener, operator.clone()));
+    }
+
     tracing::info!(katalog = operator.revision().name, %address, probes, "the Control Center is at http://{address}/");
     operator.run(stop()).await;
     servers.shutdown().await;
@@ -58,13 +54,10 @@ pub async fn run(arguments: Run) -> Result<()> {
 }
 
 async fn start(arguments: &Run) -> Result<(Arc<Operator>, Listeners, Option<ControlPlane>)> {
-    let (loader, connection) = (arguments.sources.loader()?, &arguments.connection);
+    let loader = arguments.sources.loader()?;
+    let connection = &arguments.connection;
     let attempt = loader.load().await;
-    attempt
-        .result
-        .iter()
-        .flat_map(|loaded| &loaded.warnings.diagnostics)
-        .for_each(|warning| tracing::warn!("{warning}"));
+    konsort_delivery::log_warnings(&attempt);
     let listeners = listen(arguments).await?;
 
     let mut plane = None;
@@ -100,7 +93,7 @@ async fn start(arguments: &Run) -> Result<(Arc<Operator>, Listeners, Option<Cont
         .as_ref()
         .map(TcpListener::local_addr)
         .transpose()?
-        .map(|address| webhooks::Settings {
+        .map(|address| konsort_webhooks::Settings {
             direct_host: arguments
                 .webhooks
                 .webhook_host
@@ -153,10 +146,8 @@ async fn listen(arguments: &Run) -> Result<Listeners> {
             .map_err(|error| anyhow!("cannot listen on {address}: {error}")),
         None => Ok(None),
     };
-    let (probes, webhooks) = (
-        bind(arguments.probe_listen).await?,
-        bind(arguments.webhooks.webhook_listen).await?,
-    );
+    let probes = bind(arguments.probe_listen).await?;
+    let webhooks = bind(arguments.webhooks.webhook_listen).await?;
     let defaults = [DEFAULT_PORT, 0].map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
     let all = match bind(arguments.listen).await? {
         Some(listener) => listener,

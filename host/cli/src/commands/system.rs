@@ -4,9 +4,9 @@ use anyhow::{Result, anyhow, ensure};
 use konsort_artifacts::SYSTEMS_KATALOG;
 use konsort_deploy::gitops::Tree;
 use konsort_domain::Manifest;
-use konsort_operator::offline::{World, rendered};
+use konsort_offline::{World, rendered};
 
-use super::{load, offline::show, print};
+use super::{load, offline::show, print_paths};
 use crate::arguments::{Sources, System};
 
 pub async fn run(
@@ -51,9 +51,7 @@ pub async fn run(
             None => show(&system.id(), plan, output)?,
             Some((out, repository)) => {
                 let written = Tree::new(system.name(), rendered(plan).0, repository).write(out)?;
-                written
-                    .iter()
-                    .try_for_each(|path| print(&format!("{}\n", path.display())))?;
+                print_paths(&written)?;
             }
         }
     }

@@ -1,19 +1,18 @@
-//! Makes a plan true.
+//! Makes a plan true in a cluster.
 //!
 //! ```text
-//! planned ─ stamp ─► desired ─ decide ─► step ─ write ─► API server
-//!                               ▲ the cache, or on a miss the ownership rules
+//! planned ─ find ─► what exists ─ konsort-apply ─► decision ─► step ─ write ─► API server
+//!            ▲ the cache, or on a miss the server
 //! ```
 //!
-//! Deciding only reads, so a preview takes the same path and stops before the write.
+//! Working out a step only reads, so a preview takes the same path and stops before the write.
 
-mod decide;
-pub(crate) mod drift;
-mod loose;
-mod ownership;
+mod cleanup;
+mod desired;
+mod find;
 mod prune;
 mod secrets;
-mod stamp;
+mod step;
 mod write;
 
 use std::{
@@ -22,12 +21,15 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use konsort_domain::{Event, Failure, Manifest, ObjectId, Plan, Planned, Policy, marks};
+use konsort_apply::{Owner, WAVES, wave};
+use konsort_domain::{Event, Failure, Manifest, ObjectId, Plan, Planned, Policy};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use self::decide::Step;
-use crate::{Cluster, Reads, autoscalers::is_scalable, record::Record};
+use self::{find::Lookup, step::Step};
+use crate::{
+    Cluster, cached_child::CachedChild, error::WriteError, lookups::Reads, resource::is_scalable,
+};
 
 /// How many of one CR's writes are in flight at once.
 const CONCURRENCY: usize = 16;
@@ -35,14 +37,10 @@ const CONCURRENCY: usize = 16;
 /// Applies plans for one CR.
 pub struct Applier<'a> {
     cluster: &'a Cluster,
-    owner: &'a Value,
-    owner_id: ObjectId,
-    owner_mark: String,
+    owner: Owner<'a>,
     reads: &'a Reads,
-    /// The `onCreate` objects made so far.
-    created: BTreeSet<String>,
-    /// Whether to read a name before creating it. For a new CR the create itself is the cheaper test.
-    looks_first: bool,
+    /// What to do about a name that is not in the cache.
+    lookup: Lookup,
     is_preview: bool,
     is_owner_current: OnceCell<bool>,
     /// The bytes of the values that have been put together for Secrets.
@@ -64,6 +62,8 @@ pub struct Applied {
     pub conflicts: Vec<String>,
     /// The writes that failed.
     pub failures: Vec<Failure>,
+    /// Whether one of them failed because its namespace is being deleted.
+    pub met_terminating_namespace: bool,
     /// Things that the CR's owner should hear of.
     pub events: Vec<Event>,
 }
@@ -79,31 +79,27 @@ pub struct Change {
     pub desired: Option<Value>,
 }
 
-/// Namespaces go first, and roles and credentials before what refers to them.
-fn wave(planned: &Planned) -> u8 {
-    match planned.object["kind"].text() {
-        "Namespace" | "CustomResourceDefinition" => 0,
-        "RoleBinding" | "ClusterRoleBinding" | "Pod" => 2,
-        _ if planned.is_derived() => 2,
-        _ => 1,
-    }
+/// Why one object was not brought in line with its plan.
+enum SyncError {
+    Read(Failure),
+    Write(WriteError),
 }
 
 impl Cluster {
     /// An applier for this CR.
     pub fn applier<'a>(&'a self, owner: &'a Value, reads: &'a Reads) -> Applier<'a> {
-        let owner_id = owner.id();
-        let owner_mark = owner_id.mark();
-        let looks_first =
-            owner.condition("Ready").is_some() || !self.0.children.of(&owner_mark).is_empty();
+        let owner = Owner::new(owner, &self.katalog_label);
+        let is_new =
+            owner.resource.condition("Ready").is_none() && self.children.of(&owner.mark).is_empty();
         Applier {
             cluster: self,
             owner,
-            owner_id,
-            owner_mark,
             reads,
-            created: marks::created(owner),
-            looks_first,
+            lookup: if is_new {
+                Lookup::AssumeAbsent
+            } else {
+                Lookup::AskServer
+            },
             is_preview: false,
             is_owner_current: OnceCell::new(),
             assembled: AtomicUsize::new(0),
@@ -115,72 +111,83 @@ impl Applier<'_> {
     /// Writes what differs. Then, if all of that worked and the CR is not being deleted, prunes.
     pub async fn apply(&self, plan: &Plan) -> Applied {
         let mut applied = Applied::default();
-        let mut created = self.created.clone();
-        for current in 0..=2 {
+        let mut created = self.owner.created.clone();
+        for current in WAVES {
             let writes: Vec<_> = plan
                 .objects
                 .iter()
                 .filter(|planned| wave(planned) == current)
-                .map(|planned| Box::pin(self.settle(planned, plan)))
+                .map(|planned| Box::pin(async move { (planned, self.sync(planned, plan).await) }))
                 .collect();
             if writes.is_empty() {
                 continue;
             }
+
             let mut results = stream::iter(writes).buffered(CONCURRENCY);
             while let Some((planned, result)) = results.next().await {
                 match result {
                     Ok(step) => {
                         applied.is_partial |= self.is_partial(planned, &step);
-                        applied.record(planned, &step, &mut created);
+                        applied.record(planned, step, &mut created);
                     }
-                    Err(failure) => applied.failures.push(failure),
+                    Err(SyncError::Read(failure)) => applied.failures.push(failure),
+                    Err(SyncError::Write(failed)) => {
+                        applied.met_terminating_namespace |= failed.is_namespace_terminating();
+                        applied.failures.push(failed.error.into());
+                    }
                 }
             }
         }
-        applied.created = (created != self.created).then_some(created);
-        if applied.failures.is_empty() && applied.conflicts.is_empty() {
-            self.prune(plan, &mut applied).await;
+
+        if applied.failures.is_empty()
+            && applied.conflicts.is_empty()
+            && let Err(error) = self.prune(plan, &mut applied).await
+        {
+            applied.failures.push(error.into());
         }
+        applied.created = (created != self.owner.created).then_some(created);
         applied
+    }
+
+    /// Brings one object in line with its plan, and says what that took.
+    async fn sync(&self, planned: &Planned, plan: &Plan) -> Result<Step, SyncError> {
+        let mut lookup = self.lookup;
+        let mut may_retry = true;
+        loop {
+            let step = self
+                .step(planned, plan, lookup)
+                .await
+                .map_err(SyncError::Read)?;
+            let Err(failed) = self.write(planned, &step).await else {
+                return Ok(step);
+            };
+
+            let is_name_taken = matches!(step, Step::Create(_)) && failed.error.code() == Some(409);
+            if !(is_name_taken && may_retry) {
+                return Err(SyncError::Write(failed));
+            }
+            // Whose the object is decides what happens next.
+            lookup = Lookup::AskServer;
+            may_retry = false;
+        }
     }
 
     /// Whether a step that was carried out may have left its object short of the plan.
     fn is_partial(&self, planned: &Planned, step: &Step) -> bool {
-        // What came just before our write's answer wakes no one: an edit, or an HPA of a workload not yet cached.
-        let has_moved_on = |record: Arc<Record>| {
-            let is_autoscaled = self.cluster.0.autoscalers.scales(record.id());
-            let is_scaled_wrongly =
-                is_scalable(&record.kind()) && is_autoscaled == record.ownership.has_replicas;
-            record.adopted || record.ownership.is_hand_edited || is_scaled_wrongly
-        };
         match step {
-            Step::Create(_) | Step::Update { .. } => {
-                self.own_record(&planned.id()).is_none_or(has_moved_on)
-            }
+            Step::Settled | Step::Wait | Step::Use | Step::Conflict(_) => false,
             Step::Mark(_) => true,
-            Step::Settled | Step::Going | Step::Theirs | Step::Conflict(_) => false,
+            // What came just before our write's answer wakes no one: an edit, or an HPA of a workload not yet cached.
+            Step::Create(_) | Step::Update(_) => {
+                let Some(child) = self.own_child(&planned.id()) else {
+                    return true;
+                };
+                let is_autoscaled = self.cluster.autoscalers.scales(child.id());
+                let is_scaled_wrongly =
+                    is_scalable(&child.kind()) && is_autoscaled == child.ownership.has_replicas;
+                child.adopted || child.ownership.is_hand_edited || is_scaled_wrongly
+            }
         }
-    }
-
-    async fn settle<'p>(
-        &self,
-        planned: &'p Planned,
-        plan: &Plan,
-    ) -> (&'p Planned, Result<Step, Failure>) {
-        let attempt = async |looks_first| {
-            let step = self.decide(planned, plan, looks_first).await?;
-            Ok::<_, Failure>((self.write(planned, &step).await, step))
-        };
-        let result = async {
-            let (written, step) = match attempt(self.looks_first).await? {
-                // The name is taken. Whose the object is decides what happens next.
-                (Err(error), Step::Create(_)) if error.code() == Some(409) => attempt(true).await?,
-                first => first,
-            };
-            written?;
-            Ok(step)
-        };
-        (planned, result.await)
     }
 
     /// The writes that [`apply`](Self::apply) would make. Nothing is written.
@@ -188,25 +195,22 @@ impl Applier<'_> {
         self.is_preview = true;
         let mut changes = Vec::new();
         for planned in &plan.objects {
-            match self.decide(planned, plan, true).await? {
-                Step::Create(desired) => changes.push(Change {
-                    id: planned.id(),
-                    before: None,
-                    desired: Some(desired),
-                }),
-                Step::Update { live, desired, .. } => changes.push(Change {
-                    id: planned.id(),
-                    before: Some(live.child.unpack()),
-                    desired: Some(desired),
-                }),
+            let (before, desired) = match self.step(planned, plan, Lookup::AskServer).await? {
+                Step::Create(desired) => (None, desired),
+                Step::Update(update) => (Some(update.live.child.unpack()), update.desired),
                 Step::Conflict(message) => return Err(Failure::permanent(message)),
-                _ => {}
-            }
-        }
-        for (record, _) in self.unwanted(plan).await? {
+                Step::Settled | Step::Wait | Step::Use | Step::Mark(_) => continue,
+            };
             changes.push(Change {
-                id: record.id().clone(),
-                before: Some(record.child.unpack()),
+                id: planned.id(),
+                before,
+                desired: Some(desired),
+            });
+        }
+        for (unwanted, _) in self.unwanted(plan).await? {
+            changes.push(Change {
+                id: unwanted.id().clone(),
+                before: Some(unwanted.child.unpack()),
                 desired: None,
             });
         }
@@ -215,46 +219,51 @@ impl Applier<'_> {
 
     /// What keeps the plan's objects from being ready, if anything does.
     pub fn obstacle(&self, plan: &Plan) -> Option<String> {
-        let records = plan
+        let children = plan
             .objects
             .iter()
-            .filter_map(|planned| self.own_record(&planned.id()));
-        let mut unready = records
-            .filter_map(|record| Some(format!("{} {}", record.id(), record.unready.as_ref()?)));
+            .filter_map(|planned| self.own_child(&planned.id()));
+        let mut unready = children
+            .filter_map(|child| Some(format!("{} {}", child.id(), child.unready.as_ref()?)));
         let first = unready.next()?;
         Some(match unready.count() {
             0 => first,
             more => format!("{first}, and {more} more are not ready"),
         })
     }
+
+    /// The cached child with this identity, if it is this CR's.
+    fn own_child(&self, id: &ObjectId) -> Option<Arc<CachedChild>> {
+        self.cluster
+            .children
+            .get(id)
+            .filter(|child| child.owner.as_deref() == Some(&self.owner.mark))
+    }
+
+    /// All of this CR's cached children, oldest first.
+    fn inventory(&self) -> Vec<Arc<CachedChild>> {
+        self.cluster.children.of(&self.owner.mark)
+    }
 }
 
 impl Applied {
-    fn record(&mut self, planned: &Planned, step: &Step, created: &mut BTreeSet<String>) {
-        self.wrote |= matches!(
-            step,
-            Step::Create(_) | Step::Update { .. } | Step::Mark { .. }
-        );
-        self.repaired |= matches!(
-            step,
-            Step::Update {
-                is_repair: true,
-                ..
-            }
-        );
+    fn record(&mut self, planned: &Planned, step: Step, created: &mut BTreeSet<String>) {
+        let is_resolved = !matches!(step, Step::Wait | Step::Conflict(_));
+        let is_first_time = planned.policy == Policy::CreateOnce
+            && is_resolved
+            && created.insert(planned.id().mark());
         match step {
-            Step::Conflict(message) => self.conflicts.push(message.clone()),
-            Step::Going => {}
-            _ if planned.policy == Policy::CreateOnce
-                && created.insert(planned.id().mark())
-                && matches!(step, Step::Theirs) =>
-            {
-                self.events.push(Event::warning(
-                    "NameTaken",
-                    format!("{} already exists, so it was not created", planned.id()),
-                ));
+            Step::Create(_) | Step::Mark(_) => self.wrote = true,
+            Step::Update(update) => {
+                self.wrote = true;
+                self.repaired |= update.is_repair;
             }
-            _ => {}
+            Step::Conflict(message) => self.conflicts.push(message),
+            Step::Use if is_first_time => {
+                let message = format!("{} already exists, so it was not created", planned.id());
+                self.events.push(Event::warning("NameTaken", message));
+            }
+            Step::Settled | Step::Wait | Step::Use => {}
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use konsort_apply::marked_owner;
 use konsort_domain::{
     Failure, Manifest, ObjectId, Part, Plan, Planned, SecretData, marks, secret_data,
 };
@@ -10,10 +11,7 @@ use rand::seq::IndexedRandom;
 use serde_json::{Map, Value};
 
 use super::Applier;
-use crate::{
-    Error, Resource,
-    record::{Record, marked_owner},
-};
+use crate::{cached_child::CachedChild, error::Error, resource::Resource};
 
 /// A reference costs a plan a few bytes, so the limit on a plan's size does not bound what it stands for.
 const MAX_ASSEMBLED: usize = 8 << 20;
@@ -26,7 +24,7 @@ impl Applier<'_> {
         planned: &Planned,
         plan: &Plan,
         id: &ObjectId,
-        live: Option<&Record>,
+        live: Option<&CachedChild>,
     ) -> Result<(), Failure> {
         let mut values = secret_data(secret);
         let pairs = |field: &str| secret[field].as_object().into_iter().flatten();
@@ -54,11 +52,11 @@ impl Applier<'_> {
                     .collect();
             }
             let other = |name: &str| {
-                let stored = self.own_record(&ObjectId {
+                let stored = self.own_child(&ObjectId {
                     name: name.into(),
                     ..id.clone()
                 });
-                stored.map_or_else(|| self.placeholders(planned), |record| values_of(&record))
+                stored.map_or_else(|| self.placeholders(planned), |child| values_of(&child))
             };
             let made = planned
                 .assemble(&kept, generate, other)
@@ -117,7 +115,7 @@ impl Applier<'_> {
                 .get(&Resource::builtin("Secret"), &holder)
                 .await?;
             let Some(holder) =
-                stored.filter(|stored| marked_owner(stored) == Some(&self.owner_mark))
+                stored.filter(|stored| marked_owner(stored) == Some(&self.owner.mark))
             else {
                 continue;
             };
@@ -151,8 +149,8 @@ impl Applier<'_> {
     }
 }
 
-fn values_of(record: &Record) -> SecretData {
-    secret_data(&record.child.unpack())
+fn values_of(child: &CachedChild) -> SecretData {
+    secret_data(&child.child.unpack())
 }
 
 fn generate(length: u32, alphabet: &str) -> String {

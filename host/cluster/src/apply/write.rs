@@ -1,57 +1,64 @@
 //! Carries out one step.
 
-use konsort_domain::{Manifest, Planned, marks::FIELD_MANAGER};
+use konsort_domain::{Manifest, Planned, marks};
 use serde_json::{Value, json};
 
-use super::{Applier, decide::Step, drift};
-use crate::{Error, Patch, Resource, raw::Raw, record::Record};
+use super::{
+    Applier,
+    step::{Step, Update},
+};
+use crate::{
+    api::Patch, cached_child::CachedChild, children::Written, error::WriteError, managed_fields,
+    raw::Raw, resource::Resource,
+};
 
 /// Holds `replicas` while an HPA takes it over. Dropped from our apply alone, it would fall to 1.
 const HANDOVER_MANAGER: &str = "konsort-handover";
 
 impl Applier<'_> {
-    pub(super) async fn write(&self, planned: &Planned, step: &Step) -> Result<(), Error> {
-        let (api, id) = (self.cluster.api(), planned.id());
+    pub(super) async fn write(&self, planned: &Planned, step: &Step) -> Result<(), WriteError> {
+        let id = planned.id();
         let resource = async || self.cluster.resolve(&planned.object.kind()).await;
-        let children = &self.cluster.0.children;
+        let children = &self.cluster.children;
         match step {
             Step::Create(desired) => {
                 let resource = resource().await?;
                 let create = self.send(&resource, planned, desired);
                 children
-                    .write(&id, true, self.with_status(&resource, planned, create))
+                    .write(
+                        &id,
+                        Written::Applied,
+                        self.with_status(&resource, planned, create),
+                    )
                     .await?;
                 tracing::debug!(object = %id, "created");
             }
-            Step::Update {
-                live,
-                desired,
-                is_repair,
-                hands_over,
-            } => {
+            Step::Update(update) => {
                 let resource = resource().await?;
-                if *hands_over {
-                    self.hand_over(&resource, live).await?;
+                if update.hands_over {
+                    self.hand_over(&resource, &update.live).await?;
                 }
                 // Rare steps make this future large, and every reconcile would carry it.
-                let update = Box::pin(self.update(&resource, planned, live, desired, *is_repair));
-                children
-                    .write(&id, true, self.with_status(&resource, planned, update))
-                    .await?;
-                tracing::debug!(object = %id, "{}", if *is_repair { "repaired" } else { "updated" });
-            }
-            Step::Mark(patch) => {
-                let resource = resource().await?;
+                let apply = Box::pin(self.update(&resource, planned, update));
                 children
                     .write(
                         &id,
-                        false,
-                        api.patch_raw(&resource, &id, Patch::Merge(patch)),
+                        Written::Applied,
+                        self.with_status(&resource, planned, apply),
                     )
                     .await?;
+                tracing::debug!(object = %id, "{}", if update.is_repair { "repaired" } else { "updated" });
+            }
+            Step::Mark(patch) => {
+                let resource = resource().await?;
+                let patch = self
+                    .cluster
+                    .api()
+                    .patch_raw(&resource, &id, Patch::Merge(patch));
+                children.write(&id, Written::Otherwise, patch).await?;
                 tracing::debug!(object = %id, "updated");
             }
-            Step::Settled | Step::Going | Step::Theirs | Step::Conflict(_) => {}
+            Step::Settled | Step::Wait | Step::Use | Step::Conflict(_) => {}
         }
         Ok(())
     }
@@ -61,20 +68,18 @@ impl Applier<'_> {
         &self,
         resource: &Resource,
         planned: &Planned,
-        apply: impl Future<Output = Result<Raw, Error>>,
-    ) -> Result<Raw, Error> {
-        let (answer, status) = (apply.await?, &planned.object["status"]);
+        apply: impl Future<Output = Result<Raw, WriteError>>,
+    ) -> Result<Raw, WriteError> {
+        let answer = apply.await?;
+        let status = &planned.object["status"];
         let has_status = status.as_object().is_some_and(|status| !status.is_empty());
         if !has_status || !resource.has_status || resource.kind.builtin().is_some() {
             return Ok(answer);
         }
+        let patch = json!({"status": status});
         self.cluster
             .api()
-            .patch_raw(
-                resource,
-                &planned.id(),
-                Patch::Status(&json!({"status": status})),
-            )
+            .patch_raw(resource, &planned.id(), Patch::Status(&patch))
             .await
     }
 
@@ -83,10 +88,10 @@ impl Applier<'_> {
         resource: &Resource,
         planned: &Planned,
         object: &Value,
-    ) -> Result<Raw, Error> {
+    ) -> Result<Raw, WriteError> {
         let apply = Patch::Apply {
             object,
-            manager: FIELD_MANAGER,
+            manager: marks::FIELD_MANAGER,
             force: planned.force,
         };
         self.cluster
@@ -99,75 +104,75 @@ impl Applier<'_> {
         &self,
         resource: &Resource,
         planned: &Planned,
-        live: &Record,
-        desired: &Value,
-        is_repair: bool,
-    ) -> Result<Raw, Error> {
+        update: &Update,
+    ) -> Result<Raw, WriteError> {
+        let Update { live, desired, .. } = update;
         if live.ownership.is_hand_edited && planned.force {
-            self.absorb(resource, live, drift::is_by_hand).await?;
+            self.take_fields(resource, live, managed_fields::is_by_hand)
+                .await?;
         }
         match self.send(resource, planned, desired).await {
             // This plan was valid before, so what clashes is another tool's edit, such as a second unnamed port.
-            Err(error) if is_repair && !planned.retain && error.code() == Some(422) => {
-                self.absorb(resource, live, drift::touches_spec).await?;
+            Err(failed)
+                if update.is_repair && !planned.retain && failed.error.code() == Some(422) =>
+            {
+                self.take_fields(resource, live, managed_fields::touches_spec)
+                    .await?;
                 self.send(resource, planned, desired).await
             }
             answer => answer,
         }
     }
 
-    async fn absorb(
+    /// Makes the chosen managers' fields ours, so that our next apply removes what they added.
+    async fn take_fields(
         &self,
         resource: &Resource,
-        record: &Record,
+        child: &CachedChild,
         is_chosen: fn(&Value) -> bool,
-    ) -> Result<(), Error> {
+    ) -> Result<(), WriteError> {
         let api = self.cluster.api();
-        let Some(live) = api
-            .get(resource, record.id())
-            .await?
-            .filter(|live| live.uid() == &*record.uid)
-        else {
+        let live = api.get(resource, child.id()).await?;
+        let Some(live) = live.filter(|live| live.uid() == &*child.uid) else {
             return Ok(());
         };
-        if let Some(managers) = drift::absorb(&live, is_chosen) {
-            // The edit no longer shows in the managers, so until the apply succeeds the missing digest stands for it.
-            let patch = json!({"metadata": {
-                "resourceVersion": live["metadata"]["resourceVersion"],
-                "managedFields": managers,
-                "annotations": {konsort_domain::marks::APPLIED: null},
-            }});
-            // Cached too: if the apply then fails, this write's echo must not count as a new edit.
-            self.cluster.0.children.wrote(
-                record.id(),
-                &api.patch_raw(resource, record.id(), Patch::Merge(&patch))
-                    .await?,
-                false,
-            );
-        }
+        let Some(managers) = managed_fields::absorb(&live, is_chosen) else {
+            return Ok(());
+        };
+
+        // The edit no longer shows in the managers, so until the apply succeeds the missing digest stands for it.
+        let patch = json!({"metadata": {
+            "resourceVersion": live["metadata"]["resourceVersion"],
+            "managedFields": managers,
+            "annotations": {marks::APPLIED: null},
+        }});
+        let answer = api
+            .patch_raw(resource, child.id(), Patch::Merge(&patch))
+            .await?;
+        // Cached too: if the apply then fails, this write's echo must not count as a new edit.
+        self.cluster
+            .children
+            .wrote(child.id(), &answer, Written::Otherwise);
         Ok(())
     }
 
-    async fn hand_over(&self, resource: &Resource, record: &Record) -> Result<(), Error> {
-        let live = record.child.unpack();
+    async fn hand_over(&self, resource: &Resource, child: &CachedChild) -> Result<(), WriteError> {
+        let live = child.child.unpack();
         let object = json!({
             "apiVersion": live["apiVersion"],
             "kind": live["kind"],
             "metadata": {"name": live.name(), "resourceVersion": live["metadata"]["resourceVersion"]},
             "spec": {"replicas": live["spec"]["replicas"]},
         });
+        let apply = Patch::Apply {
+            object: &object,
+            manager: HANDOVER_MANAGER,
+            force: false,
+        };
         self.cluster
             .api()
-            .patch_raw(
-                resource,
-                record.id(),
-                Patch::Apply {
-                    object: &object,
-                    manager: HANDOVER_MANAGER,
-                    force: false,
-                },
-            )
-            .await
-            .map(drop)
+            .patch_raw(resource, child.id(), apply)
+            .await?;
+        Ok(())
     }
 }

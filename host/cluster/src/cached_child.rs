@@ -1,0 +1,70 @@
+//! A cached child: compact JSON, and the few facts that a settled reconcile needs.
+
+use std::sync::Arc;
+
+use konsort_apply::{Lifetime, controller_reference, marked_owner, refers_to};
+use konsort_domain::{Child, Kind, Manifest, ObjectId, marks};
+
+use crate::{managed_fields::Ownership, raw::Raw, readiness};
+
+pub(crate) struct CachedChild {
+    pub child: Arc<Child>,
+    pub api_version: Box<str>,
+    pub uid: Box<str>,
+    pub created: Box<str>,
+    /// The owner's mark, if the object's mark is its own and no one else controls it.
+    pub owner: Option<Box<str>>,
+    /// The UID in its controller reference.
+    pub controller: Option<Box<str>>,
+    pub lifetime: Lifetime,
+    pub adopted: bool,
+    pub terminating: bool,
+    /// Why it is not ready.
+    pub unready: Option<Box<str>>,
+    /// The digest of what we last applied.
+    pub applied: Option<Box<str>>,
+    pub ownership: Ownership,
+}
+
+impl CachedChild {
+    /// `earlier` is the last version of the same object.
+    pub fn new(raw: &Raw, earlier: Option<&Self>) -> Self {
+        let (child, object) = raw.pack();
+        let applied = object.annotation(marks::APPLIED).map(Box::from);
+        let same_plan = earlier.filter(|earlier| earlier.applied == applied);
+
+        let controller = controller_reference(&object);
+        let is_uncontested = |mark: &&str| match controller {
+            Some(reference) => {
+                ObjectId::from_mark(mark).is_some_and(|owner| refers_to(reference, &owner))
+            }
+            None => true,
+        };
+        Self {
+            child: Arc::new(child),
+            api_version: object["apiVersion"].text().into(),
+            uid: object.uid().into(),
+            created: object["metadata"]["creationTimestamp"].text().into(),
+            owner: marked_owner(&object).filter(is_uncontested).map(Into::into),
+            controller: controller.map(|reference| reference["uid"].text().into()),
+            lifetime: Lifetime::of(&object),
+            adopted: object.annotation(marks::ADOPTED).is_some(),
+            terminating: object.is_terminating(),
+            unready: readiness::obstacle(&object).map(Into::into),
+            ownership: Ownership::new(raw.managers(), same_plan.map(|earlier| &earlier.ownership)),
+            applied,
+        }
+    }
+
+    pub fn id(&self) -> &ObjectId {
+        &self.child.id
+    }
+
+    pub fn owner_id(&self) -> Option<ObjectId> {
+        self.owner.as_deref().and_then(ObjectId::from_mark)
+    }
+
+    pub fn kind(&self) -> Kind {
+        Kind::new(&*self.api_version, &self.id().kind)
+    }
+}

@@ -1,0 +1,41 @@
+//! Names from earlier releases.
+
+#![allow(deprecated)]
+
+use std::sync::Arc;
+
+use konsort_domain::Planned;
+
+use crate::{Applier, Cluster, Filter, ObjectEvent, Resource, Resources};
+
+#[doc(hidden)]
+#[deprecated(note = "use `ObjectEvent`")]
+pub type Sighting<'a> = ObjectEvent<'a>;
+
+#[doc(hidden)]
+#[deprecated(note = "use `konsort_domain::is_readable`")]
+pub fn is_readable(object: &serde_json::Value) -> bool {
+    konsort_domain::is_readable(object)
+}
+
+impl Cluster {
+    #[doc(hidden)]
+    #[deprecated(note = "use `watch_unselected`")]
+    pub fn watch_strays(
+        &self,
+        resource: Arc<Resource>,
+        filter: Filter,
+        finalizer: String,
+        report: impl Fn(Sighting) + Send + Sync + 'static,
+    ) -> Resources {
+        self.watch_unselected(resource, filter, finalizer, report)
+    }
+}
+
+impl Applier<'_> {
+    #[doc(hidden)]
+    #[deprecated(note = "use `needs_cleanup`")]
+    pub fn is_loose(&self, planned: &Planned) -> bool {
+        self.needs_cleanup(planned)
+    }
+}

@@ -1,0 +1,51 @@
+//! A program that is on trial, and what is seen of the CRs meanwhile.
+
+use std::sync::Arc;
+
+use konsort_domain::{Manifest, Standing};
+use konsort_revision::Program;
+use serde_json::Value;
+
+/// A program that is not accepted yet, and the CRs that get it. It prunes nothing.
+#[derive(Clone)]
+pub struct Candidate {
+    pub(crate) program: Arc<Program>,
+    has_uid: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+}
+
+impl Candidate {
+    /// A program for the CRs whose UID passes `has_uid`.
+    pub fn new(
+        program: Arc<Program>,
+        has_uid: impl Fn(&str) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            program,
+            has_uid: Arc::new(has_uid),
+        }
+    }
+
+    /// A deletion cannot be undone, so it is always the accepted program's.
+    pub(crate) fn covers(&self, resource: &Value) -> bool {
+        (self.has_uid)(resource.uid()) && !resource.is_terminating()
+    }
+}
+
+/// Something that happened to a CR.
+#[derive(Clone, Debug)]
+pub enum Observation {
+    /// A reconcile has ended.
+    Reconciled {
+        /// The CR's UID.
+        uid: String,
+        /// The digest of the program that it had.
+        digest: String,
+        /// How the CR is doing now.
+        standing: Standing,
+    },
+    /// The CR has gone, or is going.
+    Gone {
+        /// Its UID.
+        uid: String,
+    },
+}

@@ -1,0 +1,321 @@
+//! One reconcile: read, plan, apply, report.
+
+mod finalize;
+mod report;
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use konsort_cluster::{Applied, Applier, Definition, Error, Patch, Resources};
+use konsort_domain::{Failure, FailureClass, Manifest, Mode, Plan, Request, Standing, marks};
+use konsort_kordinator::{Cause, Handler, Outcome, Verdict, Work};
+use konsort_revision::{Program, keep_children};
+use serde_json::{Value, json};
+
+use self::report::Findings;
+use super::Controller;
+use crate::{candidate::Observation, context::Context, reader::LiveReader};
+
+/// How soon to try again if the newer CR that a write was refused for never arrives.
+const STALE_RETRY: Duration = Duration::from_secs(2);
+
+/// One reconcile of one CR.
+struct Cycle<'a> {
+    controller: &'a Controller,
+    context: &'a Context,
+    work: &'a Work,
+    definition: Definition,
+    /// The cache that has the CR.
+    cache: Arc<Resources>,
+    program: Option<Arc<Program>>,
+    /// Whether that program is a candidate, whose work may yet be undone.
+    is_on_trial: bool,
+    request: Request,
+    reader: Arc<LiveReader>,
+    /// The CR, as our own writes have left it.
+    resource: Arc<Value>,
+    /// Whether it has changed more than the host's own conditions.
+    wrote: bool,
+    outcome: Outcome,
+}
+
+/// Why a cycle ends early.
+enum Halt {
+    /// The CR has changed or gone, and its watch is about to say so.
+    Stale,
+    Failed(Failure),
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+#[async_trait]
+impl Handler for Controller {
+    async fn handle(&self, work: &Work) -> Outcome {
+        let Some(mut cycle) = Cycle::begin(self, work) else {
+            return Verdict::Skipped.into();
+        };
+        let result = if cycle.resource.is_terminating() {
+            cycle.finalize().await
+        } else if let Some(program) = cycle.program.clone() {
+            cycle.reconcile(&program).await
+        } else {
+            return Verdict::Skipped.into();
+        };
+        cycle.reader.reads.finish();
+
+        cycle.outcome.verdict = match result {
+            Ok(verdict) => verdict,
+            Err(Halt::Stale) => {
+                return Outcome {
+                    requeue_after: Some(STALE_RETRY),
+                    ..Verdict::Skipped.into()
+                };
+            }
+            Err(Halt::Failed(Failure {
+                class: FailureClass::Gated,
+                message,
+            })) => Verdict::Gated(message),
+            Err(Halt::Failed(failure)) => cycle.fail(failure).await,
+        };
+        cycle.tell_observer();
+        cycle.outcome
+    }
+
+    async fn aborted(&self, work: &Work, reason: &str) {
+        if let Some(mut cycle) = Cycle::begin(self, work) {
+            cycle.outcome.verdict = cycle.fail(Failure::transient(reason)).await;
+            cycle.tell_observer();
+        }
+    }
+}
+
+impl<'a> Cycle<'a> {
+    /// Reads the CR from its cache, and chooses its program.
+    fn begin(controller: &'a Controller, work: &'a Work) -> Option<Self> {
+        let caches = controller.caches.read().clone()?;
+        let (namespace, name) = work.key.parts();
+        let (cache, resource) = caches.find(namespace, name)?;
+        let candidate = controller
+            .candidate
+            .read()
+            .clone()
+            .filter(|candidate| candidate.covers(&resource));
+
+        let context = &*controller.context;
+        let schema = caches.definition.schema.clone();
+        let (request, reader) = LiveReader::request(
+            &context.cluster,
+            &context.kordinator,
+            resource,
+            schema,
+            Mode::Live,
+        );
+        Some(Self {
+            controller,
+            context,
+            work,
+            definition: caches.definition,
+            cache,
+            is_on_trial: candidate.is_some(),
+            program: candidate
+                .map(|candidate| candidate.program)
+                .or_else(|| controller.program()),
+            resource: request.resource.clone(),
+            request,
+            reader,
+            wrote: false,
+            outcome: Outcome::default(),
+        })
+    }
+
+    async fn reconcile(&mut self, program: &Program) -> Result<Verdict, Halt> {
+        let mut plan = program.plan(&self.request).await?;
+        if self.is_on_trial {
+            plan.remove.clear();
+            keep_children(&mut plan, &self.request, |_| true);
+        }
+        if !plan.pause.is_zero() {
+            tokio::time::sleep(plan.pause).await;
+        }
+
+        self.prepare(program, &plan).await?;
+        let (applied, obstacle) = self.apply(&plan).await?;
+        self.outcome.requeue_after = plan.requeue_after;
+        // Status that was planned for objects which then failed could move a state machine past them.
+        if let Some(failure) = summarize(&applied.failures) {
+            return Err(failure.into());
+        }
+
+        let conflict = (!applied.conflicts.is_empty()).then(|| applied.conflicts.join("; "));
+        let findings = Findings::Applied {
+            fields: plan.status,
+            obstacle,
+            conflict: conflict.clone(),
+        };
+        self.report(findings, [plan.events, applied.events].concat())
+            .await?;
+        self.outcome.follow_up |= self.wrote && self.request.progress.was_read();
+        // The stranger's object is watched, so waiting for a change is enough.
+        Ok(conflict.map_or(Verdict::Done, Verdict::Permanent))
+    }
+
+    /// Writes the plan's patch and the finalizers, before anything exists that needs them.
+    async fn prepare(&mut self, program: &Program, plan: &Plan) -> Result<(), Halt> {
+        let mut patch = json!({});
+        if !plan.patch.is_empty() {
+            let mut patched = plan.patched(&self.resource);
+            self.request.schema.conform(&[], &mut patched);
+            if patched != *self.resource {
+                patch = plan.patch.clone().into();
+            }
+        }
+
+        let wanted = self.wanted_finalizers(program, plan);
+        if !wanted.is_empty() {
+            self.record_finalizers(&program.entry.finalizers).await?;
+        }
+        if let Some(finalizers) = self.finalizers_with(&wanted) {
+            patch
+                .map_at(&["metadata"])
+                .insert("finalizers".into(), finalizers.into());
+        }
+
+        if patch != json!({}) {
+            patch["metadata"]["resourceVersion"] =
+                self.resource["metadata"]["resourceVersion"].clone();
+            self.edit(&patch).await?;
+        }
+        Ok(())
+    }
+
+    /// Applies the plan, and says what keeps its objects from being ready.
+    async fn apply(&mut self, plan: &Plan) -> Result<(Applied, Option<String>), Halt> {
+        let applier = self
+            .context
+            .cluster
+            .applier(&self.resource, &self.reader.reads);
+        self.record_kinds(&applier, plan).await?;
+        let applied = applier.apply(plan).await;
+        let obstacle = applier.obstacle(plan);
+        self.wrote |= applied.wrote;
+        self.outcome.follow_up |= applied.is_partial;
+        self.outcome.repaired = applied.repaired;
+
+        if let Some(created) = &applied.created {
+            self.record_created(marks::created_value(&self.resource, created))
+                .await?;
+        }
+        Ok((applied, obstacle))
+    }
+
+    /// Remembers the plan's kinds, before an object of one exists.
+    async fn record_kinds(&self, applier: &Applier<'_>, plan: &Plan) -> Result<(), Error> {
+        let Context {
+            cluster, records, ..
+        } = self.context;
+        for planned in &plan.objects {
+            let kind = planned.object.kind();
+            let needs_cleanup = applier.needs_cleanup(planned);
+            let is_known = records.with(|state| {
+                let known = if needs_cleanup {
+                    &state.cleanup_kinds
+                } else {
+                    &state.kinds
+                };
+                known.contains(&kind)
+            });
+            // A kind from a template could be any text. Only those that exist are worth remembering.
+            if is_known || cluster.resolve(&kind).await.is_err() {
+                continue;
+            }
+
+            let recorded = records.update(|state| {
+                if needs_cleanup {
+                    state.cleanup_kinds.insert(kind.clone());
+                }
+                state.kinds.insert(kind);
+            });
+            Box::pin(recorded).await?;
+        }
+        Ok(())
+    }
+
+    /// Stores on the CR which `onCreate` objects have been made.
+    async fn record_created(&mut self, record: String) -> Result<(), Halt> {
+        let generation = self.resource["metadata"]["generation"].clone();
+        // With no resource version: an edit of the CR must not lose the record of what was made.
+        let metadata = json!({"uid": self.resource.uid(), "annotations": {marks::CREATED: record}});
+        self.edit(&json!({"metadata": metadata})).await?;
+
+        if self.resource["metadata"]["generation"] != generation {
+            // The watch will take that answer for our own echo, and report nothing.
+            self.controller.inbox.wake(&self.work.key, Cause::Change);
+            return Err(Halt::Stale);
+        }
+        Ok(())
+    }
+
+    /// Changes the CR's spec or metadata, which any plan may rest on.
+    async fn edit(&mut self, changes: &Value) -> Result<(), Halt> {
+        let has_changed = self.write(Patch::Merge(changes)).await?;
+        self.wrote |= has_changed;
+        self.outcome.follow_up |= has_changed;
+        Ok(())
+    }
+
+    /// Writes to the CR, and says whether that changed it.
+    async fn write(&mut self, patch: Patch<'_>) -> Result<bool, Halt> {
+        let written = match self.cache.patch(&self.resource.id(), patch).await {
+            Ok(written) => written,
+            Err(error) if matches!(error.code(), Some(404 | 409)) => return Err(Halt::Stale),
+            Err(error) => return Err(error.into()),
+        };
+        let has_changed = written != *self.resource;
+        self.resource = Arc::new(written);
+        Ok(has_changed)
+    }
+
+    fn tell_observer(&self) {
+        let Some(program) = &self.program else { return };
+        self.context.tell_observer(|| Observation::Reconciled {
+            uid: self.resource.uid().into(),
+            digest: program.entry.digest.clone(),
+            standing: match &self.outcome.verdict {
+                Verdict::Done => Standing::Working,
+                Verdict::Transient(cause) => Standing::Retrying(cause.clone()),
+                Verdict::Permanent(cause) => Standing::Stalled(cause.clone()),
+                Verdict::Denied | Verdict::Gated(_) | Verdict::Skipped => Standing::Untouched,
+            },
+        });
+    }
+}
+
+/// One failure for them all, which is retried if any of them is worth it.
+fn summarize(failures: &[Failure]) -> Option<Failure> {
+    let (first, others) = failures.split_first()?;
+    if others.is_empty() {
+        return Some(first.clone());
+    }
+    let is_worth_retrying = failures
+        .iter()
+        .any(|failure| failure.class == FailureClass::Transient);
+    let class = if is_worth_retrying {
+        FailureClass::Transient
+    } else {
+        first.class
+    };
+    Some(Failure::new(
+        class,
+        format_args!("{first} (and {} more)", others.len()),
+    ))
+}

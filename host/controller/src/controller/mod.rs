@@ -1,0 +1,204 @@
+//! One running entry: its program, and what it knows of its CRs.
+
+mod cycle;
+mod follow;
+mod vanished;
+mod watches;
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use konsort_cluster::{Definition, Task};
+use konsort_domain::{Child, Kind, Manifest, ObjectId};
+use konsort_kordinator::{Cause, Inbox, Key, Lane, Source};
+use konsort_records::Selection;
+use konsort_revision::Program;
+use parking_lot::{Mutex, RwLock};
+use serde_json::Value;
+use tokio::sync::watch;
+
+use crate::{caches::Caches, candidate::Candidate, context::Context};
+
+/// On a CR that is deleted with `--cascade=orphan`, until the garbage collector has done its part.
+const ORPHAN_FINALIZER: &str = "orphan";
+const SYNC_POLL_PERIOD: Duration = Duration::from_millis(50);
+
+/// One entry, for as long as it watches the same CRs.
+pub struct Controller {
+    context: Arc<Context>,
+    pub(crate) name: String,
+    pub(crate) selection: Selection,
+    pub(crate) inbox: Inbox,
+    /// Absent for an entry that left the Katalog before this process started.
+    program: RwLock<Option<Arc<Program>>>,
+    candidate: RwLock<Option<Candidate>>,
+    /// Absent while the CRD is.
+    caches: RwLock<Option<Caches>>,
+    /// Each failing CR's last message, so that it is raised as an Event only once.
+    failures: Mutex<HashMap<Key, String>>,
+    /// The CRs that were seen to be deleted with `--cascade=orphan`, of which no trace stays on them.
+    orphaning: Mutex<HashSet<Key>>,
+    watches: Mutex<Vec<Task>>,
+    _follower: Task,
+}
+
+fn key_of(resource: &Value) -> Key {
+    Key::new(resource.namespace(), resource.name())
+}
+
+/// Whether a CR's status says that its current spec was reconciled with success.
+pub fn is_reconciled(resource: &Value) -> bool {
+    let is_ready = resource
+        .condition("Ready")
+        .is_some_and(|ready| ready["status"] == "True");
+    let observed = &resource["status"]["observedGeneration"];
+    let is_current = observed.is_null() || *observed == resource["metadata"]["generation"];
+    is_ready && is_current && !resource.is_terminating()
+}
+
+impl Controller {
+    /// It follows nothing until `configured` is true, so that the kordinator can learn of the entry first.
+    pub(crate) fn start(
+        context: &Arc<Context>,
+        name: &str,
+        selection: Selection,
+        configured: watch::Receiver<bool>,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|controller| {
+            let follower = follow::follow_definition(controller.clone(), configured);
+            Self {
+                context: context.clone(),
+                name: name.into(),
+                selection,
+                inbox: context.kordinator.inbox(name),
+                program: RwLock::default(),
+                candidate: RwLock::default(),
+                caches: RwLock::default(),
+                failures: Mutex::default(),
+                orphaning: Mutex::default(),
+                watches: Mutex::default(),
+                _follower: Task::new(tokio::spawn(follower)),
+            }
+        })
+    }
+
+    /// Its accepted program, unless it left the Katalog in an earlier process.
+    pub fn program(&self) -> Option<Arc<Program>> {
+        self.program.read().clone()
+    }
+
+    /// How the cluster serves its CRs, unless their CRD is missing.
+    pub fn definition(&self) -> Option<Definition> {
+        Some(self.caches.read().as_ref()?.definition.clone())
+    }
+
+    /// Its CRs, sorted by namespace and name.
+    pub fn resources(&self) -> Vec<Arc<Child>> {
+        self.caches
+            .read()
+            .as_ref()
+            .map(Caches::all)
+            .unwrap_or_default()
+    }
+
+    /// One of its CRs.
+    pub fn resource(&self, namespace: Option<&str>, name: &str) -> Option<Value> {
+        let (_cache, resource) = self.caches.read().as_ref()?.find(namespace, name)?;
+        Some(resource)
+    }
+
+    /// A CR's children, each with what keeps it from being ready.
+    pub fn children(&self, owner: &ObjectId) -> Vec<(ObjectId, Option<String>)> {
+        self.context.cluster.children_readiness(owner)
+    }
+
+    /// Waits until its CRs are cached, or their CRD is known to be missing.
+    pub async fn synced(&self) {
+        while self.is_syncing() {
+            tokio::time::sleep(SYNC_POLL_PERIOD).await;
+        }
+    }
+
+    fn is_syncing(&self) -> bool {
+        let entries = self.context.kordinator.snapshot();
+        entries
+            .iter()
+            .any(|entry| entry.name == self.name && entry.source == Source::Syncing)
+    }
+
+    /// Gives some CRs a program on trial, or with `None` takes it back. Each CR whose program changes is queued.
+    pub fn set_candidate(&self, new: Option<Candidate>) {
+        let old = std::mem::replace(&mut *self.candidate.write(), new.clone());
+        if old.is_none() && new.is_none() {
+            return;
+        }
+        for packed in self.resources() {
+            let resource = packed.unpack();
+            let digest_in = |candidate: &Option<Candidate>| {
+                let covering = candidate
+                    .as_ref()
+                    .filter(|candidate| candidate.covers(&resource));
+                covering.map(|candidate| candidate.program.entry.digest.clone())
+            };
+            if digest_in(&old) != digest_in(&new) {
+                self.inbox.wake(&key_of(&resource), Cause::Change);
+            }
+        }
+    }
+
+    pub(crate) fn reconciles(&self, kind: &Kind) -> bool {
+        self.selection.kind.same_kind(kind)
+    }
+
+    /// Reconciles in flight finish on the old program. Then, if plans may differ, every CR runs again.
+    pub(crate) fn set_program(&self, program: Arc<Program>) {
+        let old = self.program.write().replace(program.clone());
+        if old
+            .as_ref()
+            .is_none_or(|old| old.entry.watches != program.entry.watches)
+        {
+            let started = program
+                .entry
+                .watches
+                .iter()
+                .map(|watch| self.start_watch(watch.clone()));
+            *self.watches.lock() = started.collect();
+        }
+
+        if old.is_some_and(|old| old.entry.digest != program.entry.digest) {
+            // Behind real changes, and each in the lane that its target now has.
+            for packed in self.resources() {
+                let resource = packed.unpack();
+                self.inbox
+                    .observe(key_of(&resource), self.lane(&resource), Cause::Resync);
+            }
+        }
+    }
+
+    /// The kinds whose caches must be full before a CR's children are known.
+    fn child_kinds(&self) -> Vec<Kind> {
+        let mut kinds = self
+            .program()
+            .map(|program| program.kinds())
+            .unwrap_or_default();
+        kinds.extend(self.context.records.with(|state| state.kinds.clone()));
+        kinds
+    }
+
+    fn lane(&self, resource: &Value) -> Lane {
+        if resource.is_terminating() {
+            return Lane::Deletion;
+        }
+        let program = self.program();
+        match program
+            .as_ref()
+            .and_then(|program| program.entry.target_of(resource))
+        {
+            Some((target, _)) => Lane::Target(target.as_str().into()),
+            None => Lane::Main,
+        }
+    }
+}

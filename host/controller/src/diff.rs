@@ -1,0 +1,163 @@
+//! What a revision would change in a cluster, found with no running host.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use konsort_cluster::{Api, Cluster, Definition, Filter, Settings};
+use konsort_domain::{Child, Failure, Manifest};
+use konsort_kordinator::Kordinator;
+use konsort_records::{Records, Selection};
+use konsort_revision::{Program, Revision};
+use serde_json::Value;
+
+use crate::shadow::{Shadow, Trial, dry_run};
+
+/// What a revision would change, over all live CRs, with the specs of `drafts` in place of theirs.
+///
+/// Each change is as the server would store it. A CR that another's plan changes is tried as it would then be.
+pub async fn diff(
+    api: Api,
+    settings: Settings,
+    records_namespace: &str,
+    revision: &Revision,
+    drafts: &[Value],
+) -> Result<Vec<Trial>, Failure> {
+    let state = Records::new(api.clone(), records_namespace, &revision.name)
+        .refresh()
+        .await?;
+    let cluster = Cluster::new(api.dry_run(), settings, Arc::new(|_, _| ()));
+    cluster.watch_children(&Vec::from_iter(state.kinds)).await;
+
+    let mut entries = Vec::new();
+    let mut latest = Vec::new();
+    for program in &revision.programs {
+        let Some(entry) = Served::find(&cluster, program).await else {
+            continue;
+        };
+        latest.extend(entry.try_all(entry.live_with(drafts).await?).await);
+        entries.push(entry);
+    }
+
+    let mut trials = Vec::new();
+    // CRs that plan their own kind could go on for ever. No other chain is longer than this.
+    for _ in &entries {
+        let mut next = Vec::new();
+        for entry in &entries {
+            next.extend(entry.try_all(entry.planned_by(&latest)).await);
+        }
+        let outdated: BTreeSet<_> = next.iter().map(Trial::id).collect();
+        trials.extend(std::mem::replace(&mut latest, next));
+        trials.retain(|trial| !outdated.contains(&trial.id()));
+    }
+    trials.extend(latest);
+    Ok(trials)
+}
+
+/// An entry whose CRD the cluster serves.
+struct Served<'a> {
+    cluster: &'a Cluster,
+    program: &'a Program,
+    definition: Definition,
+    filter: Filter,
+}
+
+impl<'a> Served<'a> {
+    async fn find(cluster: &'a Cluster, program: &'a Program) -> Option<Self> {
+        let entry = &program.entry;
+        let (mut definitions, _task) = cluster.follow_definition(&entry.kind, &entry.plural);
+        let definition = definitions
+            .wait_for(Option::is_some)
+            .await
+            .ok()?
+            .clone()
+            .flatten()?;
+        Some(Self {
+            cluster,
+            program,
+            definition,
+            filter: Selection::of(entry).filter(),
+        })
+    }
+
+    fn is_own_kind(&self, object: &Value) -> bool {
+        object.kind().same_kind(&self.program.entry.kind)
+    }
+
+    /// Its CRs, as they would be with the drafts applied.
+    async fn live_with(&self, drafts: &[Value]) -> Result<Vec<Arc<Child>>, Failure> {
+        let served = &self.definition.resource;
+        let home = self.cluster.api().default_namespace();
+        let resources = self
+            .cluster
+            .watch(served.clone(), self.filter.clone(), |_| ());
+        resources.listed().await?;
+        let mut all = resources.all();
+        for draft in drafts.iter().filter(|draft| self.is_own_kind(draft)) {
+            let id = served.id(draft.namespace().or(Some(home)), draft.name());
+            let live = all.extract_if(.., |live| live.id == id).next();
+            let mut resource = live.map_or_else(|| draft.clone(), |live| live.unpack());
+            resource
+                .map_at(&["metadata"])
+                .insert("namespace".into(), id.namespace.into());
+            resource["spec"] = draft["spec"].clone();
+            all.push(self.as_stored(resource));
+        }
+        Ok(all)
+    }
+
+    /// Its CRs that these trials would create or change.
+    fn planned_by(&self, trials: &[Trial]) -> Vec<Arc<Child>> {
+        let changes = trials
+            .iter()
+            .flat_map(|trial| trial.result.iter().flatten());
+        changes
+            .filter_map(|change| change.desired.as_ref())
+            .filter(|object| self.is_own_kind(object) && self.filter.selects(object))
+            .map(|object| self.as_stored(object.clone()))
+            .collect()
+    }
+
+    fn as_stored(&self, mut resource: Value) -> Arc<Child> {
+        if resource.uid().is_empty() {
+            // Its children's owner references need one.
+            resource
+                .map_at(&["metadata"])
+                .insert("uid".into(), "not-created-yet".into());
+        }
+        resource.map_at(&["metadata"]).remove("managedFields");
+        self.definition.schema.conform(&[], &mut resource);
+        Child::new(&resource).into()
+    }
+
+    async fn try_all(&self, resources: Vec<Arc<Child>>) -> Vec<Trial> {
+        let Self {
+            cluster,
+            program,
+            definition,
+            ..
+        } = self;
+        let mut trials = Vec::new();
+        let shadow = Shadow {
+            cluster,
+            kordinator: &Kordinator::default(),
+            definition,
+        };
+        shadow
+            .try_all(program, resources, |trial| trials.push(trial))
+            .await;
+        for trial in &mut trials {
+            let Ok(changes) = &mut trial.result else {
+                continue;
+            };
+            for change in changes {
+                match dry_run(cluster, change).await {
+                    Ok(stored) => change.desired = stored,
+                    Err(error) => {
+                        trial.result = Err(error.into());
+                        break;
+                    }
+                }
+            }
+        }
+        trials
+    }
+}

@@ -1,0 +1,85 @@
+//! A reconciler's view of a live cluster.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use konsort_cluster::{Cluster, Reads};
+use konsort_domain::{Failure, Kind, Labels, Manifest, Mode, Progress, Reader, Request, Schema};
+use konsort_kordinator::Kordinator;
+use serde_json::Value;
+
+use crate::entry_state;
+
+pub(crate) struct LiveReader {
+    pub reads: Reads,
+    cluster: Cluster,
+    kordinator: Kordinator,
+}
+
+impl LiveReader {
+    /// The request for a CR. Only a live run's reads are followed.
+    pub fn request(
+        cluster: &Cluster,
+        kordinator: &Kordinator,
+        resource: Value,
+        schema: Arc<Schema>,
+        mode: Mode,
+    ) -> (Request, Arc<Self>) {
+        let id = resource.id();
+        let progress = Progress::new(cluster.children(&id));
+        let reads = cluster.reads((mode == Mode::Live).then_some(id));
+        let reader = Arc::new(Self {
+            reads,
+            cluster: cluster.clone(),
+            kordinator: kordinator.clone(),
+        });
+        let request = Request {
+            resource: resource.into(),
+            schema,
+            args: Value::Null,
+            progress,
+            now: jiff::Timestamp::now(),
+            mode,
+            reader: reader.clone(),
+        };
+        (request, reader)
+    }
+}
+
+#[async_trait]
+impl Reader for LiveReader {
+    async fn get(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Arc<Value>>, Failure> {
+        Ok(self.reads.get(kind, namespace, name).await?)
+    }
+
+    async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        labels: &Labels,
+    ) -> Result<Vec<Arc<Value>>, Failure> {
+        Ok(self.reads.list(kind, namespace, labels).await?)
+    }
+
+    async fn is_namespaced(&self, kind: &Kind) -> Result<bool, Failure> {
+        match self.cluster.resolve(kind).await {
+            // Applying it will fail, and say why. Meanwhile the rest of a plan can go on.
+            Err(konsort_cluster::Error::NotServed(_)) => Ok(true),
+            resolved => Ok(resolved?.namespaced),
+        }
+    }
+
+    fn vitals(&self, entry: &str) -> Value {
+        self.kordinator
+            .snapshot()
+            .iter()
+            .find(|snapshot| snapshot.name == entry)
+            .map(entry_state::of)
+            .unwrap_or_default()
+    }
+}

@@ -1,0 +1,148 @@
+//! Tries a program on the live CRs, and writes nothing.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use konsort_cluster::{Change, Cluster, Definition, Patch};
+use konsort_domain::{Child, Failure, FailureClass, Manifest, Mode, ObjectId};
+use konsort_kordinator::Kordinator;
+use konsort_revision::Program;
+use serde_json::Value;
+
+use crate::{context::Context, reader::LiveReader};
+
+/// CRs that are tried at once.
+const CONCURRENCY: usize = 4;
+
+/// What a program would do to one CR.
+pub struct Trial {
+    /// The CR.
+    pub resource: Arc<Value>,
+    /// How many children it has.
+    pub children: usize,
+    /// The writes that its plan would cause, or why it has none.
+    pub result: Result<Vec<Change>, Failure>,
+    /// The Events that carrying the plan out would raise.
+    pub events: Vec<konsort_domain::Event>,
+}
+
+impl Trial {
+    /// The CR's identity.
+    pub fn id(&self) -> ObjectId {
+        self.resource.id()
+    }
+
+    /// Whether a closed gate, or a need for HTTP, kept it from planning.
+    pub fn is_untested(&self) -> bool {
+        self.result
+            .as_ref()
+            .is_err_and(|failure| failure.class == FailureClass::Gated)
+    }
+
+    /// Why a rule denies a CR that none has denied so far.
+    pub fn new_denial(&self) -> Option<&Failure> {
+        let was_denied = self
+            .resource
+            .condition("ValidationFailed")
+            .is_some_and(|found| found["status"] == "True");
+        self.result
+            .as_ref()
+            .err()
+            .filter(|failure| failure.class == FailureClass::Denied && !was_denied)
+    }
+
+    /// Why the program fails on this CR. A closed gate, a denial or a need for HTTP is no failure.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.result.as_ref().err().filter(|failure| {
+            matches!(
+                failure.class,
+                FailureClass::Permanent | FailureClass::Transient
+            )
+        })
+    }
+}
+
+/// A cluster to try programs against.
+pub struct Shadow<'a> {
+    pub(crate) cluster: &'a Cluster,
+    pub(crate) kordinator: &'a Kordinator,
+    pub(crate) definition: &'a Definition,
+}
+
+impl<'a> Shadow<'a> {
+    /// For the CRs of this definition, beside a running operator.
+    pub fn new(context: &'a Context, definition: &'a Definition) -> Self {
+        Self {
+            cluster: &context.cluster,
+            kordinator: &context.kordinator,
+            definition,
+        }
+    }
+
+    /// What a program would do to one CR.
+    pub async fn try_one(&self, program: &Program, resource: Value) -> Trial {
+        let (request, reader) = LiveReader::request(
+            self.cluster,
+            self.kordinator,
+            resource,
+            self.definition.schema.clone(),
+            Mode::Shadow,
+        );
+        let (result, events) = match program.plan(&request).await {
+            Ok(plan) => (
+                self.cluster
+                    .applier(&request.resource, &reader.reads)
+                    .preview(&plan)
+                    .await,
+                plan.events,
+            ),
+            Err(failure) => (Err(failure), Vec::new()),
+        };
+        Trial {
+            resource: request.resource.clone(),
+            children: request.children().len(),
+            result,
+            events,
+        }
+    }
+
+    /// Gives each trial to `take` as it ends, so that they need not all be held.
+    pub async fn try_all(
+        &self,
+        program: &Program,
+        resources: Vec<Arc<Child>>,
+        mut take: impl FnMut(Trial),
+    ) {
+        self.cluster.watch_children(&program.kinds()).await;
+        let living = resources
+            .into_iter()
+            .map(|packed| packed.unpack())
+            .filter(|resource| !resource.is_terminating());
+        let mut trials = stream::iter(living.map(|resource| self.try_one(program, resource)))
+            .buffered(CONCURRENCY);
+        while let Some(trial) = trials.next().await {
+            take(trial);
+        }
+    }
+}
+
+/// The object as the server would store it after a change.
+pub async fn dry_run(
+    cluster: &Cluster,
+    change: &Change,
+) -> Result<Option<Value>, konsort_cluster::Error> {
+    let Some(desired) = &change.desired else {
+        return Ok(None);
+    };
+    let resource = cluster.resolve(&desired.kind()).await?;
+    match cluster
+        .api()
+        .dry_run()
+        .patch(&resource, &change.id, Patch::apply(desired))
+        .await
+    {
+        // Its namespace or its role would be made first.
+        Err(error) if error.code() == Some(404) => Ok(Some(desired.clone())),
+        stored => stored.map(Some),
+    }
+}

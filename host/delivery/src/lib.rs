@@ -1,0 +1,157 @@
+//! Takes a revision from its files to the live CRs.
+//!
+//! `konsort-rollout` decides, and this crate does the I/O: it follows the files, runs the shadow, moves
+//! CRs and stores the outcome. A refusal at any stage leaves the accepted revision serving.
+
+mod access;
+mod files;
+mod history;
+mod leader;
+mod shadow;
+
+use std::{convert::Infallible, sync::Arc};
+
+pub use access::missing_rights;
+pub use files::{Source, log_warnings};
+pub use history::{History, Refused, Swap};
+use konsort_controller::Controllers;
+use konsort_revision::{Attempt, Revision};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::{files::Loaded, leader::Leader};
+
+/// Keeps the serving revision in step with the files, and opens the pools while this host leads.
+pub struct Delivery {
+    source: Source,
+    controllers: Controllers,
+    leading: watch::Receiver<bool>,
+    /// The revision that the controllers plan with.
+    active: watch::Sender<Arc<Revision>>,
+    history: Mutex<History>,
+}
+
+impl Delivery {
+    /// Starts the watches for a revision. Nothing is reconciled until [`run`](Self::run) has accepted one.
+    pub async fn start(
+        source: Source,
+        controllers: Controllers,
+        leading: watch::Receiver<bool>,
+        revision: Arc<Revision>,
+    ) -> Self {
+        let delivery = Self {
+            source,
+            controllers,
+            leading,
+            active: watch::Sender::new(revision.clone()),
+            history: Mutex::default(),
+        };
+        delivery.close_pools();
+        delivery.activate(revision).await;
+        delivery
+    }
+
+    /// Runs until it is dropped. `first` is what the files held at the start.
+    pub async fn run(&self, first: Attempt) -> Infallible {
+        let name = self.revision().name.clone();
+        let (publish, files) = watch::channel(files::check(&first, &name));
+        tokio::select! {
+            never = self.source.follow(first, &name, publish) => never,
+            never = self.lead_or_stand_by(files) => never,
+        }
+    }
+
+    /// The controllers that it feeds.
+    pub fn controllers(&self) -> &Controllers {
+        &self.controllers
+    }
+
+    /// The revision that plans.
+    pub fn revision(&self) -> Arc<Revision> {
+        self.active.borrow().clone()
+    }
+
+    /// The revision that plans, whenever it changes.
+    pub fn revisions(&self) -> watch::Receiver<Arc<Revision>> {
+        self.active.subscribe()
+    }
+
+    /// What has become of new revisions.
+    pub fn history(&self) -> History {
+        self.history.lock().clone()
+    }
+
+    /// Stops all reconciles. They start again once this host leads, and has established the right revision.
+    pub fn close_pools(&self) {
+        let reason = if *self.leading.borrow() {
+            "waiting for a revision to be accepted"
+        } else {
+            "standing by"
+        };
+        self.controllers.context().kordinator.pause(reason);
+    }
+
+    fn open_pools(&self) {
+        if *self.leading.borrow() {
+            self.controllers.context().kordinator.open();
+        }
+    }
+
+    async fn lead_or_stand_by(&self, files: watch::Receiver<Loaded>) -> Infallible {
+        let mut leading = self.leading.clone();
+        loop {
+            let is_leading = *leading.borrow_and_update();
+            let mut files = files.clone();
+            files.mark_changed();
+            let play_role = async {
+                if is_leading {
+                    Leader::run(self, files).await
+                } else {
+                    self.stand_by(files).await
+                }
+            };
+            tokio::select! {
+                never = play_role => return never,
+                Ok(()) = leading.changed() => {}
+            }
+        }
+    }
+
+    /// A standby writes nothing, so it takes any revision that loads, to keep the right caches warm.
+    async fn stand_by(&self, mut files: watch::Receiver<Loaded>) -> Infallible {
+        while files.changed().await.is_ok() {
+            let loaded = files.borrow_and_update().clone();
+            match loaded {
+                Ok(revision) => {
+                    self.history.lock().note_serving(&revision);
+                    self.activate(revision).await;
+                }
+                Err(refusal) => {
+                    self.history.lock().refused = Some(Refused {
+                        refusal,
+                        serving: String::new(),
+                    })
+                }
+            }
+        }
+        std::future::pending().await
+    }
+
+    async fn activate(&self, revision: Arc<Revision>) {
+        self.controllers.activate(&revision).await;
+        self.active.send_if_modified(|active| {
+            let is_new = active.digest != revision.digest;
+            *active = revision;
+            is_new
+        });
+    }
+
+    /// Whether the active revision is the accepted one, and so may run while another is tried or refused.
+    fn has_accepted(&self) -> bool {
+        let active = self.revision();
+        self.controllers
+            .context()
+            .records
+            .with(|state| state.revision.is_empty() || state.revision == active.digest)
+    }
+}

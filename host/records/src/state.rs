@@ -1,0 +1,84 @@
+//! The contents of the state record.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use konsort_cluster::Filter;
+use konsort_contract::Contract;
+use konsort_domain::{Kind, Labels};
+use konsort_katalog::model::Entry;
+use serde::{Deserialize, Serialize};
+
+/// What an operator must know after a restart.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct State {
+    /// Every kind of child ever planned, so that it is still pruned once no template names it.
+    pub kinds: BTreeSet<Kind>,
+    /// Those of them that were ever planned where no owner reference can reach, and are listed at a deletion.
+    #[serde(rename = "looseKinds")]
+    pub cleanup_kinds: BTreeSet<Kind>,
+    /// The entries that have put finalizers on CRs, so that those are released even if the entry goes.
+    pub owners: BTreeMap<String, Selection>,
+    /// The contract of each resource type that has gone live.
+    pub contracts: BTreeMap<String, Contract>,
+    /// The digest of the accepted revision. It is empty until there is one.
+    pub revision: String,
+    /// The digest of each of that revision's entries.
+    pub entries: BTreeMap<String, String>,
+    /// The digest of a revision that was moved back, and why.
+    pub rolled_back: Option<(String, String)>,
+}
+
+/// The CRs that an entry watches.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Selection {
+    /// Their kind.
+    pub kind: Kind,
+    /// Their resource name.
+    pub plural: String,
+    /// The one namespace that they are in.
+    pub namespace: Option<String>,
+    /// The labels that they have.
+    pub labels: Labels,
+    /// The fields that they have.
+    pub fields: Labels,
+    /// The Katalog's own finalizers that were ever put on them.
+    pub finalizers: BTreeSet<String>,
+}
+
+impl Selection {
+    /// With no finalizers, so that two selections are equal when one watch serves both.
+    pub fn of(entry: &Entry) -> Self {
+        Self {
+            kind: entry.kind.clone(),
+            plural: entry.plural.clone(),
+            namespace: entry.namespace.clone(),
+            labels: entry.label_selector.clone(),
+            fields: entry.field_selector.clone(),
+            finalizers: BTreeSet::new(),
+        }
+    }
+
+    /// The filter of their watch.
+    pub fn filter(&self) -> Filter {
+        Filter {
+            namespace: self.namespace.clone(),
+            labels: self.labels.clone(),
+            fields: self.fields.clone(),
+            metadata_only: false,
+        }
+    }
+
+    /// Whether an edit can take a CR out of the selection.
+    pub fn has_selectors(&self) -> bool {
+        !self.labels.is_empty() || !self.fields.is_empty()
+    }
+
+    /// Its key in [`State::owners`].
+    pub fn key(&self) -> String {
+        format!("{}.{}", self.plural, self.kind.group())
+    }
+}
