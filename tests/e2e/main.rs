@@ -21,4 +21,5 @@ mod soak;
 mod status;
 mod systems;
 mod triggers;
+mod tutorial;
 mod watching;
