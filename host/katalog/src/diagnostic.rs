@@ -41,11 +41,11 @@ impl Diagnostic {
     /// The message with its source excerpt.
     pub fn render(&self, color: bool) -> String {
         let file = self.file.display().to_string();
-        let level = if self.severity == Severity::Error {
-            Level::ERROR
-        } else {
-            Level::WARNING
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
         };
+
         let mut group = Group::with_title(level.primary_title(&self.message));
         group = match &self.excerpt {
             Some((text, offset)) => {
@@ -57,15 +57,17 @@ impl Diagnostic {
             }
             None => group.element(Origin::path(&file)),
         };
+
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(help));
         }
-        if color {
+
+        let renderer = if color {
             Renderer::styled()
         } else {
             Renderer::plain()
-        }
-        .render(&[group])
+        };
+        renderer.render(&[group])
     }
 }
 
@@ -83,6 +85,7 @@ fn token_length(rest: &str) -> usize {
             .filter_map(|end| line.find(end))
             .min(),
     };
+
     line[..end.unwrap_or(line.len())]
         .trim_end()
         .trim_end_matches(':')
@@ -93,11 +96,15 @@ fn token_length(rest: &str) -> usize {
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.file.display())?;
-        self.line().map_or(Ok(()), |line| write!(f, ":{line}"))?;
+        if let Some(line) = self.line() {
+            write!(f, ":{line}")?;
+        }
+
         write!(f, ": {}", self.message)?;
-        self.help
-            .as_ref()
-            .map_or(Ok(()), |help| write!(f, " ({help})"))
+        if let Some(help) = &self.help {
+            write!(f, " ({help})")?;
+        }
+        Ok(())
     }
 }
 
@@ -137,13 +144,8 @@ impl Report {
 /// The errors on one line.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            &self
-                .errors()
-                .map(ToString::to_string)
-                .collect::<Vec<_>>()
-                .join("; "),
-        )
+        let errors: Vec<_> = self.errors().map(ToString::to_string).collect();
+        f.write_str(&errors.join("; "))
     }
 }
 

@@ -8,7 +8,7 @@
 //! all errors, each with its line. Files and plugins come through a [`Library`].
 
 mod diagnostic;
-mod dialect;
+
 mod library;
 mod load;
 pub mod model;

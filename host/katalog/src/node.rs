@@ -1,5 +1,8 @@
 //! A YAML tree that remembers where each part was written.
 
+use std::time::Duration;
+
+use konsort_domain::parse_duration;
 use serde_json::Value;
 
 use crate::model::Cast;
@@ -41,6 +44,13 @@ pub(crate) struct Pair {
     pub value: Node,
 }
 
+/// What [`Node::overlay`] does where both sides have a list.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lists {
+    Join,
+    Replace,
+}
+
 impl Node {
     pub fn map(span: Span, pairs: impl IntoIterator<Item = (String, Node)>) -> Self {
         let pair = |(key, value): (String, Node)| Pair {
@@ -48,6 +58,7 @@ impl Node {
             key_span: value.span,
             value,
         };
+
         Self {
             span,
             data: Data::Map(pairs.into_iter().map(pair).collect()),
@@ -115,6 +126,11 @@ impl Node {
         self.get(path)?.scalar()?.value.as_u64()?.try_into().ok()
     }
 
+    /// A duration that has passed the shape check.
+    pub fn duration(&self, path: &str) -> Option<Duration> {
+        parse_duration(self.text(path)?).ok()
+    }
+
     pub fn list(&self, path: &str) -> &[Node] {
         self.get(path).map_or(&[], Node::items)
     }
@@ -135,13 +151,12 @@ impl Node {
         let Data::Map(pairs) = &mut self.data else {
             return None;
         };
-        match path.split_once('.') {
-            Some((key, rest)) => pairs
-                .iter_mut()
-                .find(|pair| pair.key == key)?
-                .value
-                .remove(rest),
-            None => Some(pairs.remove(pairs.iter().position(|pair| pair.key == path)?)),
+
+        let (key, rest) = split_first_key(path);
+        let at = pairs.iter().position(|pair| pair.key == key)?;
+        match rest {
+            Some(rest) => pairs[at].value.remove(rest),
+            None => Some(pairs.remove(at)),
         }
     }
 
@@ -150,20 +165,20 @@ impl Node {
         let Data::Map(pairs) = &mut self.data else {
             return;
         };
-        let (key, rest) = path
-            .split_once('.')
-            .map_or((path, None), |(key, rest)| (key, Some(rest)));
+
+        let (key, rest) = split_first_key(path);
         let at = pairs
             .iter()
             .position(|pair| pair.key == key)
-            .unwrap_or_else(|| {
-                pairs.push(Pair {
-                    key: key.into(),
-                    key_span: value.span,
-                    value: Node::map(value.span, []),
-                });
-                pairs.len() - 1
+            .unwrap_or(pairs.len());
+        if at == pairs.len() {
+            pairs.push(Pair {
+                key: key.into(),
+                key_span: value.span,
+                value: Node::map(value.span, []),
             });
+        }
+
         match rest {
             Some(rest) => pairs[at].value.insert(rest, value),
             None => pairs[at].value = value,
@@ -171,18 +186,18 @@ impl Node {
     }
 
     /// Lays `top` over this: maps merge at any depth, and lists are joined or replaced.
-    pub fn overlay(&mut self, top: Node, join_lists: bool) {
+    pub fn overlay(&mut self, top: Node, lists: Lists) {
         match (&mut self.data, top.data) {
             (Data::Map(below), Data::Map(above)) => {
                 self.span = top.span;
                 for pair in above {
                     match below.iter_mut().find(|known| known.key == pair.key) {
-                        Some(known) => known.value.overlay(pair.value, join_lists),
+                        Some(known) => known.value.overlay(pair.value, lists),
                         None => below.push(pair),
                     }
                 }
             }
-            (Data::List(below), Data::List(above)) if join_lists => below.extend(above),
+            (Data::List(below), Data::List(above)) if lists == Lists::Join => below.extend(above),
             (_, data) => {
                 *self = Node {
                     span: top.span,
@@ -211,18 +226,18 @@ impl Node {
         match &self.data {
             Data::Null => "nothing".into(),
             Data::Scalar(scalar) => {
-                format!(
-                    "`{}`",
-                    scalar
-                        .text
-                        .chars()
-                        .take(40)
-                        .collect::<String>()
-                        .escape_debug()
-                )
+                let start: String = scalar.text.chars().take(40).collect();
+                format!("`{}`", start.escape_debug())
             }
             Data::List(_) => "a list".into(),
             Data::Map(_) => "a map".into(),
         }
+    }
+}
+
+fn split_first_key(path: &str) -> (&str, Option<&str>) {
+    match path.split_once('.') {
+        Some((key, rest)) => (key, Some(rest)),
+        None => (path, None),
     }
 }

@@ -11,12 +11,12 @@ use konsort_domain::tidy;
 use super::Loader;
 use crate::{
     model::Katalog,
-    node::{Node, Span},
+    node::{Lists, Node, Span},
     shape::documents::{KATALOG, KOMPOSER},
 };
 
 /// An entry in one dialect, with a Komposer's overrides laid over it.
-pub(super) struct Draft {
+pub(super) struct RawEntry {
     pub name: String,
     pub span: Span,
     pub node: Node,
@@ -24,7 +24,7 @@ pub(super) struct Draft {
     pub documents: Vec<Rc<Node>>,
 }
 
-impl Draft {
+impl RawEntry {
     pub fn is_enabled(&self) -> bool {
         self.node.flag("enabled") != Some(false)
     }
@@ -32,12 +32,15 @@ impl Draft {
 
 impl Loader<'_> {
     pub(super) fn katalog(&mut self, paths: &[PathBuf]) -> Katalog {
-        let (mut drafts, mut first) = (Vec::new(), None);
+        let mut raw_entries = Vec::new();
+        let mut first = None;
         for path in paths {
-            let (document, more) = self.compose(&tidy(path), None).unzip();
-            self.gather(&mut drafts, more.unwrap_or_default());
-            first = first.or(document);
+            if let Some((document, more)) = self.compose(&tidy(path), None) {
+                self.gather(&mut raw_entries, more);
+                first = first.or(Some(document));
+            }
         }
+
         let about = |key| {
             first
                 .as_ref()
@@ -45,22 +48,23 @@ impl Loader<'_> {
                 .unwrap_or_default()
                 .to_owned()
         };
-        let (name, version) = (about("metadata.name"), about("metadata.version"));
 
-        let order = self.start_order(&drafts);
-        let identities = self.identities(&drafts);
+        let name = about("metadata.name");
+        let version = about("metadata.version");
+
+        let order = self.start_order(&raw_entries);
+        let entry_kinds = self.entry_kinds(&raw_entries);
         let entries: Vec<_> = order
             .into_iter()
-            .filter_map(|draft| self.entry(draft, &identities))
+            .filter_map(|raw| self.entry(raw, &entry_kinds))
             .map(Arc::new)
             .collect();
-        self.check_target_names(&drafts);
-        self.check_profile_uses(
-            &entries
-                .iter()
-                .map(|entry| entry.logic.profiles.clone())
-                .collect::<Vec<_>>(),
-        );
+        self.check_target_names(&raw_entries);
+        let profiles: Vec<_> = entries
+            .iter()
+            .map(|entry| entry.logic.profiles.clone())
+            .collect();
+        self.check_profile_uses(&profiles);
         Katalog {
             name,
             version,
@@ -68,28 +72,31 @@ impl Loader<'_> {
         }
     }
 
-    fn compose(&mut self, path: &Path, asked_at: Option<Span>) -> Option<(Rc<Node>, Vec<Draft>)> {
+    fn compose(
+        &mut self,
+        path: &Path,
+        asked_at: Option<Span>,
+    ) -> Option<(Rc<Node>, Vec<RawEntry>)> {
         let document = Rc::new(self.document(
             path,
             asked_at,
             &[("Katalog", KATALOG), ("Komposer", KOMPOSER)],
         )?);
-        let mut drafts = Vec::new();
-        self.within(path, asked_at, |loader| {
+        let mut raw_entries = Vec::new();
+        self.while_importing(path, asked_at, |loader| {
             for file in document.list("imports.files") {
-                let imported = loader.compose(&loader.path_of(file), Some(file.span));
-                loader.gather(
-                    &mut drafts,
-                    imported.map(|(_, drafts)| drafts).unwrap_or_default(),
-                );
+                let path = loader.path_of(file);
+                if let Some((_, imported)) = loader.compose(&path, Some(file.span)) {
+                    loader.gather(&mut raw_entries, imported);
+                }
             }
         })?;
         for pair in document.pairs_at("spec.crds") {
             let mut node = pair.value.clone();
             self.unify_entry(&mut node);
-            match drafts.iter_mut().find(|draft| draft.name == pair.key) {
-                Some(imported) => imported.node.overlay(node, false),
-                None => drafts.push(Draft {
+            match raw_entries.iter_mut().find(|raw| raw.name == pair.key) {
+                Some(imported) => imported.node.overlay(node, Lists::Replace),
+                None => raw_entries.push(RawEntry {
                     name: pair.key.clone(),
                     span: pair.key_span,
                     node,
@@ -97,28 +104,31 @@ impl Loader<'_> {
                 }),
             }
         }
-        if drafts.is_empty() && !self.has_errors() {
+
+        if raw_entries.is_empty() && !self.has_errors() {
             self.error(document.span, "there are no entries")
                 .help("add one under `spec.crds`");
         }
-        drafts
-            .iter_mut()
-            .for_each(|draft| draft.documents.push(document.clone()));
-        Some((document, drafts))
+
+        for raw in &mut raw_entries {
+            raw.documents.push(document.clone());
+        }
+
+        Some((document, raw_entries))
     }
 
-    fn gather(&mut self, drafts: &mut Vec<Draft>, more: Vec<Draft>) {
-        for draft in more {
-            match drafts.iter().find(|known| known.name == draft.name) {
+    fn gather(&mut self, raw_entries: &mut Vec<RawEntry>, more: Vec<RawEntry>) {
+        for raw in more {
+            match raw_entries.iter().find(|known| known.name == raw.name) {
                 Some(known) => {
                     let other = self.files[known.span.file].path.display().to_string();
                     self.error(
-                        draft.span,
-                        format!("the entry `{}` is also declared in {other}", draft.name),
+                        raw.span,
+                        format!("the entry `{}` is also declared in {other}", raw.name),
                     )
                     .help("rename one of them");
                 }
-                None => drafts.push(draft),
+                None => raw_entries.push(raw),
             }
         }
     }

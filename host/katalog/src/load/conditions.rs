@@ -5,7 +5,7 @@ use std::time::Duration;
 use croner::Cron;
 use konsort_template::clock_minutes;
 
-use super::{Loader, duration};
+use super::Loader;
 use crate::{
     model::{Condition, Conditions, Operator, Subject, Test, Tree},
     node::Node,
@@ -21,36 +21,42 @@ const DAYS: [&str; 7] = [
     "sunday",
 ];
 
+/// How a `field` that is not a template is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum BareField {
+    Path,
+    /// As in a Motif's resources: one that is not rooted in the context is its own value.
+    PathOrLiteral,
+}
+
 impl Loader<'_> {
     /// The `when`, `or` and `anyOf` keys of a block.
     pub(super) fn conditions(&mut self, block: &Node) -> Conditions {
-        self.conditions_with(block, false)
+        self.conditions_with(block, BareField::Path)
     }
 
-    /// With `literals`, a plain `field` that is not rooted in the context is its own value.
-    pub(super) fn conditions_with(&mut self, block: &Node, literals: bool) -> Conditions {
+    pub(super) fn conditions_with(&mut self, block: &Node, bare_field: BareField) -> Conditions {
         let all = block
             .list("when")
             .iter()
-            .map(|item| self.condition(item, literals))
+            .map(|item| self.condition(item, bare_field))
             .collect();
         let any = block
             .list("or")
             .iter()
             .chain(block.list("anyOf"))
-            .map(|item| self.condition(item, literals))
+            .map(|item| self.condition(item, bare_field))
             .collect();
         Conditions { all, any }
     }
 
-    pub(super) fn condition(&mut self, node: &Node, literals: bool) -> Condition {
+    pub(super) fn condition(&mut self, node: &Node, bare_field: BareField) -> Condition {
         let checks = self.checks(node);
-        if let Some(field) = node.get("field").filter(|_| {
-            checks
-                .iter()
-                .any(|(operator, _)| *operator == Operator::Unique)
-        }) {
-            if self.syntax(field.span).marks(field.as_text()) {
+        let tests_uniqueness = checks
+            .iter()
+            .any(|(operator, _)| *operator == Operator::Unique);
+        if tests_uniqueness && let Some(field) = node.get("field") {
+            if self.is_template(field) {
                 self.error(field.span, "`unique` needs a path, not a template")
                     .help("write it as `spec.host`");
             }
@@ -58,58 +64,61 @@ impl Loader<'_> {
                 .unique_paths
                 .insert(field.as_text().trim_start_matches('.').into());
         }
+
         let mut tests = Vec::new();
         match node.get("field") {
             Some(field) if checks.is_empty() => tests.push(Test::Field(
-                self.subject(field, literals),
+                self.subject(field, bare_field),
                 vec![(Operator::Exists, Tree::Absent)],
             )),
-            Some(field) => tests.push(Test::Field(self.subject(field, literals), checks)),
+            Some(field) => tests.push(Test::Field(self.subject(field, bare_field), checks)),
             None if !checks.is_empty() => self
                 .error(node.span, "`field` is missing")
                 .help("say what is compared, as in `field: spec.tier`"),
             None => {}
         }
-        tests.extend(node.get("time").map(|time| {
-            Test::Time(
-                self.minutes(time, "after", 0),
-                self.minutes(time, "before", 24 * 60 - 1),
-            )
-        }));
-        tests.extend(node.get("dayOfWeek").map(|days| self.days(days)));
-        tests.extend(
-            node.get("cron")
-                .and_then(|cron| self.cron(cron, duration(node, "duration"))),
-        );
+
+        if let Some(time) = node.get("time") {
+            let after = self.minutes(time, "after", 0);
+            let before = self.minutes(time, "before", 24 * 60 - 1);
+            tests.push(Test::Time(after, before));
+        }
+
+        if let Some(days) = node.get("dayOfWeek") {
+            tests.push(self.days(days));
+        }
+
+        if let Some(cron) = node.get("cron") {
+            tests.extend(self.cron(cron, node.duration("duration")));
+        }
+
         if tests.is_empty() && !self.has_errors() {
             self.error(node.span, "this condition tests nothing")
                 .help("give it a `field`, `time`, `dayOfWeek` or `cron`");
         }
+
         Condition {
             tests,
             negate: node.flag("negate").unwrap_or(false),
         }
     }
 
-    fn subject(&mut self, field: &Node, literals: bool) -> Subject {
-        if self.syntax(field.span).marks(field.as_text()) {
+    fn subject(&mut self, field: &Node, bare_field: BareField) -> Subject {
+        if self.is_template(field) {
             return Subject::Value(self.tree(field));
         }
+
         let path = field.as_text().trim_start_matches('.');
         let steps: Vec<_> = path.split('.').collect();
-        if path.contains('[')
-            && steps
-                .first()
-                .is_some_and(|root| self.scope.is_context_root(root))
-        {
+        let is_rooted = steps
+            .first()
+            .is_some_and(|root| self.scope.is_context_root(root));
+        if is_rooted && path.contains('[') {
             self.error(field.span, "a path has no brackets")
                 .help("join all steps with dots, as in `spec.hosts.0`");
         }
-        if literals
-            && !steps
-                .first()
-                .is_some_and(|root| self.scope.is_context_root(root))
-        {
+
+        if !is_rooted && bare_field == BareField::PathOrLiteral {
             self.warn(
                 field.span,
                 format!("`{path}` is not a path in the context, so it is taken as literal text"),
@@ -117,6 +126,7 @@ impl Loader<'_> {
             .help("start a path with `inputs`, `spec`, `metadata` or `status`");
             return Subject::Value(self.tree(field));
         }
+
         self.check_path(&steps, field.span);
         Subject::Path(path.into())
     }
@@ -135,6 +145,7 @@ impl Loader<'_> {
                 (None, _) => {}
             }
         }
+
         match (node.get("operator"), node.get("value")) {
             (None, None) => {}
             (None, Some(value)) => checks.push((Operator::Equals, self.tree(value))),
@@ -183,6 +194,7 @@ impl Loader<'_> {
                 }
                 _ => None,
             };
+
             if let Some(wanted) = wanted {
                 self.error(
                     node.span,
@@ -197,64 +209,72 @@ impl Loader<'_> {
         let Some(node) = time.get(key) else {
             return default;
         };
-        clock_minutes(node.as_text()).unwrap_or_else(|| {
-            self.error(
-                node.span,
-                format!(
-                    "expected a time such as \"09:30\", found {}",
-                    node.describe()
-                ),
-            );
-            default
-        })
+
+        if let Some(minutes) = clock_minutes(node.as_text()) {
+            return minutes;
+        }
+
+        let message = format!(
+            "expected a time such as \"09:30\", found {}",
+            node.describe()
+        );
+        self.error(node.span, message);
+        default
     }
 
+    /// The days that every key of `dayOfWeek` allows.
     fn days(&mut self, node: &Node) -> Test {
+        const WEEKDAYS: [bool; 7] = [true, true, true, true, true, false, false];
+        let others = |days: [bool; 7]| days.map(|is_marked| !is_marked);
+
         let mut days = [true; 7];
-        let mut restrict = |keep: &dyn Fn(usize) -> bool| {
-            days.iter_mut()
-                .enumerate()
-                .for_each(|(day, on)| *on &= keep(day))
-        };
         for pair in node.pairs() {
-            let words = pair
-                .value
-                .items()
-                .iter()
-                .chain([&pair.value])
-                .flat_map(|item| item.as_text().split(','));
-            let words = words
-                .map(|word| word.trim().to_lowercase())
-                .filter(|word| !word.is_empty());
-            match (pair.key.as_str(), node.flag(&pair.key)) {
-                (key, Some(flag)) => restrict(&|day| (day < 5) == (flag == (key == "weekday"))),
-                (key, None) => {
-                    let listed = words.filter_map(|word| {
-                        let day = DAYS
-                            .iter()
-                            .position(|day| word.len() >= 3 && day.starts_with(&word));
-                        if day.is_none() {
-                            self.error(pair.value.span, format!("unknown day `{word}`"))
-                                .suggest(&word, DAYS);
-                        }
-                        day
-                    });
-                    let listed: Vec<_> = listed.collect();
-                    restrict(&|day| listed.contains(&day) == (key == "in"));
-                }
+            let allowed = match (pair.key.as_str(), node.flag(&pair.key)) {
+                ("weekday", Some(true)) | ("weekend", Some(false)) => WEEKDAYS,
+                (_, Some(_)) => others(WEEKDAYS),
+                ("in", None) => self.listed_days(&pair.value),
+                (_, None) => others(self.listed_days(&pair.value)),
+            };
+
+            for (day, is_allowed) in days.iter_mut().zip(allowed) {
+                *day &= is_allowed;
             }
         }
         Test::Days(days)
+    }
+
+    /// The days that a list names, or a text with commas.
+    fn listed_days(&mut self, node: &Node) -> [bool; 7] {
+        let texts = node.items().iter().chain([node]).map(Node::as_text);
+
+        let mut listed = [false; 7];
+        for word in texts.flat_map(|text| text.split(',')) {
+            let word = word.trim().to_lowercase();
+            let day = DAYS
+                .iter()
+                .position(|day| word.len() >= 3 && day.starts_with(&word));
+            match day {
+                Some(day) => listed[day] = true,
+                None if word.is_empty() => {}
+                None => self
+                    .error(node.span, format!("unknown day `{word}`"))
+                    .suggest(&word, DAYS),
+            }
+        }
+        listed
     }
 
     fn cron(&mut self, node: &Node, window: Option<Duration>) -> Option<Test> {
         let window = window
             .or(self.scope.cron_window)
             .unwrap_or(Duration::from_secs(60));
-        let cron = node.as_text().parse::<Cron>().map_err(|error| {
-            self.error(node.span, format!("invalid schedule: {error}"))
-                .help("write five fields, as in \"0 9 * * 1-5\"");
-        });
-        Some(Test::Cron(Box::new(cron.ok()?), window))
+        match node.as_text().parse::<Cron>() {
+            Ok(cron) => Some(Test::Cron(Box::new(cron), window)),
+            Err(error) => {
+                self.error(node.span, format!("invalid schedule: {error}"))
+                    .help("write five fields, as in \"0 9 * * 1-5\"");
+                None
+            }
+        }
     }
 }

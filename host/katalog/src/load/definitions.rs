@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use konsort_domain::Schema;
-use konsort_template::{RANDOM_NOTES, UserNotes};
+use konsort_template::UserNotes;
 use sha2::Digest;
 
-use super::{Loader, compose::Draft, imports::Imported, templates::Scope};
+use super::{Loader, compose::RawEntry, imports::Imported, scope::Scope};
 use crate::{
     model::{ProfileClass, Profiles},
     node::Node,
@@ -17,13 +17,14 @@ const MAX_NOTE_DEPTH: usize = 16;
 
 impl Loader<'_> {
     /// Starts an entry's scope. Later definitions win: `spec.imports`, the Katalog, then any Komposer.
-    pub(super) fn enter(&mut self, draft: &Draft, schema: Arc<Schema>) {
+    pub(super) fn start_scope(&mut self, raw: &RawEntry, schema: Arc<Schema>) {
         self.scope = Scope {
-            forces_conflicts: draft.node.flag("forceConflict").unwrap_or(true),
+            forces_conflicts: raw.node.flag("forceConflict").unwrap_or(true),
             ..Scope::default()
         };
+
         let mut sources = Vec::new();
-        for document in &draft.documents {
+        for document in &raw.documents {
             for import in document.list("spec.imports") {
                 match self.import_source(import) {
                     Some(Imported::Yaml(_, motif)) => sources.push(motif),
@@ -33,14 +34,17 @@ impl Loader<'_> {
                     None => {}
                 }
             }
+
             let own = ["notes", "profiles"]
                 .into_iter()
                 .filter_map(|key| Some((key.into(), document.get(key)?.clone())));
             sources.push(Node::map(document.span, own));
         }
-        sources
-            .iter()
-            .for_each(|source| self.scope.digest.update(source.to_json().to_string()));
+
+        for source in &sources {
+            self.scope.digest.update(source.to_json().to_string());
+        }
+
         self.define_profiles(&sources);
         self.define_notes(&sources);
         // Notes serve every entry, so one entry's schema cannot judge them.
@@ -65,6 +69,7 @@ impl Loader<'_> {
                 }
             }
         }
+
         self.scope.profiles = Arc::new(profiles);
     }
 
@@ -79,6 +84,7 @@ impl Loader<'_> {
             {
                 continue;
             }
+
             let message = first.explain_unknown(class, &name);
             if class == ProfileClass::Resources && name.eq_ignore_ascii_case("standard") {
                 self.warn(span, message)
@@ -99,6 +105,7 @@ impl Loader<'_> {
             let Some((name, expression)) = note.get("name").zip(note.get("expression")) else {
                 continue;
             };
+
             let text = name.as_text();
             if text.starts_with(|c: char| c.is_ascii_alphabetic())
                 && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -109,6 +116,7 @@ impl Loader<'_> {
                     .help("use letters, digits and `_`");
             }
         }
+
         self.scope.note_names = written.keys().cloned().collect();
         self.scope.allows_random = true;
         let notes: UserNotes = written
@@ -118,37 +126,39 @@ impl Loader<'_> {
         self.scope.allows_random = false;
         self.scope.note_roots = std::mem::take(&mut self.scope.roots);
 
+        let unsettled = self.mark_random_notes(&notes);
+        if let Some(node) = unsettled.first().and_then(|name| written.get(*name)) {
+            let message = format!(
+                "notes call each other in a cycle, or over {MAX_NOTE_DEPTH} deep: {}",
+                unsettled.join(", ")
+            );
+            self.error(node.span, message)
+                .help("a note cannot call itself, directly or through others");
+        }
+
+        self.scope.notes = Arc::new(notes);
+    }
+
+    /// Records which notes lead to a random one. Gives those whose calls could not be followed to their end.
+    fn mark_random_notes<'n>(&mut self, notes: &'n UserNotes) -> Vec<&'n str> {
+        let mut unsettled: Vec<&str> = notes.keys().map(String::as_str).collect();
+
         // Each round settles the notes whose callees are settled.
-        let mut open: Vec<_> = notes.iter().collect();
         for _ in 0..MAX_NOTE_DEPTH {
-            let unsettled: Vec<_> = open.iter().map(|&(name, _)| name).collect();
-            for (name, note) in open.extract_if(.., |(_, note)| {
-                !note
-                    .references()
-                    .calls
+            let mut waiting = Vec::new();
+            for &name in &unsettled {
+                let calls = &notes[name].references().calls;
+                if calls
                     .iter()
-                    .any(|callee| unsettled.contains(&callee))
-            }) {
-                let is_random = |callee: &String| {
-                    RANDOM_NOTES.contains(&callee.as_str())
-                        || self.scope.random_notes.contains(callee)
-                };
-                if note.references().calls.iter().any(is_random) {
-                    self.scope.random_notes.insert(name.clone());
+                    .any(|callee| unsettled.contains(&callee.as_str()))
+                {
+                    waiting.push(name);
+                } else if calls.iter().any(|callee| self.scope.is_random_note(callee)) {
+                    self.scope.random_notes.insert(name.into());
                 }
             }
+            unsettled = waiting;
         }
-        if let Some(node) = open.first().and_then(|(name, _)| written.get(*name)) {
-            let names: Vec<_> = open.iter().map(|(name, _)| name.as_str()).collect();
-            self.error(
-                node.span,
-                format!(
-                    "notes call each other in a cycle, or over {MAX_NOTE_DEPTH} deep: {}",
-                    names.join(", ")
-                ),
-            )
-            .help("a note cannot call itself, directly or through others");
-        }
-        self.scope.notes = Arc::new(notes);
+        unsettled
     }
 }

@@ -11,9 +11,9 @@ use konsort_template::Syntax;
 
 use super::Loader;
 use crate::{
-    Diagnostic, Severity,
+    diagnostic::{Diagnostic, Severity},
     node::{Node, Span},
-    shape::Shape,
+    shape::grammar::Shape,
     yaml,
 };
 
@@ -28,7 +28,7 @@ pub(super) struct File {
 }
 
 impl Loader<'_> {
-    pub(crate) fn syntax(&self, span: Span) -> Syntax {
+    pub(super) fn syntax(&self, span: Span) -> Syntax {
         self.files[span.file].syntax
     }
 
@@ -50,18 +50,23 @@ impl Loader<'_> {
         if let Some(file) = self.files.iter().find(|file| file.path == path) {
             return file.documents.clone();
         }
-        let bytes = self
-            .library
-            .read(path)
-            .map_err(|error| self.refuse_file(path, asked_at, error.to_string()))
-            .ok()?;
+
+        let bytes = match self.library.read(path) {
+            Ok(bytes) => bytes,
+            Err(error) => {
+                self.refuse_file(path, asked_at, error.to_string());
+                return None;
+            }
+        };
+
         let (text, parsed): (Arc<str>, _) = match yaml::decode(&bytes) {
             Ok(text) => (text.as_str().into(), yaml::parse(&text, self.files.len())),
             Err(fault) => ("".into(), Err(fault)),
         };
+
         let documents: Option<Rc<[Node]>> = match parsed {
             Ok(documents) => Some(documents.into()),
-            Err(yaml::Fault {
+            Err(yaml::ParseError {
                 message,
                 help,
                 offset,
@@ -75,6 +80,7 @@ impl Loader<'_> {
                 None
             }
         };
+
         let is_jinja = documents
             .iter()
             .flat_map(|all| all.iter())
@@ -146,7 +152,7 @@ impl Loader<'_> {
     }
 
     /// The contents of an `include`, whose templates are in the including file's syntax.
-    pub(crate) fn included(&mut self, path: &Node) -> Option<Node> {
+    pub(super) fn included(&mut self, path: &Node) -> Option<Node> {
         let document = self.only_document(&self.path_of(path), Some(path.span))?;
         if self.syntax(path.span) == Syntax::Jinja {
             self.files[document.span.file].syntax = Syntax::Jinja;
@@ -154,38 +160,35 @@ impl Loader<'_> {
         Some(document)
     }
 
-    /// Runs `body` with `path` on the trail of imports, unless that closes a cycle.
-    pub(super) fn within<T>(
+    /// Runs `body` with `path` on the stack of imports, unless that closes a cycle.
+    pub(super) fn while_importing<T>(
         &mut self,
         path: &Path,
         asked_at: Option<Span>,
         body: impl FnOnce(&mut Self) -> T,
     ) -> Option<T> {
-        let cycle = self.trail.iter().position(|open| open == path);
-        if let Some(span) =
-            asked_at.filter(|_| cycle.is_some() || self.trail.len() > MAX_IMPORT_DEPTH)
+        let cycle = self.import_stack.iter().position(|open| open == path);
+        let is_too_deep = self.import_stack.len() > MAX_IMPORT_DEPTH;
+        if let Some(span) = asked_at
+            && (cycle.is_some() || is_too_deep)
         {
-            let trail = self
-                .trail
-                .iter()
-                .skip(cycle.unwrap_or(0))
-                .map(PathBuf::as_path)
-                .chain([path]);
-            let trail = trail
-                .map(|path| path.display().to_string())
-                .collect::<Vec<_>>()
-                .join(" → ");
-            let what = cycle.map_or_else(
-                || format!("are nested over {MAX_IMPORT_DEPTH} deep"),
-                |_| "form a cycle".into(),
-            );
-            self.error(span, format!("imports {what}: {trail}"))
+            let open = self.import_stack.iter().skip(cycle.unwrap_or(0));
+            let mut names: Vec<_> = open.map(|path| path.display().to_string()).collect();
+            names.push(path.display().to_string());
+
+            let chain = names.join(" → ");
+            let what = match cycle {
+                Some(_) => "form a cycle".into(),
+                None => format!("are nested over {MAX_IMPORT_DEPTH} deep"),
+            };
+            self.error(span, format!("imports {what}: {chain}"))
                 .help("remove one of them");
             return None;
         }
-        self.trail.push(path.into());
+
+        self.import_stack.push(path.into());
         let result = body(self);
-        self.trail.pop();
+        self.import_stack.pop();
         Some(result)
     }
 }

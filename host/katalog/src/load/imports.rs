@@ -2,14 +2,17 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use konsort_domain::{Manifest, Motif};
-use serde_json::Value;
+use konsort_domain::Motif;
 use sha2::Digest;
 
-use super::{Loader, resources::Usable};
+use super::{
+    Loader,
+    inputs::Input,
+    resources::{Phase, TypedResource},
+};
 use crate::{
-    FoundMotif,
-    model::{Binding, Block, Cast, MotifPlugin, Part, Tree},
+    library::FoundMotif,
+    model::{Binding, Block, MotifPlugin, Part, Tree},
     node::{Node, Span},
     shape::documents::MOTIF,
 };
@@ -23,75 +26,25 @@ pub(super) enum Imported {
     Plugin(Arc<dyn Motif>),
 }
 
-/// An input that a Motif of either sort declares.
-pub(super) struct Input<'a> {
-    name: &'a str,
-    cast: Cast,
-    required: bool,
-    default: Option<&'a Node>,
-}
-
-impl<'a> Input<'a> {
-    fn of_motif(node: &'a Node) -> Option<Self> {
-        let cast = node.text("type").map_or(Cast::Input, Cast::named);
-        Some(Self {
-            name: node.text("name")?,
-            cast,
-            required: node.flag("required") == Some(true),
-            default: node.get("default"),
-        })
-    }
-
-    /// The properties of a plugin's JSON Schema, if it lists any. The plugin applies its own defaults.
-    pub(super) fn of_schema(schema: &'a Value) -> Option<Vec<Self>> {
-        let input = |(name, property): (&'a String, &'a Value)| {
-            let types = property["type"]
-                .items()
-                .iter()
-                .chain([&property["type"]])
-                .filter_map(Value::as_str);
-            let cast = match types.filter(|&name| name != "null").collect::<Vec<_>>()[..] {
-                [name] => Cast::named(name),
-                _ => Cast::Exact,
-            };
-            Self {
-                name,
-                cast,
-                required: schema["required"].items().iter().any(|key| key == name),
-                default: None,
-            }
-        };
-        Some(
-            schema["properties"]
-                .as_object()?
-                .iter()
-                .map(input)
-                .collect(),
-        )
-    }
-}
-
 /// The parts so far, and what each has claimed.
 #[derive(Default)]
-pub(super) struct Merge {
+pub(super) struct Imports {
     pub parts: Vec<Part>,
     /// A status path or an object, and the label of the import that has it.
     claims: Vec<(String, String)>,
     visited: usize,
 }
 
-impl Merge {
-    pub fn usable(&self) -> Vec<Usable> {
-        let plugins = self
-            .parts
-            .iter()
-            .filter_map(|part| part.plugin.as_ref())
-            .map(|plugin| (&plugin.name, plugin.motif.description()));
-        plugins
-            .filter_map(|(name, motif)| {
-                Some((name.clone(), motif.name.clone(), motif.contract.clone()?))
-            })
-            .collect()
+impl Imports {
+    pub fn typed_resources(&self) -> Vec<TypedResource> {
+        let mut usable = Vec::new();
+        for plugin in self.parts.iter().filter_map(|part| part.plugin.as_ref()) {
+            let motif = plugin.motif.description();
+            if let Some(contract) = &motif.contract {
+                usable.push((plugin.name.clone(), motif.name.clone(), contract.clone()));
+            }
+        }
+        usable
     }
 }
 
@@ -102,16 +55,16 @@ impl Loader<'_> {
         if import.flag("oci") == Some(true) && !reference.starts_with("oci://") {
             reference = format!("oci://{}", reference.replace("@v", ":v"));
         }
+
         if let Some(version) = import.text("version") {
-            reference += &format!(
-                "{}{version}",
-                if reference.starts_with("oci://") {
-                    ':'
-                } else {
-                    '@'
-                }
-            );
+            let separator = if reference.starts_with("oci://") {
+                ':'
+            } else {
+                '@'
+            };
+            reference += &format!("{separator}{version}");
         }
+
         match self.library.motif(&reference, &self.base(written.span)) {
             Ok(FoundMotif::Plugin(motif)) => {
                 self.scope.digest.update(&motif.description().digest);
@@ -130,7 +83,7 @@ impl Loader<'_> {
     }
 
     /// Adds a list of imports. `outer` is the import that brought this list in, or the box.
-    pub(super) fn imports(&mut self, imports: &[Node], outer: &Part, merge: &mut Merge) {
+    pub(super) fn imports(&mut self, imports: &[Node], outer: &Part, merge: &mut Imports) {
         for (at, import) in imports.iter().enumerate() {
             merge.visited += 1;
             if merge.visited > MAX_IMPORTS {
@@ -140,19 +93,21 @@ impl Loader<'_> {
                 );
                 return;
             }
+
             let separator = if outer.label.is_empty() { "" } else { " → " };
             let part = |name: &str| Part {
                 label: format!("{}{separator}imports[{at}] ({name})", outer.label),
                 bindings: outer.bindings.clone(),
                 ..Part::default()
             };
+
             match self.import_source(import) {
                 Some(Imported::Plugin(motif)) => {
                     self.import_plugin(import, part(&motif.description().name), motif, merge)
                 }
                 Some(Imported::Yaml(path, motif)) => {
                     let part = part(motif.text("metadata.name").unwrap_or_default());
-                    self.within(&path, Some(import.span), |loader| {
+                    self.while_importing(&path, Some(import.span), |loader| {
                         loader.import_yaml(import, part, &motif, merge)
                     });
                 }
@@ -166,7 +121,7 @@ impl Loader<'_> {
         import: &Node,
         mut part: Part,
         motif: Arc<dyn Motif>,
-        merge: &mut Merge,
+        merge: &mut Imports,
     ) {
         let description = motif.description();
         let name = import.text("as").unwrap_or(&description.name).to_owned();
@@ -174,6 +129,7 @@ impl Loader<'_> {
         if let Err(error) = konsort_contract::check_name(&name) {
             self.error(at, error.to_string()).help("name it with `as`");
         }
+
         self.claim(
             format!("the resource name `{name}`"),
             &part.label,
@@ -183,34 +139,8 @@ impl Loader<'_> {
         if description.contract.is_none() {
             self.refuse_keys(import, &PLACEMENT_KEYS);
         }
-        let may_be_external =
-            import.get("external").is_some() && import.flag("external") != Some(false);
-        match (
-            may_be_external,
-            import.get("secretStore"),
-            import.get("remote"),
-        ) {
-            (true, None, _) => self
-                .error(import.span, "an external resource needs a `secretStore`")
-                .help("add `secretStore: {name: …}`"),
-            (false, _, Some(remote)) => self
-                .error(
-                    remote.span,
-                    "`remote` is set, but this resource is never external",
-                )
-                .help("add `external: true`"),
-            _ => {}
-        }
-        if let Some(sizing) = import
-            .get("with")
-            .filter(|with| import.flag("external") == Some(true) && !with.pairs().is_empty())
-        {
-            self.error(
-                sizing.span,
-                "an external resource runs nothing, so it takes no sizing",
-            )
-            .help("remove `with`");
-        }
+
+        self.check_placement(import);
         let placement = Tree::Map(
             PLACEMENT_KEYS
                 .map(|key| (key.into(), self.tree_at(import, key)))
@@ -235,7 +165,36 @@ impl Loader<'_> {
         });
     }
 
-    fn import_yaml(&mut self, import: &Node, mut part: Part, motif: &Node, merge: &mut Merge) {
+    /// Whether `external`, `secretStore`, `remote` and `with` agree.
+    fn check_placement(&mut self, import: &Node) {
+        let may_be_external =
+            import.get("external").is_some() && import.flag("external") != Some(false);
+        if may_be_external && import.get("secretStore").is_none() {
+            self.error(import.span, "an external resource needs a `secretStore`")
+                .help("add `secretStore: {name: …}`");
+        }
+
+        if !may_be_external && let Some(remote) = import.get("remote") {
+            self.error(
+                remote.span,
+                "`remote` is set, but this resource is never external",
+            )
+            .help("add `external: true`");
+        }
+
+        if import.flag("external") == Some(true)
+            && let Some(sizing) = import.get("with")
+            && !sizing.pairs().is_empty()
+        {
+            self.error(
+                sizing.span,
+                "an external resource runs nothing, so it takes no sizing",
+            )
+            .help("remove `with`");
+        }
+    }
+
+    fn import_yaml(&mut self, import: &Node, mut part: Part, motif: &Node, merge: &mut Imports) {
         self.refuse_keys(import, &["as", "external", "secretStore", "remote"]);
         for key in ["notes", "profiles"]
             .into_iter()
@@ -247,6 +206,7 @@ impl Loader<'_> {
             )
             .help("also list it under `spec.imports`");
         }
+
         let inputs: Vec<_> = motif
             .list("inputs")
             .iter()
@@ -260,43 +220,32 @@ impl Loader<'_> {
             self.error(default.span, "a required input cannot have a default")
                 .help("remove one of the two");
         }
+
         let Tree::Map(mut bound) = self.bind(import, "with", Some(&inputs)) else {
             return;
         };
-        for input in inputs.iter().filter(|input| {
-            import
-                .pairs_at("with")
-                .iter()
-                .all(|pair| pair.key != input.name)
-        }) {
-            let unset = || Tree::Constant(input.cast.apply(Value::Null).unwrap_or_default());
-            bound.push((
-                input.name.into(),
-                input
-                    .default
-                    .map_or_else(unset, |default| self.binding(default, input.cast)),
-            ));
-        }
+
+        self.bind_defaults(import, &inputs, &mut bound);
         part.bindings.push(Arc::new(Binding {
             import: part.label.clone(),
             with: Tree::Map(bound),
         }));
 
-        let outer_inputs = self.scope.inputs.replace(
-            inputs
-                .iter()
-                .map(|input| (input.name.into(), input.cast))
-                .collect(),
-        );
+        let casts = inputs.iter().map(|input| (input.name.into(), input.cast));
+        let outer_inputs = self.scope.inputs.replace(casts.collect());
         self.imports(motif.list("imports"), &part, merge);
-        let (on_create, on_reconcile) = (motif.get("resources.onCreate"), motif.get("resources"));
-        part.resources = self.resources(on_create, "resources.onCreate", &merge.usable());
+
+        let usable = merge.typed_resources();
+        let on_create = motif.get("resources.onCreate");
+        let on_reconcile = motif.get("resources");
+        part.resources = self.resources(on_create, Phase::Create, "resources.onCreate", &usable);
         part.resources
-            .extend(self.resources(on_reconcile, "resources", &merge.usable()));
+            .extend(self.resources(on_reconcile, Phase::Reconcile, "resources", &usable));
         part.status = self.status_fields(motif);
-        motif
-            .get("admission")
-            .inspect(|admission| self.admission(admission, &mut part));
+        if let Some(admission) = motif.get("admission") {
+            self.admission(admission, &mut part);
+        }
+
         self.scope.inputs = outer_inputs;
 
         let phases: Vec<_> = on_create.into_iter().chain(on_reconcile).collect();
@@ -309,7 +258,8 @@ impl Loader<'_> {
                 merge,
             );
         }
-        for object in phases.iter().flat_map(|phase| certain_objects(phase)) {
+
+        for object in phases.iter().flat_map(|phase| unconditional_objects(phase)) {
             self.claim(object, &part.label, import.span, merge);
         }
         merge.parts.push(part);
@@ -332,7 +282,7 @@ impl Loader<'_> {
         }
     }
 
-    fn claim(&mut self, what: String, label: &str, span: Span, merge: &mut Merge) {
+    fn claim(&mut self, what: String, label: &str, span: Span, merge: &mut Imports) {
         match merge
             .claims
             .iter()
@@ -344,82 +294,31 @@ impl Loader<'_> {
             None => merge.claims.push((what, label.into())),
         }
     }
-
-    /// The map under `key`, checked against the `declared` inputs, with each value cast to its type.
-    pub(super) fn bind(&mut self, holder: &Node, key: &str, declared: Option<&[Input]>) -> Tree {
-        let given = holder.pairs_at(key);
-        let Some(declared) = declared else {
-            return holder
-                .get(key)
-                .map_or(Tree::Map(Vec::new()), |node| self.tree(node));
-        };
-        let mut bound = Vec::new();
-        for pair in given {
-            match declared.iter().find(|input| input.name == pair.key) {
-                Some(input) => {
-                    bound.push((pair.key.clone(), self.binding(&pair.value, input.cast)))
-                }
-                None => self
-                    .error(pair.key_span, format!("unknown input `{}`", pair.key))
-                    .suggest(&pair.key, declared.iter().map(|input| input.name)),
-            }
-        }
-        for input in declared
-            .iter()
-            .filter(|input| input.required && given.iter().all(|pair| pair.key != input.name))
-        {
-            self.error(
-                holder.span,
-                format!("the required input `{}` is missing", input.name),
-            )
-            .help(format!("add it under `{key}`"));
-        }
-        Tree::Map(bound)
-    }
-
-    fn binding(&mut self, node: &Node, cast: Cast) -> Tree {
-        match self.loose(node) {
-            Tree::Template(template, _) => Tree::Template(template, cast),
-            Tree::Constant(value) => {
-                cast.apply(value)
-                    .map(Tree::Constant)
-                    .unwrap_or_else(|message| {
-                        self.error(node.span, message);
-                        Tree::Absent
-                    })
-            }
-            tree if matches!(cast, Cast::Text | Cast::Int | Cast::Float | Cast::Bool) => {
-                self.error(
-                    node.span,
-                    format!("expected {cast}, found {}", node.describe()),
-                );
-                tree
-            }
-            tree => tree,
-        }
-    }
 }
 
 /// The objects that a Motif plans whatever its inputs and the CR are. Other clashes show in a reconcile.
-fn certain_objects(phase: &Node) -> impl Iterator<Item = String> {
-    let entries = Block::ALL.iter().flat_map(|&(_, key, kind, suffix)| {
-        phase.list(key).iter().map(move |node| (node, kind, suffix))
-    });
-    entries
-        .filter(|(node, kind, _)| {
-            !kind.is_empty()
-                && ["when", "or", "anyOf", "forEach", "toNamespaces"]
-                    .iter()
-                    .all(|key| node.get(key).is_none())
-        })
-        .filter_map(|(node, kind, suffix)| {
-            let name = node
-                .text("name")
-                .map_or_else(|| format!("{{{{ .metadata.name }}}}{suffix}"), Into::into);
-            let place = node
-                .text("namespace")
-                .map(|namespace| format!(" in `{namespace}`"))
-                .unwrap_or_default();
-            Some(format!("the {kind} `{name}`{place}")).filter(|object| !object.contains("inputs"))
-        })
+fn unconditional_objects(phase: &Node) -> Vec<String> {
+    const CONDITIONAL_KEYS: [&str; 5] = ["when", "or", "anyOf", "forEach", "toNamespaces"];
+
+    let mut objects = Vec::new();
+    for &(block, key, kind, suffix) in Block::ALL {
+        for item in phase.list(key) {
+            let is_conditional = CONDITIONAL_KEYS.iter().any(|key| item.get(key).is_some());
+            if block == Block::Custom || is_conditional {
+                continue;
+            }
+
+            let mut object = match item.text("name") {
+                Some(name) => format!("the {kind} `{name}`"),
+                None => format!("the {kind} `{{{{ .metadata.name }}}}{suffix}`"),
+            };
+            if let Some(namespace) = item.text("namespace") {
+                object += &format!(" in `{namespace}`");
+            }
+            if !object.contains("inputs") {
+                objects.push(object);
+            }
+        }
+    }
+    objects
 }

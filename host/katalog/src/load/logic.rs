@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use super::{
-    Loader, compose::Draft, duration, entry::Identities, imports::Merge, resources::Usable,
+    Loader,
+    compose::RawEntry,
+    imports::Imports,
+    kinds::EntryKinds,
+    resources::{Phase, TypedResource},
 };
 use crate::{
     model::{
@@ -13,59 +17,52 @@ use crate::{
 };
 
 impl Loader<'_> {
-    pub(super) fn logic(&mut self, draft: &Draft, node: &Node, identities: &Identities) -> Logic {
+    pub(super) fn logic(&mut self, raw: &RawEntry, node: &Node, entry_kinds: &EntryKinds) -> Logic {
         self.scope.roots = self.scope.note_roots.clone();
-        let mut merge = Merge::default();
+        let mut merge = Imports::default();
         let mut own = Part::default();
         let constructor = node.get("reconciler.constructor");
-        let plugin = self.choose_plugin(node, identities);
+        let plugin = self.choose_plugin(node, entry_kinds);
         let mut deletion = None;
         if constructor.is_none() {
             self.imports(node.list("imports"), &own, &mut merge);
-            let usable = merge.usable();
-            own.resources = self.resources(node.get("onCreate"), "onCreate", &usable);
-            own.resources
-                .extend(self.resources(node.get("onReconcile"), "onReconcile", &usable));
+            let usable = merge.typed_resources();
+            let on_create = node.get("onCreate");
+            let on_reconcile = node.get("onReconcile");
+            own.resources = self.resources(on_create, Phase::Create, "onCreate", &usable);
+            own.resources.extend(self.resources(
+                on_reconcile,
+                Phase::Reconcile,
+                "onReconcile",
+                &usable,
+            ));
             deletion = node
                 .get("onDelete")
                 .and_then(|on_delete| self.deletion(on_delete, &usable));
-            self.warn_of_rotation_over_data(
-                &["onCreate", "onReconcile"]
-                    .into_iter()
-                    .filter_map(|key| node.get(key))
-                    .collect::<Vec<_>>(),
-            );
+            let phases: Vec<_> = on_create.into_iter().chain(on_reconcile).collect();
+            self.warn_of_rotation_over_data(&phases);
         }
+
         own.status = self.status_fields(node);
-        self.admission(&draft.node, &mut own);
+        self.admission(&raw.node, &mut own);
         merge.parts.push(own);
 
-        let gates = [
-            Some(node),
-            node.get("preReconcile"),
-            node.get("preReconcile.enqueueGate"),
-            node.get("preReconcile.reconcileGate"),
-        ];
-        let gates = gates.into_iter().flatten().map(|gate| Gate {
-            when: self.conditions(gate),
-            fails_open: gate.text("failPolicy") != Some("closed"),
-        });
         Logic {
-            gates: gates.filter(|gate| !gate.when.is_empty()).collect(),
-            entry: draft.name.clone(),
-            fallback_namespace: draft.node.text("namespace").unwrap_or("default").into(),
+            gates: self.gates(node),
+            entry: raw.name.clone(),
+            fallback_namespace: raw.node.text("namespace").unwrap_or("default").into(),
             notes: self.scope.notes.clone(),
             profiles: self.scope.profiles.clone(),
             namespaces: NamespaceGuard {
                 allowed: node.texts("allowedNamespaces"),
                 restricted: node.texts("restrictedNamespaces"),
             },
-            labels: self.tree_at(&draft.node, "labels"),
-            mutate_first: draft.node.flag("mutation.mutateFirst").unwrap_or(false),
+            labels: self.tree_at(&raw.node, "labels"),
+            mutate_first: raw.node.flag("mutation.mutateFirst").unwrap_or(false),
             cross: node
                 .list("cross")
                 .iter()
-                .filter_map(|cross| self.cross(cross, identities))
+                .filter_map(|cross| self.cross(cross, entry_kinds))
                 .collect(),
             parts: merge.parts,
             plugin,
@@ -79,7 +76,26 @@ impl Loader<'_> {
         }
     }
 
-    fn choose_plugin(&mut self, node: &Node, identities: &Identities) -> Option<PluginUse> {
+    fn gates(&mut self, operator_box: &Node) -> Vec<Gate> {
+        let holders = [
+            Some(operator_box),
+            operator_box.get("preReconcile"),
+            operator_box.get("preReconcile.enqueueGate"),
+            operator_box.get("preReconcile.reconcileGate"),
+        ];
+
+        let mut gates = Vec::new();
+        for holder in holders.into_iter().flatten() {
+            let when = self.conditions(holder);
+            if !when.is_empty() {
+                let fails_open = holder.text("failPolicy") != Some("closed");
+                gates.push(Gate { when, fails_open });
+            }
+        }
+        gates
+    }
+
+    fn choose_plugin(&mut self, node: &Node, entry_kinds: &EntryKinds) -> Option<PluginUse> {
         let Some(constructor) = node.get("reconciler.constructor") else {
             if let Some(default) = node
                 .get("reconciler.default")
@@ -91,8 +107,9 @@ impl Loader<'_> {
                 )
                 .help("add a `constructor`");
             }
-            return self.plugin(node.get("reconciler.hooks")?, identities);
+            return self.plugin(node.get("reconciler.hooks")?, entry_kinds);
         };
+
         for key in [
             "imports",
             "onCreate",
@@ -108,20 +125,23 @@ impl Loader<'_> {
                 .help("to add a plugin to templates, use `hooks`");
             }
         }
-        self.plugin(constructor, identities)
+
+        self.plugin(constructor, entry_kinds)
     }
 
-    fn cross(&mut self, node: &Node, identities: &Identities) -> Option<Cross> {
+    fn cross(&mut self, node: &Node, entry_kinds: &EntryKinds) -> Option<Cross> {
         let Some(name) = node.get("crd") else {
             self.error(node.span, "`crd` is missing")
                 .help("name the entry whose CRs are read");
             return None;
         };
-        let Some(identity) = identities.get(name.as_text()) else {
+
+        let Some(entry_kind) = entry_kinds.get(name.as_text()) else {
             self.error(name.span, format!("unknown entry `{}`", name.as_text()))
-                .suggest(name.as_text(), identities.keys().map(String::as_str));
+                .suggest(name.as_text(), entry_kinds.keys().map(String::as_str));
             return None;
         };
+
         let mut selector = node
             .get("selector")
             .cloned()
@@ -129,16 +149,17 @@ impl Loader<'_> {
         if let Some(labels) = node.get("labelSelector").or(node.get("labels")) {
             selector.insert("matchLabels", labels.clone());
         }
+
         let selector = self.tree(&selector);
         Some(Cross {
             alias: node.text("as").unwrap_or(name.as_text()).into(),
-            kind: identity.as_ref()?.kind.clone(),
+            kind: entry_kind.as_ref()?.kind.clone(),
             selector,
         })
     }
 
-    fn deletion(&mut self, node: &Node, usable: &[Usable]) -> Option<Deletion> {
-        let mut flat = self.resources(Some(node), "onDelete", usable);
+    fn deletion(&mut self, node: &Node, usable: &[TypedResource]) -> Option<Deletion> {
+        let mut flat = self.resources(Some(node), Phase::Delete, "onDelete", usable);
         let is_job = |resource: &Resource| resource.block == Block::Job;
         if node.flag("ordered") != Some(true)
             && node.get("groups").is_none()
@@ -151,19 +172,21 @@ impl Loader<'_> {
             .help("children go with their CR in any case");
             flat.retain(is_job);
         }
+
         let mut groups = vec![("onDelete".to_owned(), flat)];
         for (at, group) in node.list("groups").iter().enumerate() {
             let label = format!("onDelete.groups[{at}]");
-            let mut resources = self.resources(Some(group), &label, usable);
-            resources
-                .iter_mut()
-                .for_each(|resource| resource.when.push(self.conditions(node)));
+            let mut resources = self.resources(Some(group), Phase::Delete, &label, usable);
+            for resource in &mut resources {
+                resource.when.push(self.conditions(node));
+            }
             groups.push((group.text("name").map_or(label, Into::into), resources));
         }
+
         groups.retain(|(_, resources)| !resources.is_empty());
         (!groups.is_empty()).then(|| Deletion {
             groups,
-            timeout: duration(node, "timeout").unwrap_or(Duration::from_secs(300)),
+            timeout: node.duration("timeout").unwrap_or(Duration::from_secs(300)),
         })
     }
 }

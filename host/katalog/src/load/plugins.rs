@@ -4,12 +4,12 @@ use konsort_contract::parse_bytes;
 use konsort_domain::{Grants, Kind, Limits, Permit};
 use sha2::Digest;
 
-use super::{Loader, duration, entry::Identities, imports::Input};
+use super::{Loader, inputs::Input, kinds::EntryKinds};
 use crate::{model::PluginUse, node::Node};
 
 impl Loader<'_> {
-    pub(super) fn plugin(&mut self, node: &Node, identities: &Identities) -> Option<PluginUse> {
-        let permit = self.permit(node, identities);
+    pub(super) fn plugin(&mut self, node: &Node, entry_kinds: &EntryKinds) -> Option<PluginUse> {
+        let permit = self.permit(node, entry_kinds);
         let Some(reference) = node.get("plugin") else {
             if !self.has_errors() {
                 self.error(node.span, "`plugin` is missing")
@@ -17,23 +17,25 @@ impl Loader<'_> {
             }
             return None;
         };
+
         let found = self.library.reconciler(
             reference.as_text(),
             &self.base(reference.span),
             permit.clone(),
         );
-        let reconciler = found
-            .map_err(|error| {
-                self.error(reference.span, error.to_string())
-                    .maybe_help(None)
-            })
-            .ok()?;
+        let reconciler = match found {
+            Ok(reconciler) => reconciler,
+            Err(error) => {
+                self.error(reference.span, error.to_string());
+                return None;
+            }
+        };
+
         let description = reconciler.description();
-        description
-            .motifs
-            .iter()
-            .chain([description])
-            .for_each(|code| self.scope.digest.update(&code.digest));
+        for code in description.motifs.iter().chain([description]) {
+            self.scope.digest.update(&code.digest);
+        }
+
         let args = self.bind(
             node,
             "args",
@@ -47,18 +49,17 @@ impl Loader<'_> {
         })
     }
 
-    fn permit(&mut self, node: &Node, identities: &Identities) -> Permit {
+    fn permit(&mut self, node: &Node, entry_kinds: &EntryKinds) -> Permit {
         let mut kinds = |paths: &[&str]| -> Vec<Kind> {
             paths
                 .iter()
                 .flat_map(|path| node.list(path))
-                .filter_map(|kind| self.kind(kind, identities))
+                .filter_map(|kind| self.kind(kind, entry_kinds))
                 .collect()
         };
-        let (managed, read) = (
-            kinds(&["managedResources", "resources"]),
-            kinds(&["grants.read"]),
-        );
+
+        let managed = kinds(&["managedResources", "resources"]);
+        let read = kinds(&["grants.read"]);
         for host in node
             .list("grants.http")
             .iter()
@@ -70,6 +71,7 @@ impl Loader<'_> {
             )
             .help("write `api.example.com`, or `api.example.com:8443`");
         }
+
         let files = node
             .list("grants.files")
             .iter()
@@ -83,16 +85,19 @@ impl Loader<'_> {
         };
 
         let mut limits = Limits::default();
-        limits.timeout = duration(node, "limits.timeout").unwrap_or(limits.timeout);
+        limits.timeout = node.duration("limits.timeout").unwrap_or(limits.timeout);
         if let Some(memory) = node.get("limits.memory") {
             match parse_bytes(memory.as_text()) {
                 Ok(bytes @ ..=Limits::MAX_MEMORY) => limits.memory = bytes,
-                Ok(_) => self
-                    .error(memory.span, "a plugin can have at most 1Gi of memory")
-                    .maybe_help(None),
-                Err(error) => self.error(memory.span, error.to_string()).maybe_help(None),
+                Ok(_) => {
+                    self.error(memory.span, "a plugin can have at most 1Gi of memory");
+                }
+                Err(error) => {
+                    self.error(memory.span, error.to_string());
+                }
             }
         }
+
         Permit {
             managed,
             grants,

@@ -14,13 +14,15 @@ impl Loader<'_> {
         let Some(document) = self.document(path, asked_at, &[("Simulate", SIMULATE)]) else {
             return Vec::new();
         };
-        let imported = self.within(path, asked_at, |loader| {
+
+        let imported = self.while_importing(path, asked_at, |loader| {
             document
                 .list("imports")
                 .iter()
                 .flat_map(|file| loader.simulations(&loader.path_of(file), Some(file.span)))
                 .collect()
         });
+
         let mut all: Vec<_> = imported.unwrap_or_default();
         all.extend(self.simulation(&document));
         if all.is_empty() && !self.has_errors() {
@@ -39,6 +41,7 @@ impl Loader<'_> {
                 .map(|file| self.path_of(file))
                 .collect()
         };
+
         Some(Simulation {
             name: document.text("metadata.name")?.into(),
             katalog: self.path_of(spec.get("katalog")?),
@@ -64,6 +67,7 @@ fn expectation(node: &Node) -> Expectation {
         name: rule.text("name").map(Into::into),
         count: rule.count("count").unwrap_or(1),
     };
+
     Expectation {
         steady: node.flag("steady").unwrap_or(false),
         steady_at: node.count("steadyAt"),

@@ -1,54 +1,15 @@
 //! Parses templates, and checks what they refer to.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use konsort_template::{Template, nearest};
 
-use konsort_domain::Schema;
-use konsort_template::{RANDOM_NOTES, Template, UserNotes, nearest};
-use sha2::Sha256;
-
-use super::Loader;
+use super::{
+    Loader,
+    scope::{ADDED_ROOTS, RESOURCE_ROOTS},
+};
 use crate::{
-    model::{Cast, Profiles, Tree},
+    model::{Cast, Tree},
     node::{Data, Node, Span},
 };
-
-/// The keys of a template's context that are not the CR's own.
-const ADDED_ROOTS: [&str; 8] = [
-    "inputs", "children", "cross", "metrics", "health", "item", "index", "value",
-];
-const RESOURCE_ROOTS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
-
-/// What is known about the entry, and the place in it, that is being loaded.
-#[derive(Default)]
-pub(super) struct Scope {
-    pub schema: Arc<Schema>,
-    pub notes: Arc<UserNotes>,
-    pub note_names: BTreeSet<String>,
-    /// User notes that call a random note.
-    pub random_notes: BTreeSet<String>,
-    pub profiles: Arc<Profiles>,
-    /// The context roots that the user notes read, and those read so far in this `operatorBox`.
-    pub note_roots: BTreeSet<String>,
-    pub roots: BTreeSet<String>,
-    pub unique_paths: BTreeSet<String>,
-    /// Everything that the entry's plans depend on.
-    pub digest: Sha256,
-    /// Inside a Motif: its inputs, and their casts.
-    pub inputs: Option<Vec<(String, Cast)>>,
-    /// Inside an entry with `forEach`: its `as`.
-    pub alias: Option<String>,
-    pub allows_random: bool,
-    pub forces_conflicts: bool,
-    pub cron_window: Option<Duration>,
-}
-
-impl Scope {
-    pub fn is_context_root(&self, root: &str) -> bool {
-        ADDED_ROOTS.contains(&root)
-            || RESOURCE_ROOTS.contains(&root)
-            || self.alias.as_deref() == Some(root)
-    }
-}
 
 impl Loader<'_> {
     /// The tree at a dotted path, which may be absent.
@@ -97,14 +58,13 @@ impl Loader<'_> {
     fn inference(&self, template: &Template) -> Cast {
         let references = template.references();
         let is_untyped_input = |path: &Vec<String>| match path.as_slice() {
-            [root, name] if root == "inputs" => self
-                .scope
-                .inputs
-                .iter()
-                .flatten()
-                .any(|input| input.0 == *name && input.1 == Cast::Input),
+            [root, name] if root == "inputs" => {
+                let mut inputs = self.scope.inputs.iter().flatten();
+                inputs.any(|(input, cast)| input == name && *cast == Cast::Input)
+            }
             _ => false,
         };
+
         let keeps_type = references.is_bare_path && !references.paths.iter().any(is_untyped_input);
         if keeps_type || references.is_text_cast {
             Cast::Exact
@@ -115,10 +75,16 @@ impl Loader<'_> {
 
     /// The template that a scalar is, if it is a valid one.
     pub(super) fn template(&mut self, node: &Node) -> Option<Template> {
-        self.syntax(node.span)
-            .marks(node.as_text())
-            .then(|| self.parse(node))
-            .flatten()
+        if self.is_template(node) {
+            self.parse(node)
+        } else {
+            None
+        }
+    }
+
+    /// Whether a scalar has template marks, in the syntax of its file.
+    pub(super) fn is_template(&self, node: &Node) -> bool {
+        self.syntax(node.span).marks(node.as_text())
     }
 
     pub(super) fn parse(&mut self, node: &Node) -> Option<Template> {
@@ -127,24 +93,26 @@ impl Loader<'_> {
             self.syntax(node.span),
             &self.scope.note_names,
         );
-        let template = parsed
-            .map_err(|error| self.error(node.span, error.message).maybe_help(error.help))
-            .ok()?;
+        let template = match parsed {
+            Ok(template) => template,
+            Err(error) => {
+                self.error(node.span, error.message).maybe_help(error.help);
+                return None;
+            }
+        };
+
         let references = template.references();
         for path in &references.paths {
-            self.check_path(
-                &path.iter().map(String::as_str).collect::<Vec<_>>(),
-                node.span,
-            );
+            let steps: Vec<_> = path.iter().map(String::as_str).collect();
+            self.check_path(&steps, node.span);
         }
-        let is_random = |name: &&String| {
-            RANDOM_NOTES.contains(&name.as_str()) || self.scope.random_notes.contains(*name)
-        };
-        if let Some(name) = references
+
+        let random_call = references
             .calls
             .iter()
-            .find(is_random)
-            .filter(|_| !self.scope.allows_random)
+            .find(|name| self.scope.is_random_note(name));
+        if !self.scope.allows_random
+            && let Some(name) = random_call
         {
             self.error(node.span, format!("`{name}` would give a new value at every reconcile")).help(
                 "generate it in the `data` of a Secret that has `once: true`, and refer to that Secret",
@@ -163,6 +131,7 @@ impl Loader<'_> {
                 .roots
                 .insert(format!("children.{}", rest.first().unwrap_or(&"")));
         }
+
         let schema = self.scope.schema.clone();
         match *path {
             ["external", ..] => self
@@ -194,17 +163,27 @@ impl Loader<'_> {
             [root, ..] if !self.scope.is_context_root(root) => {
                 let near = nearest(root, RESOURCE_ROOTS.into_iter().chain(ADDED_ROOTS));
                 if schema.lacks(&[root]) || root.starts_with(char::is_uppercase) {
-                    self.warn(
-                        span,
-                        format!("the context has no `.{root}`, so it is always empty"),
-                    )
-                    .help(near.map_or_else(
-                        || "a CR's fields are under `.spec` and `.metadata`".into(),
-                        |near| format!("did you mean `.{near}`?"),
-                    ));
+                    let help = match near {
+                        Some(near) => format!("did you mean `.{near}`?"),
+                        None => "a CR's fields are under `.spec` and `.metadata`".into(),
+                    };
+                    let message = format!("the context has no `.{root}`, so it is always empty");
+                    self.warn(span, message).help(help);
                 }
             }
             _ => {}
+        }
+    }
+    /// A free value whose type is decided later. A number that YAML would respell keeps its text.
+    pub(super) fn untyped_tree(&mut self, node: &Node) -> Tree {
+        match (self.tree(node), node.scalar()) {
+            (Tree::Template(template, _), _) => Tree::Template(template, Cast::Exact),
+            (Tree::Constant(value), Some(scalar))
+                if value.is_number() && value.to_string().ne(&scalar.text) =>
+            {
+                Tree::Constant(scalar.text.as_str().into())
+            }
+            (tree, _) => tree,
         }
     }
 }

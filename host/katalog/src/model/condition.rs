@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use croner::Cron;
 
-use super::Tree;
+use super::tree::Tree;
 
 /// Holds when all of `all` do, and one of `any` if there are any.
 #[derive(Debug, Default)]

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 use konsort_domain::{Kind, Labels, Manifest, Schema, marks};
 use serde_json::{Value, json};
 
-use super::{Conditions, Logic};
+use super::{condition::Conditions, logic::Logic};
 
 /// One operator.
 pub struct Katalog {
@@ -100,6 +100,7 @@ impl Entry {
                 },
             })
         };
+
         self.crd
             .clone()
             .or_else(|| self.kind.builtin().is_none().then(schemaless))

@@ -5,7 +5,13 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use konsort_domain::{Kind, Motif, Permit, Reconciler, matches_pattern};
 use konsort_template::UserNotes;
 
-use super::{Cast, Condition, Conditions, Profiles, Resource, Tree};
+use super::{
+    cast::Cast,
+    condition::{Condition, Conditions},
+    profiles::Profiles,
+    resource::Resource,
+    tree::Tree,
+};
 
 /// Everything that decides a CR's plan.
 #[derive(Default)]
@@ -129,6 +135,7 @@ impl NamespaceGuard {
                 .iter()
                 .any(|pattern| matches_pattern(pattern, namespace))
         };
+
         listed(&self.restricted) || (!self.allowed.is_empty() && !listed(&self.allowed))
     }
 }

@@ -1,5 +1,6 @@
 //! A Katalog after loading: checked, in one dialect, with every template parsed.
 
+mod cast;
 mod condition;
 mod entry;
 mod logic;
@@ -8,6 +9,7 @@ mod resource;
 mod simulation;
 mod tree;
 
+pub use cast::Cast;
 pub use condition::{Condition, Conditions, Operator, Subject, Test};
 pub use entry::{
     Autoscale, Backoff, Entry, Katalog, Need, Pool, Rollout, Setup, StatusOptions, Target, Wait,
@@ -20,4 +22,4 @@ pub use logic::{
 pub use profiles::{ProfileClass, Profiles};
 pub use resource::{Block, ForEach, MAX_FOR_EACH, Resource, ScaleRule, ScaleStep, Scaler};
 pub use simulation::{Expectation, Operation, Simulation};
-pub use tree::{Cast, FillError, Tree};
+pub use tree::{FillError, Tree};

@@ -62,6 +62,7 @@ impl Profiles {
         } else {
             format!("there are {}", known.join(", "))
         };
+
         format!("unknown profile `{name}`: {known}")
     }
 
@@ -79,26 +80,31 @@ impl Default for Profiles {
                 "limits": {"cpu": max_cpu, "memory": max_memory},
             })
         };
+
         let probe = |delay: u32, period: u32, failures: u32, timeout: u32| {
             json!({
                 "initialDelaySeconds": delay, "periodSeconds": period, "failureThreshold": failures,
                 "successThreshold": 1, "timeoutSeconds": timeout,
             })
         };
+
         let quota = |pods: u32, cpu: u32, memory: u32| {
-            let (half_cpu, half_memory) = ((cpu / 2).to_string(), format!("{}Gi", memory / 2));
+            let half_cpu = (cpu / 2).to_string();
+            let half_memory = format!("{}Gi", memory / 2);
             json!({"hard": {
                 "pods": pods.to_string(), "cpu": cpu.to_string(), "memory": format!("{memory}Gi"),
                 "limits.cpu": cpu.to_string(), "limits.memory": format!("{memory}Gi"),
                 "requests.cpu": half_cpu, "requests.memory": half_memory,
             }})
         };
+
         let hpa = |cpu: u32, window: u32| {
             json!({
                 "targetCPUUtilizationPercentage": cpu,
                 "behavior": {"scaleDown": {"stabilizationWindowSeconds": window}},
             })
         };
+
         let pool = |workers: u32, resync: &str, depth: u32| {
             json!({
                 "workers": workers,
@@ -106,6 +112,7 @@ impl Default for Profiles {
                 "queue": {"maxDepth": depth},
             })
         };
+
         let dns =
             json!([{"ports": [{"protocol": "UDP", "port": 53}, {"protocol": "TCP", "port": 53}]}]);
         let restricted = json!({
@@ -113,6 +120,7 @@ impl Default for Profiles {
             "runAsNonRoot": true,
             "capabilities": {"drop": ["ALL"]},
         });
+
         let mut hardened = restricted.clone();
         hardened["readOnlyRootFilesystem"] = true.into();
         let all = [

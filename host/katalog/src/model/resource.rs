@@ -5,7 +5,7 @@ use std::time::Duration;
 use konsort_contract::Contract;
 use konsort_domain::{BuiltinKind, Kind, Manifest};
 
-use super::{Conditions, Tree};
+use super::{condition::Conditions, tree::Tree};
 
 /// The most elements that one `forEach` may visit.
 pub const MAX_FOR_EACH: usize = 1000;

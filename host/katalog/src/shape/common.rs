@@ -1,6 +1,6 @@
 //! Pieces of grammar that many blocks share.
 
-use super::{Field, Shape, Shape::*, optional, required};
+use super::grammar::{Field, Shape, Shape::*, optional, required};
 use crate::node::Node;
 
 pub(super) const TEXTS: Shape = List(&Text);
@@ -15,7 +15,7 @@ pub(super) const EXTERNAL: Field = optional(
 /// Labels, annotations and selectors: a map, or in the oldest dialect a list of pairs.
 pub(super) const LABELS: Shape = Upgraded {
     current: &Map(&Text),
-    old: &List(&Record(&[&[
+    old: &List(&Object(&[&[
         required("key", Word),
         optional("value", Text),
     ]])),
@@ -68,16 +68,16 @@ pub(super) const COMPARISON: &[Field] = &[
 const OPERAND: Shape = Either(&[Text, TEXTS]);
 const DAYS: Shape = Either(&[Word, WORDS]);
 
-const CONDITION: Shape = Record(&[
+const CONDITION: Shape = Object(&[
     COMPARISON,
     &[
         optional(
             "time",
-            Record(&[&[optional("after", Word), optional("before", Word)]]),
+            Object(&[&[optional("after", Word), optional("before", Word)]]),
         ),
         optional(
             "dayOfWeek",
-            Record(&[&[
+            Object(&[&[
                 optional("in", DAYS),
                 optional("notIn", DAYS),
                 optional("weekday", Flag),
@@ -102,9 +102,9 @@ pub(super) const CONDITIONS: &[Field] = &[
 const VALUE_TYPE: Shape = Choice(&[
     "string", "str", "int", "integer", "float", "number", "bool", "boolean", "auto",
 ]);
-const FIRES: Field = optional("fires", Record(&[&[optional("reconcile", Flag)]]));
+const FIRES: Field = optional("fires", Object(&[&[optional("reconcile", Flag)]]));
 
-const STATUS_FIELD: Shape = Record(&[
+const STATUS_FIELD: Shape = Object(&[
     &[
         required("path", Word),
         optional("value", Text),
@@ -115,7 +115,7 @@ const STATUS_FIELD: Shape = Record(&[
 ]);
 pub(super) const STATUS_FIELDS: &[Field] = &[optional("fields", List(&STATUS_FIELD)), INCLUDE];
 
-const VALIDATION_RULE: Shape = Record(&[
+const VALIDATION_RULE: Shape = Object(&[
     COMPARISON,
     CONDITIONS,
     &[
@@ -126,7 +126,7 @@ const VALIDATION_RULE: Shape = Record(&[
     ],
 ]);
 
-const MUTATION_RULE: Shape = Record(&[
+const MUTATION_RULE: Shape = Object(&[
     &[
         required("field", Text),
         optional("default", Any),
@@ -140,11 +140,11 @@ const MUTATION_RULE: Shape = Record(&[
 pub(super) const ADMISSION: &[Field] = &[
     optional(
         "validation",
-        Record(&[&[optional("rules", List(&VALIDATION_RULE)), INCLUDE, EXTERNAL]]),
+        Object(&[&[optional("rules", List(&VALIDATION_RULE)), INCLUDE, EXTERNAL]]),
     ),
     optional(
         "mutation",
-        Record(&[&[
+        Object(&[&[
             optional("rules", List(&MUTATION_RULE)),
             optional("mutateFirst", Flag),
             INCLUDE,
@@ -153,7 +153,7 @@ pub(super) const ADMISSION: &[Field] = &[
     ),
 ];
 
-pub(super) const IMPORTS: Shape = List(&Record(&[&[
+pub(super) const IMPORTS: Shape = List(&Object(&[&[
     required("motif", Word),
     optional("with", Map(&Any)),
     optional("as", Word),
@@ -166,13 +166,13 @@ pub(super) const IMPORTS: Shape = List(&Record(&[&[
     optional("external", Bool),
     optional(
         "secretStore",
-        Record(&[&[
+        Object(&[&[
             required("name", Text),
             optional("kind", OneOf(&["ClusterSecretStore", "SecretStore"])),
         ]]),
     ),
     optional(
         "remote",
-        Record(&[&[optional("path", Text), optional("refreshInterval", Text)]]),
+        Object(&[&[optional("path", Text), optional("refreshInterval", Text)]]),
     ),
 ]]));

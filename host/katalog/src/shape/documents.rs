@@ -1,11 +1,9 @@
 //! The grammar of whole files.
 
 use super::{
-    Field, Shape,
-    Shape::*,
     common::{ADMISSION, DESCRIPTION, IMPORTS, INCLUDE, LABELS, STATUS_FIELDS, WORDS},
+    grammar::{Field, Shape, Shape::*, optional, required},
     operator_box::{GUARDS, OPERATOR_BOX, POOL, ROLLOUT},
-    optional, required,
     resources::{BLOCKS, BUDGET, CPU_TARGET, LIMITS, NETWORK_POLICY, QUOTA, SCALING},
     workloads::{COMPUTE, CONTAINER_SECURITY, POD_SECURITY, PROBE_TIMING, SURGE},
 };
@@ -26,7 +24,7 @@ const HEADER: &[Field] = &[
     required("kind", Word),
     required(
         "metadata",
-        Record(&[&[
+        Object(&[&[
             required("name", Word),
             DESCRIPTION,
             optional("version", Word),
@@ -38,7 +36,7 @@ const HEADER: &[Field] = &[
     ),
 ];
 
-const NOTE_LIST: Shape = List(&Record(&[&[
+const NOTE_LIST: Shape = List(&Object(&[&[
     required("name", Word),
     required("expression", Text),
     DESCRIPTION,
@@ -46,7 +44,7 @@ const NOTE_LIST: Shape = List(&Record(&[&[
 
 macro_rules! profiles {
     ($key:literal, $($fields:expr),+) => {
-        optional($key, List(&Record(&[&[required("name", Word), DESCRIPTION], $($fields),+])))
+        optional($key, List(&Object(&[&[required("name", Word), DESCRIPTION], $($fields),+])))
     };
 }
 
@@ -56,14 +54,14 @@ const DEFINITIONS: &[Field] = &[
     optional(
         "notes",
         Upgraded {
-            current: &Record(&[&[optional("functions", NOTE_LIST), INCLUDE]]),
+            current: &Object(&[&[optional("functions", NOTE_LIST), INCLUDE]]),
             old: &NOTE_LIST,
             upgrade: |list| Node::map(list.span, [("functions".into(), list)]),
         },
     ),
     optional(
         "profiles",
-        Record(&[&[
+        Object(&[&[
             profiles!("resources", COMPUTE),
             profiles!("probes", PROBE_TIMING),
             profiles!("rollingUpdate", SURGE),
@@ -84,7 +82,7 @@ const DEFINITIONS: &[Field] = &[
             profiles!("limitRanges", LIMITS),
             profiles!(
                 "hpa",
-                &[CPU_TARGET, optional("behavior", Record(&[SCALING]))]
+                &[CPU_TARGET, optional("behavior", Object(&[SCALING]))]
             ),
             profiles!("reconciler", POOL),
             INCLUDE,
@@ -95,13 +93,13 @@ const DEFINITIONS: &[Field] = &[
 const NEED: Shape = Choice(&["started", "healthy"]);
 const SURFACE: Field = optional(
     "apply",
-    Record(&[&[optional(
+    Object(&[&[optional(
         "overrides",
-        Record(&[&[optional("keepPreviousSurface", Flag)]]),
+        Object(&[&[optional("keepPreviousSurface", Flag)]]),
     )]]),
 );
 
-const TARGET: Shape = Record(&[&[
+const TARGET: Shape = Object(&[&[
     optional("primary", Flag),
     optional("enabled", Flag),
     optional("operatorBox", OPERATOR_BOX),
@@ -110,7 +108,7 @@ const TARGET: Shape = Record(&[&[
     optional("tokens", GATEWAY),
     optional("config", GATEWAY),
 ]]);
-const SERVE: Shape = Record(&[&[
+const SERVE: Shape = Object(&[&[
     optional("enabled", Flag),
     optional("target", Either(&[Word, Map(&TARGET)])),
     SURFACE,
@@ -121,11 +119,11 @@ const SERVE: Shape = Record(&[&[
 ]]);
 
 const SETUP: Shape = Upgraded {
-    current: &Record(&[&[
+    current: &Object(&[&[
         optional("apply", WORDS),
         optional(
             "wait",
-            List(&Record(&[&[
+            List(&Object(&[&[
                 optional("apiVersion", Word),
                 required("kind", Word),
                 required("name", Word),
@@ -139,13 +137,13 @@ const SETUP: Shape = Upgraded {
     upgrade: |list| Node::map(list.span, [("apply".into(), list)]),
 };
 
-const ENTRY: Shape = Record(&[
+const ENTRY: Shape = Object(&[
     &[
         optional("enabled", Flag),
         DESCRIPTION,
         optional(
             "apiTypes",
-            Record(&[&[
+            Object(&[&[
                 optional("group", Word),
                 optional("version", Word),
                 optional("kind", Word),
@@ -166,11 +164,11 @@ const ENTRY: Shape = Record(&[
             "dependsOn",
             Either(&[
                 WORDS,
-                Map(&Either(&[NEED, Record(&[&[optional("condition", NEED)]])])),
+                Map(&Either(&[NEED, Object(&[&[optional("condition", NEED)]])])),
             ]),
         ),
         optional("imports", IMPORTS),
-        optional("admission", Record(&[ADMISSION])),
+        optional("admission", Object(&[ADMISSION])),
         optional("labels", LABELS),
         optional("labelSelector", LABELS),
         optional("fieldSelector", LABELS),
@@ -202,7 +200,7 @@ const ENTRY: Shape = Record(&[
 const KATALOG_BODY: &[Field] = &[
     optional(
         "spec",
-        Record(&[&[
+        Object(&[&[
             optional("crds", Map(&ENTRY)),
             optional("finalizers", WORDS),
             optional("imports", IMPORTS),
@@ -210,7 +208,7 @@ const KATALOG_BODY: &[Field] = &[
     ),
     optional(
         "security",
-        Record(&[&[
+        Object(&[&[
             optional("webhooks", WEBHOOKS),
             optional(
                 "deletionProtection",
@@ -239,15 +237,15 @@ const KATALOG_BODY: &[Field] = &[
     optional("publish", DESCRIBES),
 ];
 
-pub(crate) const KATALOG: Shape = Record(&[HEADER, DEFINITIONS, KATALOG_BODY]);
+pub(crate) const KATALOG: Shape = Object(&[HEADER, DEFINITIONS, KATALOG_BODY]);
 
-pub(crate) const KOMPOSER: Shape = Record(&[
+pub(crate) const KOMPOSER: Shape = Object(&[
     HEADER,
     DEFINITIONS,
     KATALOG_BODY,
     &[optional(
         "imports",
-        Record(&[&[
+        Object(&[&[
             optional("files", WORDS),
             optional(
                 "registry",
@@ -263,7 +261,7 @@ pub(crate) const KOMPOSER: Shape = Record(&[
     )],
 ]);
 
-const INPUT: Shape = Record(&[&[
+const INPUT: Shape = Object(&[&[
     required("name", Word),
     DESCRIPTION,
     optional("required", Flag),
@@ -277,7 +275,7 @@ const INPUT: Shape = Record(&[&[
     ),
 ]]);
 
-pub(crate) const MOTIF: Shape = Record(&[
+pub(crate) const MOTIF: Shape = Object(&[
     HEADER,
     DEFINITIONS,
     &[
@@ -285,15 +283,15 @@ pub(crate) const MOTIF: Shape = Record(&[
         optional("imports", IMPORTS),
         optional(
             "resources",
-            Record(&[BLOCKS, &[optional("onCreate", Record(&[BLOCKS]))]]),
+            Object(&[BLOCKS, &[optional("onCreate", Object(&[BLOCKS]))]]),
         ),
-        optional("status", Record(&[STATUS_FIELDS])),
-        optional("admission", Record(&[ADMISSION])),
+        optional("status", Object(&[STATUS_FIELDS])),
+        optional("admission", Object(&[ADMISSION])),
     ],
 ]);
 
 const CYCLE: Shape = Count(1, 1000);
-const OPERATIONS: Shape = List(&Record(&[&[
+const OPERATIONS: Shape = List(&Object(&[&[
     optional("cycle", CYCLE),
     optional(
         "verb",
@@ -311,13 +309,13 @@ const EXPECT: &[Field] = &[
     optional("absent", OPERATIONS),
 ];
 
-pub(crate) const SIMULATE: Shape = Record(&[
+pub(crate) const SIMULATE: Shape = Object(&[
     HEADER,
     &[
         optional("imports", WORDS),
         optional(
             "spec",
-            Record(&[&[
+            Object(&[&[
                 required("katalog", Word),
                 optional("cr", Word),
                 optional("crFiles", WORDS),
@@ -328,7 +326,7 @@ pub(crate) const SIMULATE: Shape = Record(&[
                 optional("target", Word),
                 optional(
                     "expect",
-                    Record(&[EXPECT, &[optional("crds", Map(&Record(&[EXPECT])))]]),
+                    Object(&[EXPECT, &[optional("crds", Map(&Object(&[EXPECT])))]]),
                 ),
             ]]),
         ),

@@ -1,10 +1,8 @@
 //! The grammar of an `operatorBox`, with every place that any dialect puts a key.
 
 use super::{
-    Field, Shape,
-    Shape::*,
     common::{CONDITIONS, EXTERNAL, IMPORTS, INCLUDE, LABELS, STATUS_FIELDS, WORDS},
-    optional, required,
+    grammar::{Field, Shape, Shape::*, optional, required},
     resources::BLOCKS,
 };
 use crate::model::ProfileClass;
@@ -13,7 +11,7 @@ const WORKERS: Field = optional("workers", Count(1, 1000));
 const RESYNC: Field = optional("resync", Duration);
 const DEPTH: Shape = Count(0, 1_000_000_000);
 
-const BACKOFF: Shape = Record(&[&[
+const BACKOFF: Shape = Object(&[&[
     optional("initial", Duration),
     optional("max", Duration),
     optional("multiplier", Word),
@@ -28,7 +26,7 @@ pub(super) const POOL: &[Field] = &[
     RESYNC,
     optional(
         "queue",
-        Record(&[&[
+        Object(&[&[
             optional("maxDepth", DEPTH),
             optional("failureThreshold", Count(1, 1_000_000)),
             optional("retryBackoff", Either(&[Duration, BACKOFF])),
@@ -40,7 +38,7 @@ pub(super) const POOL: &[Field] = &[
     ),
 ];
 
-const KINDS: Shape = List(&Record(&[&[
+const KINDS: Shape = List(&Object(&[&[
     optional("kind", Word),
     optional("apiVersion", Word),
     optional("group", Word),
@@ -55,7 +53,7 @@ const PLUGIN: &[Field] = &[
     optional("resources", KINDS),
     optional(
         "grants",
-        Record(&[&[
+        Object(&[&[
             optional("read", KINDS),
             optional("http", WORDS),
             optional("files", WORDS),
@@ -64,7 +62,7 @@ const PLUGIN: &[Field] = &[
     ),
     optional(
         "limits",
-        Record(&[&[optional("memory", Word), optional("timeout", Duration)]]),
+        Object(&[&[optional("memory", Word), optional("timeout", Duration)]]),
     ),
     optional("location", GO_CODE),
     optional("function", GO_CODE),
@@ -74,7 +72,7 @@ const PLUGIN: &[Field] = &[
 
 pub(super) const ROLLOUT: Field = optional(
     "rollout",
-    Record(&[&[
+    Object(&[&[
         optional("maxDeletes", DEPTH),
         optional("accept", Word),
         optional("canary", Word),
@@ -87,15 +85,15 @@ const CODE: &[Field] = &[
     optional("default", Flag),
     optional(
         "hooks",
-        Record(&[PLUGIN, &[optional("runHooksFirst", Flag)]]),
+        Object(&[PLUGIN, &[optional("runHooksFirst", Flag)]]),
     ),
-    optional("constructor", Record(&[PLUGIN])),
+    optional("constructor", Object(&[PLUGIN])),
 ];
 
 const RECONCILER: &[Field] = &[
     optional("profile", Profile(ProfileClass::Reconciler)),
     optional("timeout", Duration),
-    optional("requeue", Record(&[&[optional("after", Text)], CONDITIONS])),
+    optional("requeue", Object(&[&[optional("after", Text)], CONDITIONS])),
     optional(
         "remote",
         Unsupported("write the reconciler as a `constructor` plugin"),
@@ -103,7 +101,7 @@ const RECONCILER: &[Field] = &[
     INCLUDE,
 ];
 
-const GATE: Shape = Record(&[
+const GATE: Shape = Object(&[
     CONDITIONS,
     &[
         optional("failPolicy", Choice(&["open", "closed"])),
@@ -114,12 +112,12 @@ const GATE: Shape = Record(&[
 
 const CROSS: Field = optional(
     "cross",
-    List(&Record(&[&[
+    List(&Object(&[&[
         optional("crd", Word),
         optional("as", Word),
         optional(
             "selector",
-            Record(&[&[
+            Object(&[&[
                 optional("name", Text),
                 optional("namespace", Text),
                 optional("matchLabels", LABELS),
@@ -135,11 +133,11 @@ const CROSS: Field = optional(
 );
 
 const PHASES: &[Field] = &[
-    optional("onCreate", Record(&[BLOCKS, CONDITIONS])),
-    optional("onReconcile", Record(&[BLOCKS, CONDITIONS])),
+    optional("onCreate", Object(&[BLOCKS, CONDITIONS])),
+    optional("onReconcile", Object(&[BLOCKS, CONDITIONS])),
     optional(
         "onDelete",
-        Record(&[
+        Object(&[
             BLOCKS,
             CONDITIONS,
             &[
@@ -147,7 +145,7 @@ const PHASES: &[Field] = &[
                 optional("timeout", Duration),
                 optional(
                     "groups",
-                    List(&Record(&[&[optional("name", Word)], BLOCKS])),
+                    List(&Object(&[&[optional("name", Word)], BLOCKS])),
                 ),
             ],
         ]),
@@ -155,7 +153,7 @@ const PHASES: &[Field] = &[
     optional("imports", IMPORTS),
     optional(
         "preReconcile",
-        Record(&[
+        Object(&[
             CONDITIONS,
             &[
                 optional("enqueueGate", GATE),
@@ -169,7 +167,7 @@ const PHASES: &[Field] = &[
 
 const WATCH: Field = optional(
     "watch",
-    List(&Record(&[&[
+    List(&Object(&[&[
         optional("apiVersion", Word),
         required("kind", Word),
         optional("namespace", Word),
@@ -177,7 +175,7 @@ const WATCH: Field = optional(
         optional("on", List(&Choice(&["create", "update", "delete"]))),
         optional(
             "keyFrom",
-            Record(&[&[
+            Object(&[&[
                 optional("label", Word),
                 optional("name", Word),
                 optional("namespace", Word),
@@ -189,14 +187,14 @@ const WATCH: Field = optional(
 
 const STATUS: Field = optional(
     "status",
-    Record(&[STATUS_FIELDS, &[optional("conditions", Flag)]]),
+    Object(&[STATUS_FIELDS, &[optional("conditions", Flag)]]),
 );
 
 const RUNTIME: &[Field] = &[
     optional("finalizers", WORDS),
     optional(
         "autoscale",
-        Record(&[&[
+        Object(&[&[
             optional(
                 "profile",
                 Choice(&[
@@ -209,10 +207,10 @@ const RUNTIME: &[Field] = &[
             ),
             optional("interval", Duration),
             optional("cooldown", Duration),
-            optional("conditions", Record(&[CONDITIONS])),
+            optional("conditions", Object(&[CONDITIONS])),
             optional(
                 "do",
-                Record(&[&[WORKERS, RESYNC, optional("queueDepth", DEPTH)]]),
+                Object(&[&[WORKERS, RESYNC, optional("queueDepth", DEPTH)]]),
             ),
         ]]),
     ),
@@ -227,7 +225,7 @@ pub(super) const GUARDS: &[Field] = &[
     optional("ignoreObservedGeneration", Flag),
 ];
 
-pub(super) const OPERATOR_BOX: Shape = Record(&[
+pub(super) const OPERATOR_BOX: Shape = Object(&[
     PHASES,
     CODE,
     RUNTIME,
@@ -235,11 +233,11 @@ pub(super) const OPERATOR_BOX: Shape = Record(&[
     &[
         STATUS,
         WATCH,
-        optional("reconciler", Record(&[POOL, CODE, RECONCILER])),
-        optional("reconcile", Record(&[POOL, CODE, RECONCILER, PHASES])),
-        optional("emit", Record(&[&[STATUS]])),
-        optional("observe", Record(&[&[WATCH, CROSS, INCLUDE]])),
-        optional("runtime", Record(&[RUNTIME, GUARDS])),
+        optional("reconciler", Object(&[POOL, CODE, RECONCILER])),
+        optional("reconcile", Object(&[POOL, CODE, RECONCILER, PHASES])),
+        optional("emit", Object(&[&[STATUS]])),
+        optional("observe", Object(&[&[WATCH, CROSS, INCLUDE]])),
+        optional("runtime", Object(&[RUNTIME, GUARDS])),
         optional(
             "providers",
             Unsupported("call the provider's API from a plugin"),

@@ -1,10 +1,8 @@
 //! The grammar of resource blocks.
 
 use super::{
-    Field, Shape,
-    Shape::*,
     common::{CONDITIONS, LABELS, TEXTS},
-    optional, required,
+    grammar::{Field, Shape, Shape::*, optional, required},
     workloads::{ACCESS_MODES, CRON, JOB, POD, PROTOCOL, REPLICATED, ROLLING, STATEFUL},
 };
 use crate::model::ProfileClass;
@@ -17,7 +15,7 @@ const CONTROL: &[Field] = &[
     optional("sleep", Duration),
     optional(
         "forEach",
-        Record(&[&[required("field", Word), optional("as", Word)]]),
+        Object(&[&[required("field", Word), optional("as", Word)]]),
     ),
     optional("patch", Map(&Any)),
 ];
@@ -32,7 +30,7 @@ const COPIED: &[Field] = &[
 
 macro_rules! block {
     ($key:literal, $($fields:expr),+) => {
-        optional($key, List(&Record(&[$($fields,)+ METADATA, CONTROL, CONDITIONS])))
+        optional($key, List(&Object(&[$($fields,)+ METADATA, CONTROL, CONDITIONS])))
     };
 }
 
@@ -44,7 +42,7 @@ const SECRET: &[Field] = &[
     optional("rotateAfter", Text),
     optional(
         "tls",
-        Record(&[&[
+        Object(&[&[
             optional("commonName", Text),
             optional("dnsNames", TEXTS),
             optional("validFor", Text),
@@ -62,7 +60,7 @@ const SERVICE: &[Field] = &[
     optional("port", Int),
     optional(
         "ports",
-        List(&Record(&[&[NAME, required("port", Int)], SERVICE_PORT])),
+        List(&Object(&[&[NAME, required("port", Int)], SERVICE_PORT])),
     ),
     optional("type", OneOf(&["ClusterIP", "NodePort", "LoadBalancer"])),
     optional("headless", Bool),
@@ -81,7 +79,7 @@ const INGRESS: &[Field] = &[
     optional("className", Text),
     optional(
         "tls",
-        Record(&[&[
+        Object(&[&[
             optional("create", Bool),
             optional("secretName", Text),
             optional("hosts", TEXTS),
@@ -90,12 +88,12 @@ const INGRESS: &[Field] = &[
     ),
 ];
 
-const SCALING_RULES: Shape = Record(&[&[
+const SCALING_RULES: Shape = Object(&[&[
     optional("stabilizationWindowSeconds", Int),
     optional("selectPolicy", OneOf(&["Max", "Min", "Disabled"])),
     optional(
         "policies",
-        List(&Record(&[&[
+        List(&Object(&[&[
             required("type", OneOf(&["Pods", "Percent"])),
             required("value", Int),
             required("periodSeconds", Int),
@@ -110,14 +108,14 @@ pub(super) const CPU_TARGET: Field = optional("targetCPUUtilizationPercentage", 
 const HPA: &[Field] = &[
     optional(
         "scaleTargetRef",
-        Record(&[&[optional("apiVersion", Text), optional("kind", Text), NAME]]),
+        Object(&[&[optional("apiVersion", Text), optional("kind", Text), NAME]]),
     ),
     optional("minReplicas", Int),
     optional("maxReplicas", Int),
     CPU_TARGET,
     optional(
         "behavior",
-        Record(&[SCALING, &[optional("profile", Profile(ProfileClass::Hpa))]]),
+        Object(&[SCALING, &[optional("profile", Profile(ProfileClass::Hpa))]]),
     ),
 ];
 
@@ -129,13 +127,13 @@ const PDB: &[Field] = &[
     optional("selector", LABELS),
     optional(
         "behavior",
-        Record(&[&[optional("profile", Profile(ProfileClass::Pdb))]]),
+        Object(&[&[optional("profile", Profile(ProfileClass::Pdb))]]),
     ),
 ];
 
 const RULES: Field = optional(
     "rules",
-    List(&Record(&[&[
+    List(&Object(&[&[
         optional("apiGroups", TEXTS),
         optional("resources", TEXTS),
         required("verbs", TEXTS),
@@ -146,7 +144,7 @@ const RULES: Field = optional(
 const BINDING: &[Field] = &[
     required(
         "roleRef",
-        Record(&[&[
+        Object(&[&[
             required("name", Text),
             optional("kind", OneOf(&["Role", "ClusterRole"])),
             optional("apiGroup", Text),
@@ -154,7 +152,7 @@ const BINDING: &[Field] = &[
     ),
     optional(
         "subjects",
-        List(&Record(&[&[
+        List(&Object(&[&[
             optional("kind", OneOf(&["ServiceAccount", "User", "Group"])),
             required("name", Text),
             NAMESPACE,
@@ -163,17 +161,17 @@ const BINDING: &[Field] = &[
     ),
 ];
 
-const PEERS: Shape = List(&Record(&[&[
+const PEERS: Shape = List(&Object(&[&[
     optional("podSelector", LABELS),
     optional("namespaceSelector", LABELS),
     optional(
         "ipBlock",
-        Record(&[&[required("cidr", Text), optional("except", TEXTS)]]),
+        Object(&[&[required("cidr", Text), optional("except", TEXTS)]]),
     ),
 ]]));
 const POLICY_PORTS: Field = optional(
     "ports",
-    List(&Record(&[&[
+    List(&Object(&[&[
         PROTOCOL,
         optional("port", IntOrText),
         optional("endPort", Int),
@@ -183,11 +181,11 @@ pub(super) const NETWORK_POLICY: &[Field] = &[
     optional("podSelector", LABELS),
     optional(
         "ingress",
-        List(&Record(&[&[optional("from", PEERS), POLICY_PORTS]])),
+        List(&Object(&[&[optional("from", PEERS), POLICY_PORTS]])),
     ),
     optional(
         "egress",
-        List(&Record(&[&[optional("to", PEERS), POLICY_PORTS]])),
+        List(&Object(&[&[optional("to", PEERS), POLICY_PORTS]])),
     ),
     optional("policyTypes", List(&OneOf(&["Ingress", "Egress"]))),
 ];
@@ -195,7 +193,7 @@ pub(super) const NETWORK_POLICY: &[Field] = &[
 pub(super) const QUOTA: &[Field] = &[optional("hard", Map(&Text))];
 pub(super) const LIMITS: &[Field] = &[optional(
     "limits",
-    List(&Record(&[&[
+    List(&Object(&[&[
         required("type", Text),
         optional("min", Map(&Text)),
         optional("max", Map(&Text)),
@@ -229,7 +227,7 @@ const CUSTOM: &[Field] = &[
     required("kind", Text),
     required(
         "metadata",
-        Record(&[
+        Object(&[
             &[
                 required("name", Text),
                 NAMESPACE,
@@ -293,7 +291,7 @@ pub(crate) const BLOCKS: &[Field] = &[
     block!("serviceAccounts", NAMED),
     block!("roles", NAMED, &[RULES]),
     block!("roleBindings", NAMED, BINDING),
-    optional("custom", List(&Record(&[CUSTOM, CONTROL, CONDITIONS]))),
+    optional("custom", List(&Object(&[CUSTOM, CONTROL, CONDITIONS]))),
     block!("replicaSets", NAMED, POD, REPLICATED),
     block!("deployments", NAMED, POD, REPLICATED, ROLLING),
     block!("services", NAMED, SERVICE, SERVICE_PORT),

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::{Field, Shape, documents};
+use super::{
+    documents,
+    grammar::{Field, Shape},
+};
 
 /// A JSON Schema (draft 7) for Katalog, Komposer, Motif and Simulate files.
 pub fn json_schema() -> Value {
@@ -14,14 +17,15 @@ pub fn json_schema() -> Value {
         ("Motif", documents::MOTIF),
         ("Simulate", documents::SIMULATE),
     ];
-    let mut records = Records::default();
+    let mut objects = Definitions::default();
     let by_kind = documents.map(|(kind, shape)| {
         json!({
             "if": {"properties": {"kind": {"const": kind}}},
-            "then": records.schema(shape),
+            "then": objects.schema(shape),
         })
     });
-    let definitions: Map<_, _> = records.0.into_values().collect();
+
+    let definitions: Map<_, _> = objects.0.into_values().collect();
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Konsort",
@@ -33,11 +37,11 @@ pub fn json_schema() -> Value {
     })
 }
 
-/// Each distinct record, by its text, with its name. Spelt out in place they would take megabytes.
+/// Each distinct object, by its text, with its name. Spelt out in place they would take megabytes.
 #[derive(Default)]
-struct Records(BTreeMap<String, (String, Value)>);
+struct Definitions(BTreeMap<String, (String, Value)>);
 
-impl Records {
+impl Definitions {
     fn schema(&mut self, shape: Shape) -> Value {
         let template = json!({"type": "string", "pattern": "\\{[{%]"});
         match shape {
@@ -77,11 +81,11 @@ impl Records {
                 json!({"not": {}, "description": format!("Not supported: {instead}.")})
             }
             Shape::Ignored(reason) => json!({"description": format!("Has no effect: {reason}.")}),
-            Shape::Record(groups) => self.record(groups),
+            Shape::Object(groups) => self.object(groups),
         }
     }
 
-    fn record(&mut self, groups: &[&[Field]]) -> Value {
+    fn object(&mut self, groups: &[&[Field]]) -> Value {
         let fields = || groups.iter().copied().flatten();
         let properties: Map<_, _> = fields()
             .map(|field| (field.key.into(), self.schema(field.shape)))
@@ -93,6 +97,7 @@ impl Records {
             "patternProperties": {"^x-": {}},
             "additionalProperties": false,
         });
+
         let fresh = format!("block{}", self.0.len());
         let (name, _) = self.0.entry(schema.to_string()).or_insert((fresh, schema));
         json!({"$ref": format!("#/definitions/{name}")})

@@ -1,10 +1,8 @@
 //! The grammar of pods, and of the blocks that run them.
 
 use super::{
-    Field, Shape,
-    Shape::*,
     common::{CONDITIONS, LABELS, TEXTS, WORDS},
-    optional, required,
+    grammar::{Field, Shape, Shape::*, optional, required},
 };
 use crate::{
     model::ProfileClass,
@@ -14,7 +12,7 @@ use crate::{
 pub(super) const PROTOCOL: Field = optional("protocol", OneOf(&["TCP", "UDP", "SCTP"]));
 pub(super) const ACCESS_MODES: Field = optional("accessModes", TEXTS);
 
-const KEY_REF: Shape = Record(&[&[
+const KEY_REF: Shape = Object(&[&[
     required("name", Text),
     required("key", Text),
     optional("optional", Bool),
@@ -23,13 +21,13 @@ const VARIABLE: &[Field] = &[
     optional("value", Text),
     optional(
         "valueFrom",
-        Record(&[&[
+        Object(&[&[
             optional("secretKeyRef", KEY_REF),
             optional("configMapKeyRef", KEY_REF),
-            optional("fieldRef", Record(&[&[required("fieldPath", Text)]])),
+            optional("fieldRef", Object(&[&[required("fieldPath", Text)]])),
             optional(
                 "resourceFieldRef",
-                Record(&[&[required("resource", Text), optional("divisor", Text)]]),
+                Object(&[&[required("resource", Text), optional("divisor", Text)]]),
             ),
         ]]),
     ),
@@ -37,8 +35,8 @@ const VARIABLE: &[Field] = &[
 
 /// A list as in Kubernetes, or a map from names to values or to `{value}`.
 const ENV: Shape = Upgraded {
-    current: &List(&Record(&[&[required("name", Text)], VARIABLE])),
-    old: &Map(&Either(&[Text, Record(&[VARIABLE])])),
+    current: &List(&Object(&[&[required("name", Text)], VARIABLE])),
+    old: &Map(&Either(&[Text, Object(&[VARIABLE])])),
     upgrade: |map| {
         let variables = map.pairs().iter().map(|pair| {
             let mut variable = match pair.value.data {
@@ -56,7 +54,7 @@ const ENV: Shape = Upgraded {
 };
 
 const ENV_SOURCES: Shape = List(&Upgraded {
-    current: &Record(&[&[
+    current: &Object(&[&[
         required("name", Text),
         optional("prefix", Text),
         optional("suffix", Text),
@@ -80,7 +78,7 @@ pub(super) const PROBE_TIMING: &[Field] = &[
     optional("timeoutSeconds", Int),
 ];
 
-const PROBE: Shape = Record(&[
+const PROBE: Shape = Object(&[
     &[
         optional("type", OneOf(&["http", "tcp", "exec"])),
         optional("path", Text),
@@ -98,7 +96,7 @@ const IDENTITY: &[Field] = &[
 ];
 const SECCOMP: Field = optional(
     "seccompProfile",
-    Record(&[&[required("type", Text), optional("localhostProfile", Text)]]),
+    Object(&[&[required("type", Text), optional("localhostProfile", Text)]]),
 );
 
 pub(super) const CONTAINER_SECURITY: [&[Field]; 2] = [
@@ -109,7 +107,7 @@ pub(super) const CONTAINER_SECURITY: [&[Field]; 2] = [
         optional("readOnlyRootFilesystem", Bool),
         optional(
             "capabilities",
-            Record(&[&[optional("add", TEXTS), optional("drop", TEXTS)]]),
+            Object(&[&[optional("add", TEXTS), optional("drop", TEXTS)]]),
         ),
         SECCOMP,
     ],
@@ -123,15 +121,15 @@ pub(super) const POD_SECURITY: [&[Field]; 2] = [
     ],
 ];
 
-const VOLUME: Shape = Record(&[&[
+const VOLUME: Shape = Object(&[&[
     required("name", Text),
     optional(
         "configMap",
-        Record(&[&[required("name", Text), optional("optional", Bool)]]),
+        Object(&[&[required("name", Text), optional("optional", Bool)]]),
     ),
     optional(
         "secret",
-        Record(&[&[
+        Object(&[&[
             optional("name", Text),
             optional("secretName", Text),
             optional("optional", Bool),
@@ -139,15 +137,15 @@ const VOLUME: Shape = Record(&[&[
     ),
     optional(
         "emptyDir",
-        Record(&[&[optional("medium", Text), optional("sizeLimit", Text)]]),
+        Object(&[&[optional("medium", Text), optional("sizeLimit", Text)]]),
     ),
     optional(
         "persistentVolumeClaim",
-        Record(&[&[required("claimName", Text), optional("readOnly", Bool)]]),
+        Object(&[&[required("claimName", Text), optional("readOnly", Bool)]]),
     ),
     optional(
         "hostPath",
-        Record(&[&[required("path", Text), optional("type", Text)]]),
+        Object(&[&[required("path", Text), optional("type", Text)]]),
     ),
 ]]);
 
@@ -165,7 +163,7 @@ pub(super) const POD: &[Field] = &[
     PROTOCOL,
     optional(
         "ports",
-        List(&Record(&[&[
+        List(&Object(&[&[
             optional("name", Text),
             optional("port", Int),
             optional("containerPort", Int),
@@ -175,7 +173,7 @@ pub(super) const POD: &[Field] = &[
     optional("env", ENV),
     optional(
         "envFrom",
-        Record(&[&[
+        Object(&[&[
             optional("secretRef", ENV_SOURCES),
             optional("configMapRef", ENV_SOURCES),
         ]]),
@@ -183,14 +181,14 @@ pub(super) const POD: &[Field] = &[
     optional("uses", WORDS),
     optional(
         "resources",
-        Record(&[
+        Object(&[
             COMPUTE,
             &[optional("profile", Profile(ProfileClass::Resources))],
         ]),
     ),
     optional(
         "probes",
-        Record(&[&[
+        Object(&[&[
             optional("startup", PROBE),
             optional("liveness", PROBE),
             optional("readiness", PROBE),
@@ -199,7 +197,7 @@ pub(super) const POD: &[Field] = &[
     optional("volumes", List(&VOLUME)),
     optional(
         "volumeMounts",
-        List(&Record(&[&[
+        List(&Object(&[&[
             required("name", Text),
             required("mountPath", Text),
             optional("subPath", Text),
@@ -211,7 +209,7 @@ pub(super) const POD: &[Field] = &[
     optional("imagePullSecrets", TEXTS),
     optional(
         "securityContext",
-        Record(&[
+        Object(&[
             CONTAINER_SECURITY[0],
             CONTAINER_SECURITY[1],
             &[optional(
@@ -222,7 +220,7 @@ pub(super) const POD: &[Field] = &[
     ),
     optional(
         "podSecurity",
-        Record(&[
+        Object(&[
             POD_SECURITY[0],
             POD_SECURITY[1],
             &[optional("profile", Profile(ProfileClass::PodSecurity))],
@@ -232,7 +230,7 @@ pub(super) const POD: &[Field] = &[
 
 const COUNT: Shape = Count(0, 1_000_000);
 const SCALE_WHEN: &[Field] = &[
-    optional("conditions", Record(&[CONDITIONS])),
+    optional("conditions", Object(&[CONDITIONS])),
     optional("target", COUNT),
 ];
 
@@ -240,17 +238,17 @@ pub(super) const REPLICATED: &[Field] = &[
     optional("replicas", Int),
     optional(
         "autoscale",
-        Record(&[&[
+        Object(&[&[
             optional("min", COUNT),
             required("max", COUNT),
             optional("cooldown", Duration),
             optional(
                 "scaleUp",
-                Record(&[SCALE_WHEN, &[optional("increment", COUNT)]]),
+                Object(&[SCALE_WHEN, &[optional("increment", COUNT)]]),
             ),
             optional(
                 "scaleDown",
-                Record(&[SCALE_WHEN, &[optional("decrement", COUNT)]]),
+                Object(&[SCALE_WHEN, &[optional("decrement", COUNT)]]),
             ),
         ]]),
     ),
@@ -262,7 +260,7 @@ pub(super) const SURGE: &[Field] = &[
 ];
 pub(super) const ROLLING: &[Field] = &[optional(
     "rollingUpdate",
-    Record(&[
+    Object(&[
         SURGE,
         &[optional("profile", Profile(ProfileClass::RollingUpdate))],
     ]),
@@ -272,7 +270,7 @@ pub(super) const STATEFUL: &[Field] = &[
     optional("serviceName", Text),
     optional(
         "volumeClaimTemplates",
-        List(&Record(&[&[
+        List(&Object(&[&[
             optional("name", Text),
             required("storageSize", Text),
             optional("storageClass", Text),

@@ -28,31 +28,33 @@ pub(super) fn too_many_values() -> String {
 }
 
 pub(super) fn read(text: &str, file: usize) -> Result<Vec<Node>, serde_yaml::Error> {
-    let mut walk = Walk {
+    let mut pass = FirstPass {
         file,
-        ..Walk::default()
+        ..FirstPass::default()
     };
+
     let mut documents: Vec<Node> = serde_yaml::Deserializer::from_str(text)
-        .map(|document| walk.deserialize(document))
+        .map(|document| pass.deserialize(document))
         .collect::<Result<_, _>>()?;
     for (node, document) in documents
         .iter_mut()
         .zip(serde_yaml::Deserializer::from_str(text))
     {
-        Spelling(node).deserialize(document)?;
+        SecondPass(node).deserialize(document)?;
     }
     Ok(documents)
 }
 
 /// The byte offset and the path of a span's index.
 pub(crate) fn locate(text: &str, index: usize) -> Option<(usize, String)> {
-    let mut walk = Walk {
+    let mut pass = FirstPass {
         stop_at: Some(index),
-        ..Walk::default()
+        ..FirstPass::default()
     };
+
     let error = serde_yaml::Deserializer::from_str(text)
-        .find_map(|document| walk.deserialize(document).err())?;
-    let path = walk.path.concat();
+        .find_map(|document| pass.deserialize(document).err())?;
+    let path = pass.path.concat();
     Some((
         text.floor_char_boundary(error.location()?.index()),
         path.trim_start_matches('.').into(),
@@ -60,7 +62,7 @@ pub(crate) fn locate(text: &str, index: usize) -> Option<(usize, String)> {
 }
 
 #[derive(Default)]
-struct Walk {
+struct FirstPass {
     file: usize,
     count: usize,
     bytes: usize,
@@ -68,13 +70,15 @@ struct Walk {
     stop_at: Option<usize>,
 }
 
-impl Walk {
+impl FirstPass {
     fn next<E: de::Error>(&mut self, bytes: usize) -> Result<Span, E> {
         let span = Span {
             file: self.file,
             index: self.count,
         };
-        (self.count, self.bytes) = (self.count + 1, self.bytes + bytes);
+
+        self.count += 1;
+        self.bytes += bytes;
         if self.stop_at == Some(span.index) {
             Err(E::custom("found"))
         } else if self.path.len() > MAX_DEPTH {
@@ -102,7 +106,7 @@ impl Walk {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for &mut Walk {
+impl<'de> DeserializeSeed<'de> for &mut FirstPass {
     type Value = Node;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
@@ -110,7 +114,7 @@ impl<'de> DeserializeSeed<'de> for &mut Walk {
     }
 }
 
-impl<'de> Visitor<'de> for &mut Walk {
+impl<'de> Visitor<'de> for &mut FirstPass {
     type Value = Node;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -191,6 +195,7 @@ impl<'de> Visitor<'de> for &mut Walk {
             });
             self.path.pop();
         }
+
         Ok(Node {
             span,
             data: Data::Map(pairs),
@@ -199,7 +204,7 @@ impl<'de> Visitor<'de> for &mut Walk {
 }
 
 /// Reads a key as text, whatever it looks like, and enters it into the path.
-struct Key<'a>(&'a mut Walk);
+struct Key<'a>(&'a mut FirstPass);
 
 impl<'de> DeserializeSeed<'de> for Key<'_> {
     type Value = (String, Span);
@@ -223,14 +228,17 @@ impl Visitor<'_> for Key<'_> {
 }
 
 /// The second pass: fills in each scalar's text.
-struct Spelling<'a>(&'a mut Node);
+struct SecondPass<'a>(&'a mut Node);
 
-impl<'de> DeserializeSeed<'de> for Spelling<'_> {
+impl<'de> DeserializeSeed<'de> for SecondPass<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
         match &mut self.0.data {
-            Data::Null => IgnoredAny::deserialize(deserializer).map(drop),
+            Data::Null => {
+                IgnoredAny::deserialize(deserializer)?;
+                Ok(())
+            }
             Data::Scalar(scalar) => {
                 scalar.text = String::deserialize(deserializer)?;
                 if scalar.value.is_null() {
@@ -243,7 +251,7 @@ impl<'de> DeserializeSeed<'de> for Spelling<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Spelling<'_> {
+impl<'de> Visitor<'de> for SecondPass<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -254,18 +262,22 @@ impl<'de> Visitor<'de> for Spelling<'_> {
         let Data::List(items) = &mut self.0.data else {
             return Ok(());
         };
-        items
-            .iter_mut()
-            .try_for_each(|item| sequence.next_element_seed(Spelling(item)).map(drop))
+
+        for item in items {
+            sequence.next_element_seed(SecondPass(item))?;
+        }
+        Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         let Data::Map(pairs) = &mut self.0.data else {
             return Ok(());
         };
-        pairs.iter_mut().try_for_each(|pair| {
+
+        for pair in pairs {
             map.next_key::<IgnoredAny>()?;
-            map.next_value_seed(Spelling(&mut pair.value))
-        })
+            map.next_value_seed(SecondPass(&mut pair.value))?;
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Orkestra has moved many keys between releases. This moves each to one place.
 
-use crate::{load::Loader, node::Node};
+use super::Loader;
+use crate::node::Node;
 
 /// Within an `operatorBox`: keys, where they may stand, and where they go.
 const BOX_MOVES: &[(&[&str], &str, &str)] = &[
@@ -61,15 +62,16 @@ const RUNTIME_KEYS: &[&str] = &[
 ];
 
 impl Loader<'_> {
-    pub(crate) fn unify_entry(&mut self, entry: &mut Node) {
+    pub(super) fn unify_entry(&mut self, entry: &mut Node) {
         if let Some(mut operator_box) = entry.remove("operatorBox") {
             self.unify_box(&mut operator_box.value);
             entry.insert("operatorBox", operator_box.value);
         }
+
         self.relocate(entry, ENTRY_MOVES);
     }
 
-    pub(crate) fn unify_box(&mut self, operator_box: &mut Node) {
+    pub(super) fn unify_box(&mut self, operator_box: &mut Node) {
         self.relocate(operator_box, BOX_MOVES);
     }
 

@@ -7,11 +7,11 @@ use konsort_domain::parse_duration;
 use konsort_template::nearest;
 use serde_json::Value;
 
-use super::{Field, Shape};
+use super::Loader;
 use crate::{
-    load::Loader,
     model::Cast,
-    node::{Data, Node, Pair, Scalar, Span},
+    node::{Data, Lists, Node, Pair, Scalar, Span},
+    shape::grammar::{Field, Shape},
 };
 
 /// An included file may wrap its contents in the key of the block that includes it.
@@ -27,60 +27,8 @@ const INCLUDE_WRAPPERS: [&str; 9] = [
     "profiles",
 ];
 
-impl Shape {
-    /// Whether `node` is the sort of node that this takes: scalar, list or map.
-    fn fits(self, node: &Node) -> bool {
-        match (self, &node.data) {
-            (Self::Any, _)
-            | (Self::List(_), Data::List(_))
-            | (Self::Map(_) | Self::Record(_), Data::Map(_)) => true,
-            (Self::Either(shapes), _) => shapes.iter().any(|shape| shape.fits(node)),
-            (Self::List(_) | Self::Map(_) | Self::Record(_), _) => false,
-            (_, data) => matches!(data, Data::Scalar(_)),
-        }
-    }
-
-    fn wanted(self) -> String {
-        match self {
-            Self::List(_) => "a list".into(),
-            Self::Map(_) | Self::Record(_) => "a map".into(),
-            Self::Either(shapes) => shapes
-                .iter()
-                .map(|shape| shape.wanted())
-                .collect::<Vec<_>>()
-                .join(" or "),
-            Self::Upgraded { current, .. } => current.wanted(),
-            Self::Count(low, high) => format!("a whole number from {low} to {high}"),
-            Self::Duration => "a duration, such as 30s, 1h30m or 90d".into(),
-            Self::Choice(words) => Cast::OneOf(words).to_string(),
-            other => other.cast().to_string(),
-        }
-    }
-
-    fn cast(self) -> Cast {
-        match self {
-            Self::Int | Self::Count(..) => Cast::Int,
-            Self::Bool | Self::Flag => Cast::Bool,
-            Self::IntOrText => Cast::IntOrText,
-            Self::OneOf(words) => Cast::OneOf(words),
-            Self::Any => Cast::Infer,
-            Self::List(Self::Text) => Cast::Texts,
-            Self::Map(Self::Text) => Cast::TextMap,
-            _ => Cast::Text,
-        }
-    }
-
-    fn takes_templates(self) -> bool {
-        use Shape::*;
-        matches!(
-            self,
-            Text | Int | Bool | IntOrText | Any | OneOf(_) | Profile(_) | List(Text) | Map(Text)
-        )
-    }
-}
-
 impl Loader<'_> {
-    pub(crate) fn check(&mut self, node: Node, shape: Shape) -> Option<Node> {
+    pub(super) fn check(&mut self, node: Node, shape: Shape) -> Option<Node> {
         let span = node.span;
         let is_template = node
             .scalar()
@@ -136,8 +84,8 @@ impl Loader<'_> {
                     .filter_map(|pair| self.map_entry(pair, *item))
                     .collect(),
             ),
-            (Shape::Record(groups), data @ Data::Map(_)) => {
-                return Some(self.record(Node { span, data }, groups));
+            (Shape::Object(groups), data @ Data::Map(_)) => {
+                return Some(self.object(Node { span, data }, groups));
             }
             (_, data) => return self.scalar(Node { span, data }, shape),
         };
@@ -154,6 +102,7 @@ impl Loader<'_> {
                 Node::string(pair.key_span, "")
             };
         }
+
         Some(Pair {
             value: self.check(pair.value, shape)?,
             ..pair
@@ -164,6 +113,7 @@ impl Loader<'_> {
         let Some(scalar) = node.scalar().filter(|_| shape.fits(&node)) else {
             return self.mismatch(&node, shape);
         };
+
         let is_number =
             scalar.value.is_number() && matches!(shape.cast(), Cast::Int | Cast::IntOrText);
         let written = if is_number {
@@ -171,25 +121,26 @@ impl Loader<'_> {
         } else {
             scalar.text.as_str().into()
         };
-        let value = shape
-            .cast()
-            .apply(written)
-            .ok()
-            .filter(|value| match shape {
-                Shape::Count(low, high) => value
-                    .as_u64()
-                    .is_some_and(|count| (low..=high).contains(&count)),
-                Shape::Duration => parse_duration(&scalar.text).is_ok(),
-                Shape::Choice(words) => words.contains(&scalar.text.as_str()),
-                _ => true,
-            });
-        let Some(value) = value else {
-            return self.mismatch(&node, shape);
+
+        let is_allowed = |value: &Value| match shape {
+            Shape::Count(low, high) => value
+                .as_u64()
+                .is_some_and(|count| (low..=high).contains(&count)),
+            Shape::Duration => parse_duration(&scalar.text).is_ok(),
+            Shape::Choice(words) => words.contains(&scalar.text.as_str()),
+            _ => true,
         };
+
+        let value = match shape.cast().apply(written) {
+            Ok(value) if is_allowed(&value) => value,
+            _ => return self.mismatch(&node, shape),
+        };
+
         if let Shape::Profile(class) = shape {
             self.profile_uses
                 .push((class, scalar.text.clone(), node.span));
         }
+
         Some(Node {
             span: node.span,
             data: Data::Scalar(Scalar {
@@ -218,6 +169,7 @@ impl Loader<'_> {
             ) => Some(format!("add a unit, as in `{number}s`")),
             _ => None,
         };
+
         self.error(
             node.span,
             format!("expected {}, found {}", shape.wanted(), node.describe()),
@@ -226,68 +178,75 @@ impl Loader<'_> {
         None
     }
 
-    fn record(&mut self, mut node: Node, groups: &[&[Field]]) -> Node {
+    fn object(&mut self, mut node: Node, groups: &[&[Field]]) -> Node {
         let fields = || groups.iter().copied().flatten();
         if fields().any(|field| field.key == "include") {
             node = self.with_include(node);
         }
+
         let Data::Map(pairs) = node.data else {
             return node;
         };
+
         let is_written = |field: &Field| {
             pairs
                 .iter()
                 .any(|pair| pair.key == field.key && !matches!(pair.value.data, Data::Null))
         };
+
         let mut missing: Vec<_> = fields()
             .filter(|field| field.required && !is_written(field))
             .map(|field| field.key)
             .collect();
 
         let mut checked = Vec::new();
-        for mut pair in pairs {
+        for pair in pairs {
             let Some(field) = fields().find(|field| field.key == pair.key) else {
                 // A misspelt key is one mistake, not two.
                 let meant = self.unknown_key(&pair.key, pair.key_span, groups);
                 missing.retain(|&key| Some(key) != meant);
                 continue;
             };
-            match field.shape {
-                // Only the presence of these keys says what is meant.
-                _ if matches!(pair.value.data, Data::Null)
-                    && ["emptyDir", "tls"].contains(&field.key) =>
-                {
-                    pair.value.data = Data::Map(Vec::new());
-                    checked.push(pair);
-                }
-                _ if matches!(pair.value.data, Data::Null) => {}
-                Shape::Unsupported(instead) => {
-                    self.error(
-                        pair.key_span,
-                        format!("`{}` is not supported by Konsort", pair.key),
-                    )
-                    .help(instead);
-                }
-                Shape::Ignored(reason) => {
-                    self.warn(
-                        pair.key_span,
-                        format!("`{}` has no effect in Konsort", pair.key),
-                    )
-                    .help(reason);
-                }
-                shape => checked.extend(
-                    self.check(pair.value, shape)
-                        .map(|value| Pair { value, ..pair }),
-                ),
-            }
+            checked.extend(self.known_key(pair, field));
         }
+
         for key in missing {
             self.error(node.span, format!("`{key}` is missing"))
                 .help(format!("add `{key}:` to this block"));
         }
+
         Node {
             span: node.span,
             data: Data::Map(checked),
+        }
+    }
+
+    /// The pair with its value checked, unless it is to be left out.
+    fn known_key(&mut self, mut pair: Pair, field: &Field) -> Option<Pair> {
+        if matches!(pair.value.data, Data::Null) {
+            // Only the presence of these keys says what is meant.
+            if !["emptyDir", "tls"].contains(&field.key) {
+                return None;
+            }
+            pair.value.data = Data::Map(Vec::new());
+            return Some(pair);
+        }
+
+        match field.shape {
+            Shape::Unsupported(instead) => {
+                let message = format!("`{}` is not supported by Konsort", pair.key);
+                self.error(pair.key_span, message).help(instead);
+                None
+            }
+            Shape::Ignored(reason) => {
+                let message = format!("`{}` has no effect in Konsort", pair.key);
+                self.warn(pair.key_span, message).help(reason);
+                None
+            }
+            shape => {
+                let value = self.check(pair.value, shape)?;
+                Some(Pair { value, ..pair })
+            }
         }
     }
 
@@ -297,6 +256,7 @@ impl Loader<'_> {
         if key.starts_with("x-") {
             return None;
         }
+
         let fields =
             || {
                 groups.iter().copied().flatten().filter(|field| {
@@ -304,13 +264,14 @@ impl Loader<'_> {
                 })
             };
         let has_key = |field: &&Field| match field.shape {
-            Shape::Record(inner) => inner
+            Shape::Object(inner) => inner
                 .iter()
                 .copied()
                 .flatten()
                 .any(|inner| inner.key == key),
             _ => false,
         };
+
         let meant = nearest(key, fields().map(|field| field.key));
         let parent = fields()
             .filter(has_key)
@@ -326,6 +287,7 @@ impl Loader<'_> {
                     .join(", ")
             ),
         };
+
         self.error(span, format!("unknown key `{key}`")).help(help);
         meant
     }
@@ -335,26 +297,31 @@ impl Loader<'_> {
         let Some(include) = node.remove("include") else {
             return node;
         };
+
         let Some(mut included) = self
             .check(include.value, Shape::Word)
             .and_then(|path| self.included(&path))
         else {
             return node;
         };
+
         if let [Pair { key, value, .. }] = included.pairs()
             && INCLUDE_WRAPPERS.contains(&key.as_str())
             && matches!(value.data, Data::Map(_))
         {
             included = value.clone();
         }
+
         if let Some(nested) = included.remove("include") {
             self.error(nested.key_span, "an included file cannot include another")
                 .help("move its contents here");
         }
+
         if !matches!(included.data, Data::Map(_)) {
-            self.mismatch(&included, Shape::Record(&[]));
+            self.mismatch(&included, Shape::Object(&[]));
         }
-        included.overlay(node, true);
+
+        included.overlay(node, Lists::Join);
         included
     }
 }
