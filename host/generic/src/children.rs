@@ -1,21 +1,50 @@
 //! `.children`: for each kind, a map by name under its plural, and one object under its singular.
 
 use konsort_domain::{
-    BuiltinKind, Failure, Kind, Labels, Manifest, ObjectId, Policy, Request, marks, redact,
+    BuiltinKind, Failure, Kind, Labels, Manifest, ObjectId, Planned, Policy, Request, marks, redact,
 };
 use konsort_katalog::model::{Block, Logic};
 use serde_json::{Map, Value, json};
 
 use crate::draft::Draft;
 
-/// Keys that are not just a built-in kind's name and plural. No kind stands for all that are not built in.
-const SHORT_KEYS: [(&str, &str, &str); 5] = [
-    ("hpa", "hpas", "HorizontalPodAutoscaler"),
-    ("pdb", "pdbs", "PodDisruptionBudget"),
-    ("pvc", "pvcs", "PersistentVolumeClaim"),
-    ("pv", "pvs", "PersistentVolume"),
-    ("custom", "customs", ""),
+/// The children that one pair of keys shows.
+#[derive(Clone, Copy)]
+enum Group {
+    Builtin(&'static str),
+    /// Every kind that is not built in.
+    Custom,
+}
+
+/// Keys that are not just a built-in kind's name and plural.
+const SHORT_KEYS: [(&str, &str, Group); 5] = [
+    ("hpa", "hpas", Group::Builtin("HorizontalPodAutoscaler")),
+    ("pdb", "pdbs", Group::Builtin("PodDisruptionBudget")),
+    ("pvc", "pvcs", Group::Builtin("PersistentVolumeClaim")),
+    ("pv", "pvs", Group::Builtin("PersistentVolume")),
+    ("custom", "customs", Group::Custom),
 ];
+
+impl Group {
+    fn contains(self, id: &ObjectId, logic: &Logic) -> bool {
+        let is_builtin =
+            BuiltinKind::named(&id.kind).is_some_and(|known| known.to_kind().group() == id.group);
+        match self {
+            Self::Builtin(kind) => is_builtin && id.kind == kind,
+            Self::Custom => !is_builtin && !is_hidden(id, logic),
+        }
+    }
+}
+
+/// Whether a `custom` item of this kind says `hasStatus: false`.
+fn is_hidden(id: &ObjectId, logic: &Logic) -> bool {
+    logic
+        .resources()
+        .filter(|resource| resource.block == Block::Custom)
+        .filter(|resource| resource.fields.get("hasStatus").constant() == Some(false.into()))
+        .filter_map(|resource| resource.kind())
+        .any(|kind| id.is(kind.group(), &kind.kind))
+}
 
 /// With a `draft`, the view is the one for status: a singular is the first object that the plan lists.
 pub(crate) async fn view(
@@ -25,34 +54,40 @@ pub(crate) async fn view(
 ) -> Result<Value, Failure> {
     let is_named = |key: &str| logic.roots.contains(&format!("children.{key}"));
     let reads_all = logic.reads("children.");
-    let long = BuiltinKind::ALL
-        .iter()
-        .map(|known| (known.kind.to_lowercase(), known.plural, known.kind));
-    let short = SHORT_KEYS.map(|(singular, plural, kind)| (singular.to_owned(), plural, kind));
+    let long = BuiltinKind::ALL.iter().map(|known| {
+        (
+            known.kind.to_lowercase(),
+            known.plural,
+            Group::Builtin(known.kind),
+        )
+    });
+
+    let short = SHORT_KEYS.map(|(singular, plural, group)| (singular.to_owned(), plural, group));
 
     let mut view = Map::new();
-    for (singular, plural, kind) in long.chain(short) {
+    for (singular, plural, group) in long.chain(short) {
         let is_asked_for = is_named(&singular) || is_named(plural);
-        let (existing, listed) = match kind {
-            "EndpointSlice" if is_asked_for => (endpoint_slices(request).await?, Vec::new()),
-            _ if is_asked_for || reads_all => objects(logic, request, draft, kind),
-            _ => continue,
-        };
-        let one = listed.first().or(existing.last()).cloned();
-        if one.is_some() || is_asked_for {
-            view.insert(
-                singular,
-                one.unwrap_or_else(|| json!({"_placeholder": true, "status": {}})),
-            );
-            view.insert(
-                plural.into(),
-                existing
-                    .into_iter()
-                    .chain(listed)
-                    .map(|object| (object.name().to_owned(), object))
-                    .collect(),
-            );
+        if !is_asked_for && !reads_all {
+            continue;
         }
+
+        let (existing, listed) = match group {
+            Group::Builtin("EndpointSlice") if is_asked_for => {
+                (endpoint_slices(request).await?, Vec::new())
+            }
+            _ => objects(logic, request, draft, group),
+        };
+
+        let one = match listed.first().or(existing.last()) {
+            Some(object) => object.clone(),
+            None if is_asked_for => json!({"_placeholder": true, "status": {}}),
+            None => continue,
+        };
+
+        let all = existing.into_iter().chain(listed);
+        let by_name = all.map(|object| (object.name().to_owned(), object));
+        view.insert(singular, one);
+        view.insert(plural.into(), by_name.collect());
     }
     Ok(view.into())
 }
@@ -62,56 +97,44 @@ fn objects(
     logic: &Logic,
     request: &Request,
     draft: Option<&Draft>,
-    kind: &str,
+    group: Group,
 ) -> (Vec<Value>, Vec<Value>) {
-    let is_builtin = |id: &ObjectId| {
-        BuiltinKind::named(&id.kind).is_some_and(|known| known.to_kind().group() == id.group)
-    };
-    let is_hidden = |id: &ObjectId| {
-        let custom = logic
-            .resources()
-            .filter(|resource| resource.block == Block::Custom);
-        let hidden = custom
-            .filter(|resource| resource.fields.get("hasStatus").constant() == Some(false.into()));
-        hidden
-            .filter_map(|resource| resource.kind())
-            .any(|kind| id.is(kind.group(), &kind.kind))
-    };
-    let is_wanted = |id: &ObjectId| {
-        if is_builtin(id) {
-            id.kind == kind
-        } else {
-            kind.is_empty() && !is_hidden(id)
+    let mut existing = Vec::new();
+    for child in request.children() {
+        if group.contains(&child.id, logic) {
+            existing.push(shown(child.unpack()));
         }
-    };
-    let shown = |mut object: Value| {
-        redact(&mut object);
-        object.map_at(&["status"]);
-        object
-    };
-    let existing = request
-        .children()
-        .iter()
-        .filter(|child| is_wanted(&child.id))
-        .map(|child| shown(child.unpack()))
-        .collect();
+    }
 
-    let listed = draft
-        .into_iter()
-        .flat_map(Draft::listed)
-        .filter(|(id, _)| is_wanted(id))
-        .filter_map(|(id, planned)| {
-            let is_spent = planned.policy == Policy::CreateOnce
-                && marks::created(&request.resource).contains(&id.mark());
-            let being_made =
-                || (planned.policy != Policy::Keep && !is_spent).then(|| planned.object.clone());
-            request
-                .child(id)
-                .map(|child| child.unpack())
-                .or_else(being_made)
-                .map(shown)
-        });
-    (existing, listed.collect())
+    let mut listed = Vec::new();
+    for (id, planned) in draft.into_iter().flat_map(Draft::listed) {
+        if !group.contains(id, logic) {
+            continue;
+        }
+
+        if let Some(child) = request.child(id) {
+            listed.push(shown(child.unpack()));
+        } else if will_be_created(planned, request) {
+            listed.push(shown(planned.object.clone()));
+        }
+    }
+    (existing, listed)
+}
+
+/// Whether a planned object that does not exist is about to.
+fn will_be_created(planned: &Planned, request: &Request) -> bool {
+    match planned.policy {
+        Policy::Apply | Policy::CreateIfAbsent => true,
+        Policy::CreateOnce => !marks::created(&request.resource).contains(&planned.id().mark()),
+        Policy::Keep => false,
+    }
+}
+
+/// An object as templates see it: without a Secret's values, and always with a `status`.
+fn shown(mut object: Value) -> Value {
+    redact(&mut object);
+    object.map_at(&["status"]);
+    object
 }
 
 async fn endpoint_slices(request: &Request) -> Result<Vec<Value>, Failure> {

@@ -18,11 +18,13 @@ pub(crate) fn holds(conditions: &Conditions, context: &Context) -> Result<bool, 
             return Ok(false);
         }
     }
+
     for condition in &conditions.any {
         if is_met(condition, context)? {
             return Ok(true);
         }
     }
+
     Ok(conditions.any.is_empty())
 }
 
@@ -72,15 +74,16 @@ fn field_passes(
         Subject::Path(path) => Cow::Borrowed(context.lookup(path)),
         Subject::Value(tree) => Cow::Owned(tree.fill(context).map_err(Failure::permanent)?),
     };
+
     for (operator, operand) in checks {
         let passes = match (operator, subject) {
             (Operator::Unique, Subject::Path(path)) => context.lookup(UNIQUE_ROOT)[path] == true,
-            _ => compare(
-                *operator,
-                &value,
-                &operand.fill(context).map_err(Failure::permanent)?,
-            )?,
+            _ => {
+                let operand = operand.fill(context).map_err(Failure::permanent)?;
+                compare(*operator, &value, &operand)?
+            }
         };
+
         if !passes {
             return Ok(false);
         }
@@ -89,13 +92,15 @@ fn field_passes(
 }
 
 fn compare(operator: Operator, value: &Value, operand: &Value) -> Result<bool, Failure> {
-    let (text, wanted) = (to_text(value), to_text(operand));
+    let text = to_text(value);
+    let wanted = to_text(operand);
     let items = || -> Vec<Cow<str>> {
         match operand {
             Value::Array(items) => items.iter().map(to_text).collect(),
             _ => wanted.split(',').map(|item| item.trim().into()).collect(),
         }
     };
+
     let number = || {
         if text.is_empty() {
             Some(0.0)
@@ -103,16 +108,19 @@ fn compare(operator: Operator, value: &Value, operand: &Value) -> Result<bool, F
             text.trim().parse::<f64>().ok()
         }
     };
+
     let order = || number()?.partial_cmp(&wanted.trim().parse().ok()?);
     let within = || match &items()[..] {
         [low, high] => Some((low.parse::<f64>().ok()?..=high.parse().ok()?).contains(&number()?)),
         _ => None,
     };
+
     let exists = match value {
         Value::Array(items) => !items.is_empty(),
         Value::Object(map) => !map.is_empty() && !map.contains_key("_placeholder"),
         _ => !text.is_empty(),
     };
+
     Ok(match operator {
         Operator::Equals => text == wanted,
         Operator::NotEquals => text != wanted,
@@ -135,7 +143,8 @@ fn compare(operator: Operator, value: &Value, operand: &Value) -> Result<bool, F
         Operator::NotBetween => within() == Some(false),
         Operator::In => items().contains(&text),
         Operator::NotIn => !items().contains(&text),
-        Operator::TypeOf => type_name(value) == if wanted == "list" { "slice" } else { &wanted },
+        Operator::TypeOf if wanted == "list" => type_name(value) == "slice",
+        Operator::TypeOf => type_name(value) == wanted,
         Operator::Type(name) => type_name(value) == name,
         Operator::Unique => false,
     })

@@ -28,18 +28,22 @@ impl Contexts {
         {
             request.progress.note_read();
         }
+
         if logic.reads("metrics") || logic.reads("health") {
-            let vitals = request.reader.vitals(&logic.entry);
+            let stats = request.reader.vitals(&logic.entry);
             base = base
-                .with("metrics", vitals["metrics"].clone())
-                .with("health", vitals["health"].clone());
+                .with("metrics", stats["metrics"].clone())
+                .with("health", stats["health"].clone());
         }
+
         if logic.reads("children") {
             base = base.with("children", children::view(logic, request, None).await?);
         }
+
         if !logic.unique_paths.is_empty() {
             base = base.with(UNIQUE_ROOT, uniqueness(logic, request, &base).await?);
         }
+
         let mut found = Map::new();
         for cross in &logic.cross {
             let other = read_cross(cross, request, &base)
@@ -60,10 +64,8 @@ impl Contexts {
         draft: &Draft<'_>,
     ) -> Result<(), Failure> {
         if logic.reads("children") {
-            self.base = self.base.with(
-                "children",
-                children::view(logic, request, Some(draft)).await?,
-            );
+            let children = children::view(logic, request, Some(draft)).await?;
+            self.base = self.base.with("children", children);
         }
         Ok(())
     }
@@ -79,13 +81,14 @@ impl Contexts {
     }
 
     fn bound(&self, bindings: &[Arc<Binding>]) -> Result<Context, Failure> {
-        bindings
-            .iter()
-            .try_fold(self.base.clone(), |context, binding| {
-                let failure =
-                    |error| Failure::permanent(format_args!("{}: with.{error}", binding.import));
-                Ok(context.with("inputs", binding.with.fill(&context).map_err(failure)?))
-            })
+        let mut context = self.base.clone();
+        for binding in bindings {
+            let inputs = binding.with.fill(&context).map_err(|error| {
+                Failure::permanent(format_args!("{}: with.{error}", binding.import))
+            })?;
+            context = context.with("inputs", inputs);
+        }
+        Ok(context)
     }
 }
 
@@ -104,10 +107,14 @@ async fn read_cross(cross: &Cross, request: &Request, context: &Context) -> Resu
             .iter()
             .all(|(key, value)| other.label(key) == Some(value))
     };
-    let other = match selector["name"]
-        .as_str()
-        .or(labels.is_empty().then(|| request.resource.name()))
-    {
+
+    // With neither a name nor labels, the other CR has this one's name.
+    let name = match selector["name"].as_str() {
+        None if labels.is_empty() => Some(request.resource.name()),
+        written => written,
+    };
+
+    let other = match name {
         Some("") => None,
         Some(name) => request
             .reader
@@ -121,6 +128,7 @@ async fn read_cross(cross: &Cross, request: &Request, context: &Context) -> Resu
             .into_iter()
             .next(),
     };
+
     let object = other.as_deref().unwrap_or(&Value::Null);
     let map = |key: &str| object.get(key).cloned().unwrap_or_else(|| json!({}));
     Ok(json!({
@@ -134,18 +142,20 @@ async fn read_cross(cross: &Cross, request: &Request, context: &Context) -> Resu
 
 /// For each path, whether no older CR has the same value. The first to have a value keeps it.
 async fn uniqueness(logic: &Logic, request: &Request, own: &Context) -> Result<Value, Failure> {
-    let seniority = |resource: &Value| {
+    let creation_order = |resource: &Value| {
         (
             resource["metadata"]["creationTimestamp"].text().to_owned(),
             resource.id(),
         )
     };
+
     let mut peers = request
         .reader
         .list(&request.resource.kind(), None, &Labels::new())
         .await?;
-    let own_seniority = seniority(&request.resource);
-    peers.retain(|peer| seniority(peer) < own_seniority && peer.id() != own_seniority.1);
+    let own_id = request.resource.id();
+    let own_order = creation_order(&request.resource);
+    peers.retain(|peer| creation_order(peer) < own_order && peer.id() != own_id);
     let peers: Vec<_> = peers
         .into_iter()
         .map(|peer| Context::new(peer, logic.notes.clone(), request.now, true))
@@ -154,6 +164,7 @@ async fn uniqueness(logic: &Logic, request: &Request, own: &Context) -> Result<V
         let value = to_text(own.lookup(path));
         value.is_empty() || peers.iter().all(|peer| to_text(peer.lookup(path)) != value)
     };
+
     Ok(logic
         .unique_paths
         .iter()

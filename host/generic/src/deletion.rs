@@ -2,6 +2,8 @@
 //!
 //! Finished Jobs stay until the CR has gone, so the cluster itself records how far this has come.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use konsort_domain::{Event, Failure, Manifest, ObjectId, Plan, Policy, Request, format_duration};
 use konsort_katalog::model::{Block, Logic, Resource};
@@ -9,7 +11,7 @@ use konsort_template::Context;
 
 use crate::{
     draft::Draft,
-    entries::{is_wanted, repetitions},
+    resources::{is_wanted, repetitions},
 };
 
 pub(crate) async fn plan(
@@ -20,36 +22,40 @@ pub(crate) async fn plan(
     let Some(deletion) = &logic.deletion else {
         return Ok(Plan::default());
     };
+
     let mut events = Vec::new();
     for (name, resources) in &deletion.groups {
         let (mut plan, awaited) = group(logic, request, resources, context, &mut events).await?;
         let Some(awaited) = awaited else { continue };
-        let since = request.resource["metadata"]["deletionTimestamp"]
-            .text()
-            .parse::<Timestamp>()
-            .unwrap_or(request.now);
-        let remaining = deletion.timeout.saturating_sub(
-            request
-                .now
-                .duration_since(since)
-                .try_into()
-                .unwrap_or_default(),
-        );
-        plan.awaiting = Some(if remaining.is_zero() {
-            format!(
-                "{name} has passed its timeout of {}, and still waits for {awaited}",
-                format_duration(deletion.timeout)
-            )
+        let remaining = deletion
+            .timeout
+            .saturating_sub(time_since_deletion(request));
+        if remaining.is_zero() {
+            let timeout = format_duration(deletion.timeout);
+            plan.awaiting = Some(format!(
+                "{name} has passed its timeout of {timeout}, and still waits for {awaited}"
+            ));
         } else {
             plan.requeue_within(remaining);
-            format!("{name} waits for {awaited}")
-        });
+            plan.awaiting = Some(format!("{name} waits for {awaited}"));
+        }
         return Ok(plan);
     }
+
     Ok(Plan {
         events,
         ..Plan::default()
     })
+}
+
+fn time_since_deletion(request: &Request) -> Duration {
+    let stamp = request.resource["metadata"]["deletionTimestamp"].text();
+    let since = stamp.parse::<Timestamp>().unwrap_or(request.now);
+    request
+        .now
+        .duration_since(since)
+        .try_into()
+        .unwrap_or_default()
 }
 
 /// A group's next step, and the object that it waits for.
@@ -61,26 +67,25 @@ async fn group(
     events: &mut Vec<Event>,
 ) -> Result<(Plan, Option<ObjectId>), Failure> {
     let mut draft = Draft::new(logic, request);
-    let mut doomed = Vec::new();
+    let mut to_delete = Vec::new();
     for resource in resources {
         if resource.block == Block::Job {
             draft
-                .add_entry(logic.parts.len(), resource, context)
+                .add_resource(logic.parts.len(), resource, context)
                 .await?;
             continue;
         }
+
         for context in repetitions(resource, context)? {
             if is_wanted(resource, &context)? {
-                doomed.extend(
-                    draft
-                        .identities(resource, &context)
-                        .map_err(|failure| failure.during(&resource.label))?
-                        .iter()
-                        .map(Manifest::id),
-                );
+                let stubs = draft
+                    .identities(resource, &context)
+                    .map_err(|failure| failure.during(&resource.label))?;
+                to_delete.extend(stubs.iter().map(Manifest::id));
             }
         }
     }
+
     draft.complete().await?;
     let mut plan = draft.into_plan();
     plan.objects.retain(|job| job.policy != Policy::Keep);
@@ -95,10 +100,12 @@ async fn group(
             live.condition(condition)
                 .is_some_and(|found| found["status"] == "True")
         };
+
         if live.is_null() {
             // A stranger's Job of this name must show as a conflict, since it would never be seen to end.
             job.policy = Policy::Apply;
         }
+
         if is("Failed") {
             events.push(Event::warning(
                 "CleanupFailed",
@@ -108,12 +115,14 @@ async fn group(
             running = running.or(Some(job.id()));
         }
     }
+
     if running.is_none() {
-        plan.remove = doomed
+        plan.remove = to_delete
             .into_iter()
             .filter(|id| request.child(id).is_some())
             .collect();
     }
+
     let awaited = running.or(plan.remove.first().cloned());
     Ok((plan, awaited))
 }

@@ -28,17 +28,17 @@ pub(crate) struct Item<'a> {
     pub planned: Planned,
     /// The index of the part that planned it.
     pub part: usize,
-    /// False for an object that is only spared, because its conditions do not hold.
+    /// False for an object that is only kept, because its conditions do not hold.
     pub is_listed: bool,
     pub origin: Option<Origin<'a>>,
 }
 
-/// The entry that an object came from.
+/// The item that an object came from.
 #[derive(Clone)]
 pub(crate) struct Origin<'a> {
     pub resource: &'a Resource,
     pub context: Context,
-    /// The entry's filled fields, without the data of a `once` Secret.
+    /// The item's filled fields, without the data of a `once` Secret.
     pub fields: Value,
     /// For a further copy in `toNamespaces`, the first one.
     pub copy_of: Option<ObjectId>,
@@ -53,6 +53,28 @@ impl<'a> Item<'a> {
             is_listed: true,
             origin,
         }
+    }
+
+    /// An object that is left as it is, although nothing lists it.
+    pub fn unlisted(planned: Planned, part: usize) -> Self {
+        Self {
+            is_listed: false,
+            ..Self::new(planned, part, None)
+        }
+    }
+
+    pub fn replace(&mut self, object: Value, policy: Policy) {
+        self.planned.object = object;
+        self.planned.policy = policy;
+    }
+
+    fn resource(&self) -> Option<&'a Resource> {
+        self.origin.as_ref().map(|origin| origin.resource)
+    }
+
+    fn is_from_on_create(&self) -> bool {
+        self.resource()
+            .is_some_and(|resource| resource.in_on_create)
     }
 
     /// The pod's `spec`, if this is a workload.
@@ -107,9 +129,11 @@ impl<'a> Draft<'a> {
         } else {
             item.id.namespace.as_ref()
         };
+
         if namespace.is_some_and(|namespace| self.logic.namespaces.bars(namespace)) {
             return Ok(());
         }
+
         let Some(&at) = self.positions.get(&item.id) else {
             if self.items.len() >= MAX_OBJECTS {
                 return Err(Failure::permanent(format!(
@@ -120,43 +144,53 @@ impl<'a> Draft<'a> {
             self.items.push(item);
             return Ok(());
         };
+
         let earlier = &self.items[at];
-        let resource = |item: &Item<'a>| item.origin.as_ref().map(|origin| origin.resource);
-        let in_on_create = |item| resource(item).is_some_and(|resource| resource.in_on_create);
-        let replaces = match item.part == earlier.part {
-            true => in_on_create(earlier) && !in_on_create(&item),
-            false => item.part + 1 == self.logic.parts.len(),
-        };
-        if item.is_listed && earlier.is_listed && !replaces {
-            let (first, second) = (
-                self.place(earlier.part, resource(earlier)),
-                self.place(item.part, resource(&item)),
-            );
-            let by = if first == second {
-                format!("twice by {first}")
-            } else {
-                format!("by both {first} and {second}")
-            };
-            return Err(Failure::permanent(format!("{} is planned {by}", item.id)));
+        if item.is_listed && earlier.is_listed && !self.may_replace(earlier, &item) {
+            return Err(self.planned_twice(earlier, &item));
         }
+
         if item.is_listed {
             self.items[at] = item;
         }
         Ok(())
     }
 
+    fn may_replace(&self, earlier: &Item, later: &Item) -> bool {
+        if later.part == earlier.part {
+            return earlier.is_from_on_create() && !later.is_from_on_create();
+        }
+
+        // The `operatorBox` is the last part.
+        later.part + 1 == self.logic.parts.len()
+    }
+
+    fn planned_twice(&self, earlier: &Item, later: &Item) -> Failure {
+        let first = self.place(earlier.part, earlier.resource());
+        let second = self.place(later.part, later.resource());
+        let by = if first == second {
+            format!("twice by {first}")
+        } else {
+            format!("by both {first} and {second}")
+        };
+
+        Failure::permanent(format!("{} is planned {by}", later.id))
+    }
+
     /// The steps that need to see all objects.
     pub async fn complete(&mut self) -> Result<(), Failure> {
         self.infer_selectors();
-        for item in &mut self.items {
-            let Some(origin) = item
-                .origin
-                .as_ref()
-                .filter(|origin| item.is_listed && !origin.resource.once)
-            else {
-                continue;
-            };
-            if let Some(patch) = origin.fields.get("patch") {
+        self.apply_patches()?;
+        self.plan_generated_secrets().await
+    }
+
+    /// A generated Secret is left out here: it is patched when it is made.
+    fn apply_patches(&mut self) -> Result<(), Failure> {
+        for item in self.items.iter_mut().filter(|item| item.is_listed) {
+            if let Some(origin) = &item.origin
+                && !origin.resource.once
+                && let Some(patch) = origin.fields.get("patch")
+            {
                 apply_patch(&mut item.planned.object, patch);
                 if item.planned.id() != item.id {
                     return Err(Failure::permanent(format!(
@@ -166,22 +200,23 @@ impl<'a> Draft<'a> {
                 }
             }
         }
-        self.settle_secrets().await
+        Ok(())
     }
 
     /// Moves a plugin's objects in. Where both plan an object, the one that runs last wins.
     pub fn add_plugin(&mut self, plan: &mut Plan, runs_first: bool) {
         for planned in plan.objects.drain(..) {
             let item = Item::new(planned, self.logic.parts.len(), None);
+            let is_barred = item
+                .id
+                .namespace
+                .as_ref()
+                .is_some_and(|namespace| self.logic.namespaces.bars(namespace));
             match self.positions.get(&item.id).map(|&at| &mut self.items[at]) {
                 Some(earlier) if runs_first && earlier.is_listed => {}
                 Some(earlier) => *earlier = item,
+                None if is_barred => {}
                 // A plugin's own duplicates, and its count, were refused in the sandbox.
-                None if item
-                    .id
-                    .namespace
-                    .as_ref()
-                    .is_some_and(|namespace| self.logic.namespaces.bars(namespace)) => {}
                 None => self.items.push(item),
             }
         }
@@ -197,21 +232,21 @@ impl<'a> Draft<'a> {
 
     pub fn into_plan(self) -> Plan {
         let owner = label_value(self.request.resource.name());
-        let objects = self.items.into_iter().map(|Item { mut planned, .. }| {
-            if let Some(path) = planned
-                .object
-                .pod_path()
-                .filter(|_| planned.policy != Policy::Keep)
+        let mut objects = Vec::with_capacity(self.items.len());
+        for Item { mut planned, .. } in self.items {
+            if planned.policy != Policy::Keep
+                && let Some(pod) = planned.object.pod_path()
             {
-                planned
+                let labels = planned
                     .object
-                    .map_at(&[path, &["metadata", "labels"]].concat())
-                    .insert(marks::ORKESTRA_OWNER.into(), owner.clone().into());
+                    .map_at(&[pod, &["metadata", "labels"]].concat());
+                labels.insert(marks::ORKESTRA_OWNER.into(), owner.clone().into());
             }
-            planned
-        });
+            objects.push(planned);
+        }
+
         Plan {
-            objects: objects.collect(),
+            objects,
             ..self.plan
         }
     }

@@ -1,6 +1,6 @@
-//! Turns one entry of a resource block into objects: `forEach`, conditions, copies and policy.
+//! Turns one item of a resource block into objects: `forEach`, conditions, copies and policy.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use konsort_domain::{Failure, Kind, Manifest, Planned, Policy};
 use konsort_katalog::model::{Block, ForEach, MAX_FOR_EACH, Resource};
@@ -36,6 +36,7 @@ pub(crate) fn repetitions(resource: &Resource, context: &Context) -> Result<Vec<
     let Some(ForEach { field, alias }) = &resource.for_each else {
         return Ok(vec![context.clone()]);
     };
+
     let elements: Vec<(Value, Option<&Value>)> = match context.lookup(field) {
         Value::Null => Vec::new(),
         Value::Array(items) => items
@@ -55,56 +56,96 @@ pub(crate) fn repetitions(resource: &Resource, context: &Context) -> Result<Vec<
             )));
         }
     };
+
     if elements.len() > MAX_FOR_EACH {
         return Err(Failure::permanent(format!(
             "forEach: {field} is over the limit of {MAX_FOR_EACH} elements"
         )));
     }
-    let bind = |(index, (item, value)): (usize, (Value, Option<&Value>))| {
+
+    let mut contexts = Vec::with_capacity(elements.len());
+    for (index, (item, value)) in elements.into_iter().enumerate() {
         let item = Arc::new(item);
-        let context = context
+        let mut context = context
             .with("item", item.clone())
             .with("index", json!(index))
             .with("value", json!(value));
-        alias
-            .iter()
-            .fold(context, |context, alias| context.with(alias, item.clone()))
-    };
-    Ok(elements.into_iter().enumerate().map(bind).collect())
+        if let Some(alias) = alias {
+            context = context.with(alias, item);
+        }
+        contexts.push(context);
+    }
+    Ok(contexts)
 }
 
 pub(crate) fn is_wanted(resource: &Resource, context: &Context) -> Result<bool, Failure> {
-    resource.when.iter().try_fold(true, |so_far, conditions| {
-        Ok(so_far && holds(conditions, context)?)
-    })
+    for conditions in &resource.when {
+        if !holds(conditions, context)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Whether an item is made once in its CR's life, and then left alone.
+fn is_create_only(resource: &Resource) -> bool {
+    resource.in_on_create && !resource.reconciled
+}
+
+/// An object with the policy that its item asks for.
+fn with_policy(object: Value, resource: &Resource) -> Planned {
+    let policy = if resource.once {
+        Policy::Keep
+    } else if is_create_only(resource) {
+        Policy::CreateOnce
+    } else if resource.block == Block::Job {
+        Policy::CreateIfAbsent
+    } else {
+        Policy::Apply
+    };
+
+    let is_volume = matches!(
+        resource.block,
+        Block::PersistentVolume | Block::PersistentVolumeClaim
+    );
+    Planned {
+        retain: resource.retain.unwrap_or(is_volume),
+        pinned: resource.once && is_create_only(resource),
+        force: resource.force,
+        ..Planned::new(object, policy)
+    }
 }
 
 impl<'a> Draft<'a> {
-    pub async fn add_entry(
+    pub async fn add_resource(
         &mut self,
         part: usize,
         resource: &'a Resource,
         context: &Context,
     ) -> Result<(), Failure> {
-        let result = async {
-            for context in repetitions(resource, context)? {
-                if is_wanted(resource, &context)? {
-                    self.add_objects(part, resource, context).await?;
-                } else if resource.block == Block::Job
-                    || (resource.in_on_create && !resource.reconciled)
-                {
-                    self.spare(part, resource, &context)?;
-                }
-            }
-            Ok(())
-        };
-        result
+        self.add_repetitions(part, resource, context)
             .await
-            .map_err(|failure: Failure| failure.during(self.place(part, Some(resource))))
+            .map_err(|failure| failure.during(self.place(part, Some(resource))))
     }
 
-    /// Keeps what an entry made earlier, although its conditions no longer hold.
-    fn spare(
+    async fn add_repetitions(
+        &mut self,
+        part: usize,
+        resource: &'a Resource,
+        context: &Context,
+    ) -> Result<(), Failure> {
+        for context in repetitions(resource, context)? {
+            if is_wanted(resource, &context)? {
+                self.add_objects(part, resource, context).await?;
+            } else if resource.block == Block::Job || is_create_only(resource) {
+                self.keep_existing(part, resource, &context)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps what an item made earlier, although its conditions no longer hold.
+    fn keep_existing(
         &mut self,
         part: usize,
         resource: &Resource,
@@ -113,16 +154,13 @@ impl<'a> Draft<'a> {
         // With its conditions false, the fields that its name needs may well be missing.
         for stub in self.identities(resource, context).unwrap_or_default() {
             if self.request.child(&stub.id()).is_some() {
-                self.push(Item {
-                    is_listed: false,
-                    ..Item::new(Planned::new(stub, Policy::Keep), part, None)
-                })?;
+                self.push(Item::unlisted(Planned::new(stub, Policy::Keep), part))?;
             }
         }
         Ok(())
     }
 
-    /// The kind, name and namespace of each object that an entry makes, without filling the rest.
+    /// The kind, name and namespace of each object that an item makes, without filling the rest.
     pub fn identities(
         &self,
         resource: &Resource,
@@ -140,40 +178,46 @@ impl<'a> Draft<'a> {
             Some(builtin) => (builtin.to_kind(), fields),
             None => (fields.kind(), &fields["metadata"]),
         };
+
         if kind.kind.is_empty() || kind.api_version.is_empty() {
             return Err(Failure::permanent("apiVersion or kind is empty"));
         }
+
         let suffix = if block == Block::Secret && fields.get("tls").is_some() {
             "-orkestra-tls"
         } else {
             block.name_suffix()
         };
+
         let name = match metadata["name"].as_str() {
             Some("") => return Err(Failure::permanent("name is empty")),
             Some(name) => name.to_owned(),
             None => format!("{}{suffix}", self.request.resource.name()),
         };
+
         let stub = |namespace: Option<&str>| build::stub(&kind, namespace, &name);
-        if !kind
-            .builtin()
-            .map_or(metadata["namespaced"] != false, |builtin| {
-                builtin.namespaced
-            })
-        {
+        let is_namespaced = match kind.builtin() {
+            Some(builtin) => builtin.namespaced,
+            None => metadata["namespaced"] != false,
+        };
+
+        if !is_namespaced {
             return Ok(vec![stub(None)]);
         }
+
         let Some(listed) = fields["toNamespaces"].as_array() else {
-            return Ok(vec![stub(
-                build::filled(&metadata["namespace"]).or(Some(self.namespace())),
-            )]);
+            let namespace = build::filled(&metadata["namespace"]).unwrap_or(self.namespace());
+            return Ok(vec![stub(Some(namespace))]);
         };
-        let mut seen = std::collections::BTreeSet::new();
-        Ok(listed
-            .iter()
-            .filter_map(build::filled)
-            .filter(|namespace| seen.insert(*namespace))
-            .map(|namespace| stub(Some(namespace)))
-            .collect())
+
+        let mut seen = BTreeSet::new();
+        let mut stubs = Vec::new();
+        for namespace in listed.iter().filter_map(build::filled) {
+            if seen.insert(namespace) {
+                stubs.push(stub(Some(namespace)));
+            }
+        }
+        Ok(stubs)
     }
 
     async fn add_objects(
@@ -187,6 +231,7 @@ impl<'a> Draft<'a> {
         } else {
             |_| true
         };
+
         let fields = resource
             .fields
             .fill_keys(&context, wanted)
@@ -201,31 +246,19 @@ impl<'a> Draft<'a> {
             } else {
                 self.build(resource, &fields, stub).await?
             };
+
             if let Some(scaler) = &resource.scaler {
                 scaler::scale(scaler, &mut object, self.request, &context, &mut self.plan)?;
             }
-            let policy = match resource.block {
-                _ if resource.once => Policy::Keep,
-                _ if resource.in_on_create && !resource.reconciled => Policy::CreateOnce,
-                Block::Job => Policy::CreateIfAbsent,
-                _ => Policy::Apply,
-            };
-            let is_volume = matches!(
-                resource.block,
-                Block::PersistentVolume | Block::PersistentVolumeClaim
-            );
-            let planned = Planned {
-                retain: resource.retain.unwrap_or(is_volume),
-                pinned: resource.once && resource.in_on_create && !resource.reconciled,
-                force: resource.force,
-                ..Planned::new(object, policy)
-            };
+
+            let planned = with_policy(object, resource);
             let origin = Origin {
                 resource,
                 context: context.clone(),
                 fields: fields.clone(),
                 copy_of: first.clone().filter(|_| copy > 0),
             };
+
             if resource.block == Block::Ingress && fields["tls"]["create"] == true {
                 self.add_ingress_certificate(part, &planned.object, &origin)
                     .await?;
@@ -253,7 +286,7 @@ impl<'a> Draft<'a> {
         builder.build(stub)
     }
 
-    /// The object that an entry copies, if it names one.
+    /// The object that an item copies, if it names one.
     async fn source(&self, kind: &Kind, fields: &Value) -> Result<Option<Arc<Value>>, Failure> {
         let Some((key, name)) = SOURCE_KEYS
             .iter()
@@ -261,9 +294,11 @@ impl<'a> Draft<'a> {
         else {
             return Ok(None);
         };
+
         if name.is_empty() {
             return Err(Failure::permanent(format!("{key} is empty")));
         }
+
         let namespace = Some(build::filled(&fields["fromNamespace"]).unwrap_or(self.namespace()));
         let found = self.request.reader.get(kind, namespace, name).await?;
         // The reader requeues the CR when the source appears.

@@ -20,11 +20,9 @@ pub(crate) fn scale(
         .and_then(|count| count.try_into().ok())
         .unwrap_or(1);
     let bounded = |count: usize| count.max(scaler.min.unwrap_or(declared)).min(scaler.max);
-    let recorded = request.child(&workload.id()).and_then(|child| {
-        let live = child.unpack();
-        let (count, since) = live.annotation(marks::SCALED)?.split_once(' ')?;
-        Some((count.parse().ok()?, since.parse::<Timestamp>().ok()?))
-    });
+    let recorded = request
+        .child(&workload.id())
+        .and_then(|child| last_scaling(&child.unpack()));
     let (mut replicas, mut since) = recorded.unwrap_or((declared, Timestamp::UNIX_EPOCH));
     replicas = bounded(replicas);
 
@@ -32,24 +30,36 @@ pub(crate) fn scale(
         if !holds(&rule.when, context)? {
             continue;
         }
+
         let wanted = bounded(match rule.step {
             ScaleStep::To(count) => count,
             ScaleStep::Up(count) => replicas.saturating_add(count),
             ScaleStep::Down(count) => replicas.saturating_sub(count),
         });
-        match scaler
-            .cooldown
-            .saturating_sub(request.now.duration_since(since).unsigned_abs())
-        {
-            _ if wanted == replicas => {}
-            remaining if remaining.is_zero() => (replicas, since) = (wanted, request.now),
-            remaining => plan.requeue_within(remaining),
+
+        if wanted == replicas {
+            break;
+        }
+
+        let elapsed = request.now.duration_since(since).unsigned_abs();
+        if elapsed < scaler.cooldown {
+            plan.requeue_within(scaler.cooldown - elapsed);
+        } else {
+            replicas = wanted;
+            since = request.now;
         }
         break;
     }
+
     workload
         .map_at(&["spec"])
         .insert("replicas".into(), replicas.into());
     workload.set_annotation(marks::SCALED, format!("{replicas} {since:.0}"));
     Ok(())
+}
+
+/// The replicas that were last set, and when.
+fn last_scaling(live: &Value) -> Option<(usize, Timestamp)> {
+    let (count, since) = live.annotation(marks::SCALED)?.split_once(' ')?;
+    Some((count.parse().ok()?, since.parse().ok()?))
 }

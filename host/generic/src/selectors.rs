@@ -1,35 +1,13 @@
-//! Which pods a workload, a Service or a disruption budget selects.
-//!
-//! Selectors are immutable, so the labels made here never change for a given object.
+//! Finds the workload that a Service, a disruption budget or an HPA means, where it names none.
 
-use konsort_contract::label_value;
 use konsort_domain::{Manifest, marks};
 use konsort_katalog::model::Block;
 use serde_json::{Value, json};
 
-use crate::draft::{Draft, Item};
-
-/// Tells a CR from those of the same name and another kind or namespace.
-fn instance(owner: &Value) -> String {
-    let id = owner.id();
-    label_value(&format!(
-        "{}/{}/{}/{}",
-        id.name,
-        id.kind,
-        id.group,
-        id.namespace.unwrap_or_default()
-    ))
-}
-
-/// The labels that select one workload's pods, and no others.
-pub(crate) fn of_workload(owner: &Value, workload: &Value) -> Value {
-    let name = label_value(&format!(
-        "{}.{}",
-        workload.name(),
-        workload["kind"].text().to_lowercase()
-    ));
-    json!({marks::INSTANCE: instance(owner), marks::WORKLOAD: name})
-}
+use crate::{
+    draft::{Draft, Item},
+    labels,
+};
 
 impl Draft<'_> {
     pub fn infer_selectors(&mut self) {
@@ -38,6 +16,7 @@ impl Draft<'_> {
             let Some(origin) = item.origin.as_ref().filter(|_| item.is_listed) else {
                 continue;
             };
+
             let path: &[&str] = match origin.resource.block {
                 Block::Service => &["spec", "selector"],
                 Block::Pdb => &["spec", "selector", "matchLabels"],
@@ -47,19 +26,16 @@ impl Draft<'_> {
                 }
                 _ => continue,
             };
+
             let owner = &self.request.resource;
-            let mut selector = match origin.fields["selector"]
-                .as_object()
-                .filter(|written| !written.is_empty())
-            {
-                Some(written) => Value::Object(written.clone()),
-                None => self
-                    .workload_behind(item)
-                    .map_or(json!({marks::LONG_RUNNING: "true"}), |workload| {
-                        of_workload(owner, &workload.planned.object)
-                    }),
+            let mut selector = match origin.fields["selector"].as_object() {
+                Some(written) if !written.is_empty() => Value::Object(written.clone()),
+                _ => match self.workload_behind(item) {
+                    Some(workload) => labels::of_workload(owner, &workload.planned.object),
+                    None => json!({marks::LONG_RUNNING: "true"}),
+                },
             };
-            selector[marks::INSTANCE] = instance(owner).into();
+            selector[marks::INSTANCE] = labels::instance(owner).into();
             *self.items[at].planned.object.map_at(path) = std::mem::take(selector.map_at(&[]));
         }
     }
@@ -68,20 +44,16 @@ impl Draft<'_> {
     fn infer_scale_target(&mut self, at: usize) {
         let hpa = &self.items[at];
         let kind = &hpa.planned.object["spec"]["scaleTargetRef"]["kind"];
-        let fits =
-            |id: &&konsort_domain::ObjectId| *kind == id.kind && id.namespace == hpa.id.namespace;
-        let mut names: Vec<_> = self
+        let names: Vec<_> = self
             .listed()
-            .map(|(id, _)| id)
-            .filter(fits)
-            .map(|id| id.name.clone())
+            .filter(|(id, _)| *kind == id.kind && id.namespace == hpa.id.namespace)
+            .map(|(id, _)| id.name.clone())
             .collect();
-        if let Some(name) = names.pop().filter(|_| names.is_empty()) {
-            self.items[at]
-                .planned
-                .object
-                .map_at(&["spec", "scaleTargetRef"])
-                .insert("name".into(), name.into());
+
+        if let [name] = names.as_slice() {
+            let hpa = &mut self.items[at].planned.object;
+            hpa.map_at(&["spec", "scaleTargetRef"])
+                .insert("name".into(), name.as_str().into());
         }
     }
 
@@ -90,12 +62,14 @@ impl Draft<'_> {
         let is_long_running = |item: &&Item| {
             item.origin.is_some() && item.id.group != "batch" && item.pod_spec().is_some()
         };
+
         let nearby = || {
             self.items
                 .iter()
                 .filter(|item| item.id.namespace == service.id.namespace)
                 .filter(is_long_running)
         };
+
         let names_it = |item: &&Item| {
             service.id.kind == "Service"
                 && item.planned.object["spec"]["serviceName"] == *service.id.name
@@ -117,6 +91,7 @@ impl Draft<'_> {
                 targets.contains(&&port["containerPort"]) || targets.contains(&&port["name"])
             })
         };
+
         let element = |item: &Item| {
             item.origin
                 .as_ref()
@@ -127,13 +102,19 @@ impl Draft<'_> {
         if candidates.len() != 1 {
             candidates = nearby().filter(listens).collect();
         }
+
         if candidates.len() > 1 {
             let own = element(service);
             candidates.retain(|item| element(item) == own);
         }
+
         if candidates.len() > 1 {
             candidates.retain(|item| item.part == service.part);
         }
-        candidates.pop().filter(|_| candidates.is_empty())
+
+        match candidates[..] {
+            [only] => Some(only),
+            _ => None,
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! `status.fields`.
 
 use konsort_domain::{Event, Failure, Manifest, Request};
-use konsort_katalog::model::{Cast, Logic, StatusField};
+use konsort_katalog::model::{Cast, Logic, Part, StatusField, Tree};
 use konsort_template::Context;
 use serde_json::{Map, Value};
 
@@ -17,64 +17,72 @@ pub(crate) fn fields(
     events: &mut Vec<Event>,
 ) -> Map<String, Value> {
     let mut status = Value::Null;
-    let own_paths = || {
-        logic
-            .parts
-            .last()
-            .into_iter()
-            .flat_map(|own| &own.status)
-            .map(|field| &field.path)
-    };
     for part in logic.parts.iter().filter(|part| !part.status.is_empty()) {
         let context = contexts.of(part);
-        for field in part
-            .status
-            .iter()
-            .filter(|field| part.label.is_empty() || own_paths().all(|own| *own != field.path))
-        {
-            let path: Vec<_> = std::iter::once("status")
-                .chain(field.path.split('.'))
-                .collect();
-            let cast = field
-                .cast
-                .or(request.schema.type_at(&path).map(Cast::named))
-                .unwrap_or(Cast::Text);
-            match (
-                context
-                    .as_ref()
-                    .map_err(Failure::clone)
-                    .and_then(|context| value(field, cast, context)),
-                &path[1..],
-            ) {
-                (Ok(Some(value)), [parents @ .., key]) => {
-                    drop(status.map_at(parents).insert((*key).into(), value))
-                }
-                (Ok(_), _) => {}
-                (Err(failure), _) => {
+        for field in &part.status {
+            if is_overridden(field, part, logic) {
+                continue;
+            }
+
+            let outcome = match &context {
+                Ok(context) => value(field, cast_of(field, request), context),
+                Err(failure) => Err(failure.clone()),
+            };
+            match outcome {
+                Ok(Some(value)) => set(&mut status, &field.path, value),
+                Ok(None) => {}
+                Err(failure) => {
                     tracing::warn!(
                         path = field.path,
                         error = failure.message,
                         "a status field failed"
                     );
-                    events.push(Event::warning(
-                        "StatusFieldFailed",
-                        format!("status.{}: {failure}", field.path),
-                    ));
+                    let message = format!("status.{}: {failure}", field.path);
+                    events.push(Event::warning("StatusFieldFailed", message));
                 }
             }
         }
     }
+
     std::mem::take(status.map_at(&[]))
 }
 
+/// Whether this is an import's field, and the `operatorBox` has one with the same path.
+fn is_overridden(field: &StatusField, part: &Part, logic: &Logic) -> bool {
+    let is_import = !part.label.is_empty();
+    let mut own_fields = logic.parts.last().into_iter().flat_map(|own| &own.status);
+    is_import && own_fields.any(|own| own.path == field.path)
+}
+
+/// The field's own `type`, or else that of the CRD's schema.
+fn cast_of(field: &StatusField, request: &Request) -> Cast {
+    let mut path = vec!["status"];
+    path.extend(field.path.split('.'));
+
+    let from_schema = request.schema.type_at(&path).map(Cast::named);
+    field.cast.or(from_schema).unwrap_or(Cast::Text)
+}
+
+fn set(status: &mut Value, path: &str, value: Value) {
+    let steps: Vec<_> = path.split('.').collect();
+    if let Some((key, parents)) = steps.split_last() {
+        status.map_at(parents).insert((*key).into(), value);
+    }
+}
+
 fn value(field: &StatusField, cast: Cast, context: &Context) -> Result<Option<Value>, Failure> {
-    let value = match (holds(&field.when, context)?, &field.value) {
-        (true, konsort_katalog::model::Tree::Template(template, _)) if cast != Cast::Text => {
-            template.evaluate(context).map_err(Failure::permanent)?
+    let value = if holds(&field.when, context)? {
+        match &field.value {
+            Tree::Template(template, _) if cast != Cast::Text => {
+                template.evaluate(context).map_err(Failure::permanent)?
+            }
+            tree => tree.fill(context).map_err(Failure::permanent)?,
         }
-        (true, tree) => tree.fill(context).map_err(Failure::permanent)?,
-        (false, _) if field.clear_on_false => "".into(),
-        (false, _) => return Ok(None),
+    } else if field.clear_on_false {
+        "".into()
+    } else {
+        return Ok(None);
     };
+
     cast.apply(value).map(Some).map_err(Failure::permanent)
 }

@@ -4,7 +4,10 @@ use konsort_domain::{Failure, Manifest, merge_patch};
 use konsort_katalog::model::ProfileClass;
 use serde_json::{Value, json};
 
-use super::{Builder, each, or};
+use super::{
+    Builder,
+    values::{each, or},
+};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
@@ -18,6 +21,7 @@ impl Builder<'_> {
             }
             rule
         };
+
         json!({"rules": each(&self.fields["rules"], rule)})
     }
 
@@ -41,6 +45,7 @@ impl Builder<'_> {
                 "apiGroup": or(&subject["apiGroup"], group),
             })
         };
+
         Ok(json!({
             "roleRef": {
                 "apiGroup": or(&role["apiGroup"], RBAC_GROUP),
@@ -59,14 +64,16 @@ impl Builder<'_> {
         self.copied_spec(ProfileClass::LimitRanges, "limits")
     }
 
-    /// The source's spec, with `key` from the profile and the entry laid over it.
+    /// The source's spec, with `key` from the profile and the item laid over it.
     fn copied_spec(&mut self, class: ProfileClass, key: &str) -> Result<Value, Failure> {
         let mut spec = self.source["spec"].clone();
         let own = self.profiled(class, self.fields)?;
-        merge_patch(
-            &mut spec,
-            &own.get(key).map_or(json!({}), |value| json!({key: value})),
-        );
+        let changes = match own.get(key) {
+            Some(value) => json!({key: value}),
+            None => json!({}),
+        };
+
+        merge_patch(&mut spec, &changes);
         Ok(json!({"spec": spec}))
     }
 }

@@ -3,7 +3,10 @@
 use konsort_domain::{Failure, merge_patch};
 use serde_json::{Value, json};
 
-use super::{Builder, filled, or};
+use super::{
+    Builder,
+    values::{filled, or},
+};
 
 impl Builder<'_> {
     pub(super) fn secret(&self) -> Value {
@@ -13,9 +16,10 @@ impl Builder<'_> {
 
     pub(super) fn config_map(&self) -> Value {
         let mut data = self.source["data"].clone();
-        self.fields
-            .get("data")
-            .inspect(|own| merge_patch(&mut data, own));
+        if let Some(own) = self.fields.get("data") {
+            merge_patch(&mut data, own);
+        }
+
         json!({"data": data, "binaryData": self.source["binaryData"]})
     }
 

@@ -1,4 +1,4 @@
-//! Builds Kubernetes objects from an entry's filled fields.
+//! Builds Kubernetes objects from an item's filled fields.
 //!
 //! The fields have their types already, and one that was not written reads as null. So a builder names
 //! every field that it could set, and the nulls are dropped at the end.
@@ -8,17 +8,20 @@ mod data;
 mod network;
 mod patch;
 mod pod;
+mod values;
 mod workloads;
 
 use konsort_domain::{Event, Failure, Kind, Manifest, merge_patch};
 use konsort_katalog::model::{Block, ProfileClass, Profiles, Resource};
 pub(crate) use patch::apply_patch;
 use serde_json::{Value, json};
+use values::drop_nulls;
+pub(crate) use values::filled;
 
 pub(crate) struct Builder<'a> {
     pub resource: &'a Resource,
     pub fields: &'a Value,
-    /// The object that the entry copies, or null.
+    /// The object that the item copies, or null.
     pub source: &'a Value,
     pub owner: &'a Value,
     pub profiles: &'a Profiles,
@@ -29,50 +32,14 @@ pub(crate) struct Builder<'a> {
 pub(crate) fn stub(kind: &Kind, namespace: Option<&str>, name: &str) -> Value {
     let mut stub =
         json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}});
-    namespace.inspect(|&namespace| stub["metadata"]["namespace"] = namespace.into());
+    if let Some(namespace) = namespace {
+        stub["metadata"]["namespace"] = namespace.into();
+    }
     stub
 }
 
-/// A string that is set and not empty.
-pub(crate) fn filled(value: &Value) -> Option<&str> {
-    value.as_str().filter(|text| !text.is_empty())
-}
-
-/// `value` if it is set and not empty, else `default`.
-fn or(value: &Value, default: impl Into<Value>) -> Value {
-    if value.is_null() || value == "" {
-        default.into()
-    } else {
-        value.clone()
-    }
-}
-
-/// A list made from another, or null if that would be empty.
-fn each(list: &Value, make: impl FnMut(&Value) -> Value) -> Value {
-    non_empty(list.items().iter().map(make).collect())
-}
-
-fn non_empty(items: Vec<Value>) -> Value {
-    if items.is_empty() {
-        Value::Null
-    } else {
-        items.into()
-    }
-}
-
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        Value::Object(map) => map.retain(|_, item| {
-            drop_nulls(item);
-            !item.is_null()
-        }),
-        _ => {}
-    }
-}
-
 impl Builder<'_> {
-    pub fn build(&mut self, mut object: Value) -> Result<Value, Failure> {
+    pub fn build(&mut self, object: Value) -> Result<Value, Failure> {
         let mut body = match self.resource.block {
             Block::Namespace => json!({"metadata": {"finalizers": self.fields["finalizers"]}}),
             Block::ServiceAccount => json!({}),
@@ -102,22 +69,22 @@ impl Builder<'_> {
             Block::Hpa => self.hpa()?,
             Block::Pdb => self.pdb()?,
         };
+
         let metadata = if self.resource.block == Block::Custom {
             &self.fields["metadata"]
         } else {
             self.fields
         };
-        for key in ["labels", "annotations"]
-            .into_iter()
-            .filter(|&key| body["metadata"][key].is_null())
-            .collect::<Vec<_>>()
-        {
-            body["metadata"][key] = metadata[key].clone();
+
+        for key in ["labels", "annotations"] {
+            if body["metadata"][key].is_null() {
+                body["metadata"][key] = metadata[key].clone();
+            }
         }
+
         drop_nulls(&mut body);
-        let identity = std::mem::replace(&mut object, body);
-        merge_patch(&mut object, &identity);
-        Ok(object)
+        merge_patch(&mut body, &object);
+        Ok(body)
     }
 
     /// A field without which the object makes no sense.
@@ -133,6 +100,7 @@ impl Builder<'_> {
         let Some(name) = filled(&block["profile"]) else {
             return Ok(Value::Null);
         };
+
         match (self.profiles.get(class, name), class) {
             (Some(profile), _) => Ok(profile.clone()),
             // Published Motifs default to `standard`, which is not a resource profile.

@@ -4,16 +4,20 @@ use konsort_domain::{Failure, Manifest, merge_patch};
 use konsort_katalog::model::ProfileClass;
 use serde_json::{Value, json};
 
-use super::{Builder, drop_nulls, each, filled, non_empty, or};
+use super::{
+    Builder,
+    values::{drop_nulls, each, filled, non_empty, or},
+};
 
-/// The entry's single `port`, then its `ports`.
+/// The item's single `port`, then its `ports`.
 pub(super) fn all_ports(fields: &Value) -> Vec<&Value> {
-    fields
-        .get("port")
-        .map(|_| fields)
-        .into_iter()
-        .chain(fields["ports"].items())
-        .collect()
+    let mut ports = Vec::new();
+    if fields.get("port").is_some() {
+        ports.push(fields);
+    }
+
+    ports.extend(fields["ports"].items());
+    ports
 }
 
 /// An item's own name. Where there are several ports, Kubernetes wants every one named.
@@ -23,15 +27,14 @@ pub(super) fn port_name(
     number: &Value,
     count: usize,
 ) -> Option<String> {
-    let own = filled(&port["name"]).filter(|_| !std::ptr::eq(fields, port));
-    own.map(Into::into).or_else(|| {
-        (count > 1).then(|| {
-            format!(
-                "{}-{number}",
-                or(&port["protocol"], "TCP").text().to_lowercase()
-            )
-        })
-    })
+    // The single `port` shares its map with the object, whose `name` is not the port's.
+    let is_single_port = std::ptr::eq(fields, port);
+    if !is_single_port && let Some(own) = filled(&port["name"]) {
+        return Some(own.into());
+    }
+
+    let protocol = filled(&port["protocol"]).unwrap_or("TCP");
+    (count > 1).then(|| format!("{}-{number}", protocol.to_lowercase()))
 }
 
 impl Builder<'_> {
@@ -41,6 +44,7 @@ impl Builder<'_> {
         if listed.is_empty() && fields["headless"] != true && fields.get("patch").is_none() {
             return Err(Failure::permanent("port is empty"));
         }
+
         let port = |&port: &&Value| {
             let number = self.required(port, "port")?;
             Ok(json!({
@@ -51,6 +55,7 @@ impl Builder<'_> {
                 "protocol": or(&port["protocol"], "TCP"),
             }))
         };
+
         Ok(json!({"spec": {
             "type": or(&fields["type"], "ClusterIP"),
             "clusterIP": (fields["headless"] == true).then_some("None"),
@@ -59,9 +64,11 @@ impl Builder<'_> {
     }
 
     pub(super) fn ingress(&self) -> Result<Value, Failure> {
-        let (fields, tls) = (self.fields, &self.fields["tls"]);
+        let fields = self.fields;
+        let tls = &fields["tls"];
         let host = filled(&fields["host"]);
         let port = self.required(fields, "servicePort")?;
+        let port_key = if port.is_number() { "number" } else { "name" };
         let has_tls = tls["create"] == true
             || filled(&tls["secretName"]).is_some()
             || !tls["hosts"].items().is_empty();
@@ -71,6 +78,7 @@ impl Builder<'_> {
                 "hosts": or(&tls["hosts"], host.map(|host| [host])),
             }])
         });
+
         Ok(json!({"spec": {
             "ingressClassName": filled(&fields["className"]),
             "tls": tls,
@@ -79,7 +87,7 @@ impl Builder<'_> {
                 "pathType": or(&fields["pathType"], "Prefix"),
                 "backend": {"service": {
                     "name": self.required(fields, "serviceName")?,
-                    "port": {(if port.is_number() { "number" } else { "name" }): port},
+                    "port": {port_key: port},
                 }},
             }]}}],
         }}))
@@ -92,6 +100,7 @@ impl Builder<'_> {
                 .as_object()
                 .map(|map| json!({"matchLabels": (!map.is_empty()).then_some(map)}))
         };
+
         let peer = |peer: &Value| {
             json!({
                 "podSelector": selector(&peer["podSelector"]),
@@ -99,6 +108,7 @@ impl Builder<'_> {
                 "ipBlock": peer["ipBlock"],
             })
         };
+
         let port = |port: &Value| {
             json!({
                 "protocol": or(&port["protocol"], "TCP"),
@@ -106,22 +116,26 @@ impl Builder<'_> {
                 "endPort": port["endPort"],
             })
         };
+
         let rules = |key: &str, side: &str| {
             each(
                 &own[key],
                 |rule| json!({side: each(&rule[side], peer), "ports": each(&rule["ports"], port)}),
             )
         };
+
         let implied = [("ingress", "Ingress"), ("egress", "Egress")]
             .into_iter()
-            .filter(|(key, _)| own.get(key).is_some());
+            .filter(|(key, _)| own.get(key).is_some())
+            .map(|(_, name)| name.into());
 
         let mut changes = json!({
             "podSelector": selector(&own["podSelector"]),
             "ingress": rules("ingress", "from"),
             "egress": rules("egress", "to"),
-            "policyTypes": or(&own["policyTypes"], non_empty(implied.map(|(_, name)| name.into()).collect())),
+            "policyTypes": or(&own["policyTypes"], non_empty(implied.collect())),
         });
+
         drop_nulls(&mut changes);
         let mut spec = or(&self.source["spec"], json!({"podSelector": {}}));
         merge_patch(&mut spec, &changes);

@@ -1,4 +1,4 @@
-//! An entry's `patch`.
+//! An item's `patch`.
 
 use konsort_domain::Manifest;
 use serde_json::Value;

@@ -6,11 +6,11 @@ use konsort_katalog::model::{Block, ProfileClass};
 use serde_json::{Value, json};
 
 use super::{
-    Builder, each, filled,
+    Builder,
     network::{all_ports, port_name},
-    non_empty, or,
+    values::{each, filled, non_empty, or},
 };
-use crate::selectors;
+use crate::labels;
 
 /// Each key of `envFrom`, and how one variable refers to such an object.
 const ENV_SOURCES: [(&str, &str); 2] = [
@@ -24,8 +24,14 @@ impl Builder<'_> {
         let fields = self.fields;
         let is_job = matches!(self.resource.block, Block::Job | Block::CronJob);
         let mut labels = fields["labels"].clone();
-        merge_patch(&mut labels, &selectors::of_workload(self.owner, workload));
+        merge_patch(&mut labels, &labels::of_workload(self.owner, workload));
         labels[marks::LONG_RUNNING] = (!is_job).then_some("true").into();
+
+        let pull_secrets = fields["imagePullSecrets"]
+            .items()
+            .iter()
+            .filter_map(filled)
+            .map(|name| json!({"name": name}));
         Ok(json!({
             "metadata": {"labels": labels},
             "spec": {
@@ -33,7 +39,7 @@ impl Builder<'_> {
                 "restartPolicy": is_job.then(|| or(&fields["restartPolicy"], "OnFailure")),
                 "serviceAccountName": filled(&fields["serviceAccountName"]),
                 "nodeSelector": fields["nodeSelector"],
-                "imagePullSecrets": non_empty(fields["imagePullSecrets"].items().iter().filter_map(filled).map(|name| json!({"name": name})).collect()),
+                "imagePullSecrets": non_empty(pull_secrets.collect()),
                 "securityContext": self.profiled(ProfileClass::PodSecurity, &fields["podSecurity"])?,
                 "volumes": each(&fields["volumes"], volume),
             },
@@ -43,36 +49,19 @@ impl Builder<'_> {
     fn container(&mut self, workload: &Value) -> Result<Value, Failure> {
         let fields = self.fields;
         let image = self.required(fields, "image")?.text();
-        let listed = all_ports(fields);
-        let ports = listed.iter().filter_map(|&port| {
-            let number = port.get("containerPort").or(port.get("port"))?;
-            Some(json!({
-                "name": port_name(fields, port, number, listed.len()),
-                "containerPort": number,
-                "protocol": or(&port["protocol"], "TCP"),
-            }))
-        });
-        let ports = non_empty(ports.collect());
-        let claims = fields["volumeClaimTemplates"].items().iter();
-        let claim_mounts = claims.map(|claim| {
-            json!({
-                "name": or(&claim["name"], "data"),
-                "mountPath": or(&claim["mountPath"], "/data"),
-            })
-        });
-        let own_mounts = fields["volumeMounts"].items();
-        let claim_mounts = claim_mounts.filter(|claim| {
-            own_mounts
-                .iter()
-                .all(|own| own["mountPath"] != claim["mountPath"])
-        });
+        let image = match filled(&fields["tag"]) {
+            Some(tag) => format!("{}:{tag}", repository(image)),
+            None => image.into(),
+        };
+
+        let ports = container_ports(fields);
         let explicit = fields.get("resources").map(
             |resources| json!({"requests": resources["requests"], "limits": resources["limits"]}),
         );
 
         Ok(json!({
             "name": container_name(workload.name()),
-            "image": filled(&fields["tag"]).map_or_else(|| image.into(), |tag| format!("{}:{tag}", repository(image))),
+            "image": image,
             "imagePullPolicy": fields["imagePullPolicy"],
             "command": fields["command"],
             "args": fields["args"],
@@ -85,27 +74,30 @@ impl Builder<'_> {
             "readinessProbe": self.probe("readiness", &ports)?,
             "ports": ports,
             "securityContext": self.profiled(ProfileClass::ContainerSecurity, &fields["securityContext"])?,
-            "volumeMounts": non_empty(own_mounts.iter().cloned().chain(claim_mounts).collect()),
+            "volumeMounts": volume_mounts(fields),
         }))
     }
 
-    /// The entry's own variables, then single keys from `envFrom`, then those of the resources it uses.
+    /// The item's own variables, then single keys from `envFrom`, then those of the resources it uses.
     fn env(&self) -> Result<Value, Failure> {
         let mut env = self.fields["env"].items().to_vec();
         for (key, reference) in ENV_SOURCES {
             for source in self.fields["envFrom"][key].items() {
-                env.extend(source["keys"].items().iter().map(|key| {
-                    json!({
-                        "name": format!("{}{}{}", source["prefix"].text(), key.text(), source["suffix"].text()),
+                let prefix = source["prefix"].text();
+                let suffix = source["suffix"].text();
+                for key in source["keys"].items() {
+                    env.push(json!({
+                        "name": format!("{prefix}{}{suffix}", key.text()),
                         "valueFrom": {reference: {
                             "name": source["name"],
                             "key": key,
                             "optional": source["optional"],
                         }},
-                    })
-                }));
+                    }));
+                }
             }
         }
+
         let uses: Vec<_> = self
             .resource
             .uses
@@ -122,26 +114,27 @@ impl Builder<'_> {
         Ok(non_empty(env))
     }
 
+    /// The sources that list no `keys`, and so are taken whole.
     fn env_from(&self) -> Value {
-        let whole = ENV_SOURCES.into_iter().flat_map(|(key, _)| {
-            let sources = self.fields["envFrom"][key]
-                .items()
-                .iter()
-                .filter(|source| source.get("keys").is_none());
-            sources.map(move |source| {
-                json!({
-                    "prefix": filled(&source["prefix"]),
-                    key: {"name": source["name"], "optional": source["optional"]},
-                })
-            })
-        });
-        non_empty(whole.collect())
+        let mut whole = Vec::new();
+        for (key, _) in ENV_SOURCES {
+            for source in self.fields["envFrom"][key].items() {
+                if source.get("keys").is_none() {
+                    whole.push(json!({
+                        "prefix": filled(&source["prefix"]),
+                        key: {"name": source["name"], "optional": source["optional"]},
+                    }));
+                }
+            }
+        }
+        non_empty(whole)
     }
 
     fn probe(&mut self, name: &str, ports: &Value) -> Result<Value, Failure> {
         let Some(written) = self.fields["probes"].get(name) else {
             return Ok(Value::Null);
         };
+
         let mut probe = self
             .profiles
             .get(ProfileClass::Probes, "standard")
@@ -160,11 +153,16 @@ impl Builder<'_> {
                 ))
             })
         };
+
         let implied = if written.get("command").is_some() {
             "exec"
         } else {
-            filled(&written["path"]).map_or("tcp", |_| "http")
+            match filled(&written["path"]) {
+                Some(_) => "http",
+                None => "tcp",
+            }
         };
+
         match filled(&written["type"]).unwrap_or(implied) {
             "exec" => probe["exec"] = json!({"command": self.required(written, "command")?}),
             "http" => {
@@ -174,6 +172,34 @@ impl Builder<'_> {
         }
         Ok(probe)
     }
+}
+
+fn container_ports(fields: &Value) -> Value {
+    let listed = all_ports(fields);
+    let mut ports = Vec::new();
+    for port in &listed {
+        if let Some(number) = port.get("containerPort").or(port.get("port")) {
+            ports.push(json!({
+                "name": port_name(fields, port, number, listed.len()),
+                "containerPort": number,
+                "protocol": or(&port["protocol"], "TCP"),
+            }));
+        }
+    }
+    non_empty(ports)
+}
+
+/// The item's own mounts, then one for each claim template whose path they leave free.
+fn volume_mounts(fields: &Value) -> Value {
+    let own = fields["volumeMounts"].items();
+    let mut mounts = own.to_vec();
+    for claim in fields["volumeClaimTemplates"].items() {
+        let path = or(&claim["mountPath"], "/data");
+        if own.iter().all(|mount| mount["mountPath"] != path) {
+            mounts.push(json!({"name": or(&claim["name"], "data"), "mountPath": path}));
+        }
+    }
+    non_empty(mounts)
 }
 
 fn volume(written: &Value) -> Value {

@@ -4,8 +4,12 @@ use konsort_domain::{Failure, Manifest, merge_patch};
 use konsort_katalog::model::ProfileClass;
 use serde_json::{Value, json};
 
-use super::{Builder, data::access_modes, filled, non_empty, or};
-use crate::selectors;
+use super::{
+    Builder,
+    data::access_modes,
+    values::{filled, non_empty, or},
+};
+use crate::labels;
 
 impl Builder<'_> {
     pub(super) fn replicated(&mut self, stub: &Value) -> Result<Value, Failure> {
@@ -15,9 +19,10 @@ impl Builder<'_> {
                 "replicas: {replicas} is negative"
             )));
         }
+
         let mut body = json!({"spec": {
             "replicas": replicas,
-            "selector": {"matchLabels": selectors::of_workload(self.owner, stub)},
+            "selector": {"matchLabels": labels::of_workload(self.owner, stub)},
         }});
         body["spec"]["template"] = self.pod(stub)?;
         Ok(body)
@@ -44,6 +49,7 @@ impl Builder<'_> {
                 },
             }))
         };
+
         let claims = fields["volumeClaimTemplates"]
             .items()
             .iter()
@@ -61,6 +67,7 @@ impl Builder<'_> {
             "type": "RollingUpdate",
             "rollingUpdate": unavailable.map(|count| json!({"maxUnavailable": count})),
         });
+
         spec["volumeClaimTemplates"] = non_empty(claims);
         Ok(body)
     }
@@ -85,14 +92,16 @@ impl Builder<'_> {
     }
 
     pub(super) fn hpa(&mut self) -> Result<Value, Failure> {
-        let (fields, target) = (self.fields, &self.fields["scaleTargetRef"]);
+        let fields = self.fields;
+        let target = &fields["scaleTargetRef"];
         let preset = self.profile(ProfileClass::Hpa, &fields["behavior"])?;
         let mut behavior = preset["behavior"].clone();
         for direction in ["scaleUp", "scaleDown"] {
-            fields["behavior"]
-                .get(direction)
-                .inspect(|rules| merge_patch(&mut behavior, &json!({direction: rules})));
+            if let Some(rules) = fields["behavior"].get(direction) {
+                merge_patch(&mut behavior, &json!({direction: rules}));
+            }
         }
+
         let cpu = [fields, &preset]
             .into_iter()
             .find_map(|from| from["targetCPUUtilizationPercentage"].as_i64())
@@ -118,12 +127,14 @@ impl Builder<'_> {
 
     pub(super) fn pdb(&mut self) -> Result<Value, Failure> {
         let preset = self.profile(ProfileClass::Pdb, &self.fields["behavior"])?;
-        let mut choices = [self.fields, &preset]
-            .into_iter()
-            .flat_map(|from| ["minAvailable", "maxUnavailable"].map(|key| (key, &from[key])));
-        let (key, count) = choices
-            .find(|(_, count)| !count.is_null())
-            .ok_or_else(|| Failure::permanent("minAvailable is empty"))?;
-        Ok(json!({"spec": {key: count}}))
+        for source in [self.fields, &preset] {
+            for key in ["minAvailable", "maxUnavailable"] {
+                if !source[key].is_null() {
+                    return Ok(json!({"spec": {key: source[key]}}));
+                }
+            }
+        }
+
+        Err(Failure::permanent("minAvailable is empty"))
     }
 }

@@ -37,61 +37,79 @@ pub(super) fn issue(
     let now =
         OffsetDateTime::from_unix_timestamp(request.now.as_second()).map_err(Failure::permanent)?;
 
-    let sign = || {
-        let params = |name: &str, hosts: Vec<String>| {
-            let mut params = CertificateParams::new(hosts)?;
-            params.distinguished_name.push(DnType::CommonName, name);
-            filled(&tls["organization"]).inspect(|&name| {
-                params
-                    .distinguished_name
-                    .push(DnType::OrganizationName, name)
-            });
-            (params.not_before, params.not_after) = (
-                now - SLACK,
-                now + validity.or(rotation).unwrap_or(YEAR) + SLACK,
-            );
-            Ok::<_, rcgen::Error>(params)
-        };
-        let mut authority = params(&format!("{} CA", secret.name), Vec::new())?;
-        (authority.is_ca, authority.key_usages) = (
-            IsCa::Ca(BasicConstraints::Constrained(0)),
-            vec![KeyUsagePurpose::KeyCertSign],
-        );
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+    let mut hosts: Vec<String> = tls["dnsNames"]
+        .items()
+        .iter()
+        .filter_map(filled)
+        .map(Into::into)
+        .collect();
+    if hosts.is_empty() {
+        hosts.push(common_name.into());
+    }
 
-        let hosts: Vec<String> = tls["dnsNames"]
-            .items()
-            .iter()
-            .filter_map(filled)
-            .map(Into::into)
-            .collect();
-        let mut leaf = params(
-            common_name,
-            if hosts.is_empty() {
-                vec![common_name.into()]
-            } else {
-                hosts
-            },
-        )?;
-        leaf.extended_key_usages = vec![
-            ExtendedKeyUsagePurpose::ServerAuth,
-            ExtendedKeyUsagePurpose::ClientAuth,
-        ];
-        leaf.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
-        Ok::<_, rcgen::Error>([
-            leaf.signed_by(&key, &authority)?.pem(),
-            key.serialize_pem(),
-            authority.pem(),
-        ])
+    let certificate = CertificateRequest {
+        authority_name: format!("{} CA", secret.name),
+        common_name,
+        organization: filled(&tls["organization"]),
+        hosts,
+        now,
+        validity: validity.or(rotation).unwrap_or(YEAR),
     };
+
     let values = match request.mode {
         Mode::Offline => [GENERATED; 3].map(String::from),
-        _ => sign().map_err(|error| Failure::permanent(error).during("tls"))?,
+        Mode::Live | Mode::Shadow => certificate
+            .sign()
+            .map_err(|error| Failure::permanent(error).during("tls"))?,
     };
+
     Ok(["tls.crt", "tls.key", "ca.crt"]
         .into_iter()
         .zip(values)
         .map(|(key, value)| (key.into(), value.into()))
         .collect())
+}
+
+struct CertificateRequest<'a> {
+    authority_name: String,
+    common_name: &'a str,
+    organization: Option<&'a str>,
+    hosts: Vec<String>,
+    now: OffsetDateTime,
+    validity: Duration,
+}
+
+impl CertificateRequest<'_> {
+    /// The certificate, its key and its CA's certificate, as PEM.
+    fn sign(&self) -> Result<[String; 3], rcgen::Error> {
+        let mut authority = self.params(&self.authority_name, Vec::new())?;
+        authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+
+        let mut leaf = self.params(self.common_name, self.hosts.clone())?;
+        leaf.extended_key_usages = vec![
+            ExtendedKeyUsagePurpose::ServerAuth,
+            ExtendedKeyUsagePurpose::ClientAuth,
+        ];
+        leaf.use_authority_key_identifier_extension = true;
+
+        let key = KeyPair::generate()?;
+        let certificate = leaf.signed_by(&key, &authority)?;
+        Ok([certificate.pem(), key.serialize_pem(), authority.pem()])
+    }
+
+    fn params(&self, name: &str, hosts: Vec<String>) -> Result<CertificateParams, rcgen::Error> {
+        let mut params = CertificateParams::new(hosts)?;
+        params.distinguished_name.push(DnType::CommonName, name);
+        if let Some(organization) = self.organization {
+            params
+                .distinguished_name
+                .push(DnType::OrganizationName, organization);
+        }
+
+        params.not_before = self.now - SLACK;
+        params.not_after = self.now + self.validity + SLACK;
+        Ok(params)
+    }
 }

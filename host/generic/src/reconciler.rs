@@ -1,0 +1,201 @@
+//! The steps of one reconcile, in their order.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use async_trait::async_trait;
+use konsort_domain::{
+    Description, Failure, FailureClass, Kind, Manifest, Plan, Reconciler, Request, parse_duration,
+};
+use konsort_katalog::model::{Block, Logic, PluginUse};
+use konsort_template::Context;
+
+use crate::{
+    admission, conditions::holds, context::Contexts, deletion, draft::Draft, status, typed,
+};
+
+/// Reconciles from one `operatorBox`.
+pub struct Generic {
+    logic: Arc<Logic>,
+    description: Description,
+}
+
+impl Generic {
+    /// A reconciler for this logic.
+    pub fn new(logic: Arc<Logic>) -> Self {
+        let finalizes = logic
+            .plugin
+            .as_ref()
+            .is_some_and(|plugin| plugin.reconciler.description().finalizes);
+        let description = Description {
+            name: logic.entry.clone(),
+            kinds: declared_kinds(&logic).into_iter().collect(),
+            finalizes: finalizes || logic.deletion.is_some(),
+            ..Description::default()
+        };
+        Self { logic, description }
+    }
+
+    fn check_namespace(&self, request: &Request) -> Result<(), Failure> {
+        if let Some(namespace) = request.resource.namespace()
+            && self.logic.namespaces.bars(namespace)
+        {
+            let reason = format!("the namespace {namespace} is barred");
+            return Err(Failure::new(FailureClass::Gated, reason));
+        }
+        Ok(())
+    }
+
+    /// The objects of every import, and then of the `operatorBox`.
+    async fn draft<'a>(
+        &'a self,
+        request: &'a Request,
+        contexts: &Contexts,
+    ) -> Result<Draft<'a>, Failure> {
+        let mut draft = Draft::new(&self.logic, request);
+        for (index, part) in self.logic.parts.iter().enumerate() {
+            let context = contexts.of(part)?;
+            for resource in &part.resources {
+                draft.add_resource(index, resource, &context).await?;
+            }
+
+            if let Some(plugin) = &part.plugin {
+                let around = contexts.around(part)?;
+                draft.add_motif(index, plugin, &context, &around).await?;
+            }
+        }
+
+        draft.complete().await?;
+        Ok(draft)
+    }
+
+    fn check_gates(&self, context: &Context) -> Result<(), Failure> {
+        for gate in &self.logic.gates {
+            let reason = match holds(&gate.when, context) {
+                Ok(false) => "a preReconcile condition does not hold".into(),
+                Err(failure) if !gate.fails_open => {
+                    format!("a preReconcile condition failed: {failure}")
+                }
+                _ => continue,
+            };
+            return Err(Failure::new(FailureClass::Gated, reason));
+        }
+        Ok(())
+    }
+
+    fn requeue(&self, context: &Context, plan: &mut Plan) -> Result<(), Failure> {
+        let Some(requeue) = &self.logic.requeue else {
+            return Ok(());
+        };
+
+        if !holds(&requeue.when, context)? {
+            return Ok(());
+        }
+
+        let after = requeue.after.text(context).map_err(Failure::permanent)?;
+        if let Ok(delay) = parse_duration(&after)
+            && !delay.is_zero()
+        {
+            plan.requeue_within(delay);
+        }
+        Ok(())
+    }
+}
+
+/// The request for a plugin: the same, with its `args`.
+fn with_args(request: &Request, plugin: &PluginUse, context: &Context) -> Result<Request, Failure> {
+    let mut args = plugin
+        .args
+        .fill(context)
+        .map_err(|error| Failure::permanent(error).during("args"))?;
+    typed::drop_unset(&mut args);
+    Ok(Request {
+        args,
+        ..request.clone()
+    })
+}
+
+#[async_trait]
+impl Reconciler for Generic {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    async fn reconcile(&self, request: &Request) -> Result<Plan, Failure> {
+        let logic = &*self.logic;
+        self.check_namespace(request)?;
+        let mut contexts = Contexts::gather(logic, request).await?;
+        self.check_gates(&contexts.base)?;
+
+        let mut plan = Plan::default();
+        let request = &admission::admit(logic, request, &mut contexts, &mut plan).await?;
+        let mut draft = self.draft(request, &contexts).await?;
+
+        let mut from_plugin = Plan::default();
+        if let Some(plugin) = &logic.plugin {
+            let request = with_args(request, plugin, &contexts.base)?;
+            from_plugin = plugin.reconciler.reconcile(&request).await?;
+            draft.add_plugin(&mut from_plugin, plugin.runs_first);
+        }
+
+        contexts.show_plan(logic, request, &draft).await?;
+        let from_templates = Plan {
+            status: status::fields(logic, request, &contexts, &mut plan.events),
+            ..Plan::default()
+        };
+
+        plan.extend(draft.into_plan());
+
+        // Where both set a status path, the one that is added last wins.
+        if logic
+            .plugin
+            .as_ref()
+            .is_some_and(|plugin| plugin.runs_first)
+        {
+            plan.extend(from_plugin);
+            plan.extend(from_templates);
+        } else {
+            plan.extend(from_templates);
+            plan.extend(from_plugin);
+        }
+
+        self.requeue(&contexts.base, &mut plan)
+            .map_err(|failure| failure.during("requeue"))?;
+        Ok(plan)
+    }
+
+    async fn finalize(&self, request: &Request) -> Result<Plan, Failure> {
+        let context = Contexts::gather(&self.logic, request).await?.base;
+        let mut plan = deletion::plan(&self.logic, request, &context).await?;
+        if let Some(plugin) = &self.logic.plugin
+            && plugin.reconciler.description().finalizes
+        {
+            let request = with_args(request, plugin, &context)?;
+            plan.extend(plugin.reconciler.finalize(&request).await?);
+        }
+        Ok(plan)
+    }
+}
+
+/// Every kind that the logic is known to plan.
+fn declared_kinds(logic: &Logic) -> BTreeSet<Kind> {
+    let mut kinds = BTreeSet::new();
+    for resource in logic.resources() {
+        kinds.extend(resource.kind());
+        if resource.block == Block::Ingress && !resource.fields.get("tls").get("create").is_absent()
+        {
+            kinds.insert(Kind::new("v1", "Secret"));
+        }
+    }
+
+    for plugin in logic.parts.iter().filter_map(|part| part.plugin.as_ref()) {
+        kinds.extend(plugin.motif.description().kinds.iter().cloned());
+        if !plugin.placement.get("secretStore").is_absent() {
+            kinds.insert(typed::external_secret_kind());
+        }
+    }
+
+    if let Some(plugin) = &logic.plugin {
+        kinds.extend(plugin.reconciler.description().kinds.iter().cloned());
+    }
+    kinds
+}

@@ -1,0 +1,126 @@
+//! Secrets that are made once.
+
+use konsort_domain::{Failure, Manifest, ObjectId, Policy, marks};
+use serde_json::Value;
+
+use super::{
+    certificate,
+    object::{empty_secret, exists, renamed},
+    rotation::rotation_period,
+};
+use crate::{
+    build::{self, apply_patch},
+    draft::{Draft, Item, Origin},
+};
+
+impl<'a> Draft<'a> {
+    pub(crate) async fn plan_generated_secrets(&mut self) -> Result<(), Failure> {
+        for at in 0..self.items.len() {
+            let item = &self.items[at];
+            let Some(origin) = item.origin.clone().filter(|origin| origin.resource.once) else {
+                continue;
+            };
+
+            let place = self.place(item.part, Some(origin.resource));
+            self.plan_generated_secret(at, &origin)
+                .await
+                .map_err(|failure| failure.during(place))?;
+        }
+        Ok(())
+    }
+
+    async fn plan_generated_secret(
+        &mut self,
+        at: usize,
+        origin: &Origin<'a>,
+    ) -> Result<(), Failure> {
+        let id = self.items[at].id.clone();
+        let live = self.request.child(&id).map(|child| child.unpack());
+        let was_retained = live
+            .as_ref()
+            .is_some_and(|live| live.annotation(marks::LIFETIME) == Some(marks::RETAINED));
+        let guards_data = self.guards_data(&id);
+        self.items[at].planned.retain = origin
+            .resource
+            .retain
+            .unwrap_or(was_retained || guards_data);
+
+        match live {
+            Some(live) => {
+                self.roll_users(&id, &live);
+                match &origin.copy_of {
+                    Some(first) => self.follow_rotation(at, first, &live),
+                    None => self.rotate(at, origin, &live).await?,
+                }
+            }
+            // Someone else's Secret of this name is used as it is.
+            None if exists(&id, self.request).await? => {}
+            None => {
+                let mut secret = match self.sibling(&id, origin) {
+                    Some(sibling) => renamed(&sibling, &id),
+                    None => self.generate(origin, &id).await?,
+                };
+                secret
+                    .map_at(&["metadata", "annotations"])
+                    .remove(marks::ROTATED_AT);
+                self.items[at].replace(secret, Policy::CreateIfAbsent);
+            }
+        }
+        Ok(())
+    }
+
+    /// Another copy of the same Secret that has values already. All copies hold the same ones.
+    fn sibling(&self, id: &ObjectId, origin: &Origin) -> Option<Value> {
+        let first = origin.copy_of.as_ref().unwrap_or(id);
+        let is_copy = |item: &&Item| {
+            item.id == *first
+                || item
+                    .origin
+                    .as_ref()
+                    .is_some_and(|other| other.copy_of.as_ref() == Some(first))
+        };
+
+        for item in self.items.iter().filter(is_copy) {
+            if let Some(child) = self.request.child(&item.id) {
+                return Some(child.unpack());
+            }
+
+            if item.planned.policy != Policy::Keep {
+                return Some(item.planned.object.clone());
+            }
+        }
+        None
+    }
+
+    pub(super) async fn generate(
+        &mut self,
+        origin: &Origin<'a>,
+        id: &ObjectId,
+    ) -> Result<Value, Failure> {
+        let mut generated = origin
+            .resource
+            .fields
+            .fill_keys(&origin.context, |key| key == "data")
+            .map_err(Failure::permanent)?;
+        let mut fields = origin.fields.clone();
+        fields["data"] = generated["data"].take();
+        if let Some(tls) = origin.fields.get("tls") {
+            let keys = certificate::issue(tls, id, rotation_period(origin), self.request)?;
+            fields.map_at(&["data"]).extend(keys);
+            fields["type"] = "kubernetes.io/tls".into();
+        }
+
+        let mut secret = self
+            .build(origin.resource, &fields, empty_secret(id))
+            .await?;
+        if let Some(patch) = fields.get("patch") {
+            apply_patch(&mut secret, patch);
+        }
+
+        secret.set_annotation(marks::GENERATED_AT, format!("{:.0}", self.request.now));
+        if let Some(period) = build::filled(&fields["rotateAfter"]) {
+            secret.set_annotation(marks::ROTATE_AFTER, period);
+        }
+        Ok(secret)
+    }
+}
