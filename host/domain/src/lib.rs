@@ -10,6 +10,7 @@
 mod assemble;
 mod digest;
 mod duration;
+mod external_secret;
 mod failure;
 mod grants;
 mod kind;
@@ -25,6 +26,7 @@ mod standing;
 
 pub use digest::digest;
 pub use duration::{InvalidDuration, format_duration, parse_duration};
+pub use external_secret::{SecretHandover, external_secret_kind};
 pub use failure::{Failure, FailureClass};
 pub use grants::{Grants, Limits, Permit, matches_pattern};
 pub use kind::{BuiltinKind, Kind, ObjectId};

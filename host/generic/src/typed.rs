@@ -1,7 +1,8 @@
 //! Imports of motif plugins, in the cluster or external.
 
-use konsort_contract::{External, Remote, SecretStore, instance_name, secret_name};
-use konsort_domain::{Failure, Instance, Kind, Manifest, MotifRequest, Plan, Planned, Policy};
+use konsort_contract::{Contract, External, Remote, SecretStore, instance_name, secret_name};
+pub(crate) use konsort_domain::external_secret_kind;
+use konsort_domain::{Failure, Instance, Manifest, MotifRequest, Plan, Planned, Policy};
 use konsort_katalog::model::MotifPlugin;
 use konsort_template::Context;
 use serde_json::{Map, Value, json};
@@ -10,10 +11,6 @@ use crate::{
     build::filled,
     draft::{Draft, Item},
 };
-
-pub(crate) fn external_secret_kind() -> Kind {
-    Kind::new("external-secrets.io/v1", "ExternalSecret")
-}
 
 /// An input that came out empty is not passed, so the plugin's own default applies.
 pub(crate) fn drop_unset(inputs: &mut Value) {
@@ -35,28 +32,41 @@ impl Draft<'_> {
             .render_motif(plugin, inside, around)
             .await
             .map_err(|failure| failure.during(&place))?;
+
         for path in leaf_paths(&plan.status) {
-            let declared = self.logic.parts.iter().position(|other| {
-                !other.label.is_empty() && other.status.iter().any(|field| field.path == path)
-            });
-            if let Some(other) = declared.or(self
-                .status_claims
-                .iter()
-                .find(|(claimed, _)| *claimed == path)
-                .map(|&(_, other)| other))
-            {
+            if let Some(other) = self.part_that_sets(&path) {
                 return Err(Failure::permanent(format!(
                     "the status path `{path}` comes from both {} and {place}",
                     self.place(other, None)
                 )));
             }
+
             self.status_claims.push((path, part));
         }
+
         for planned in std::mem::take(&mut plan.objects) {
             self.push(Item::new(planned, part, None))?;
         }
+
         self.plan.extend(plan);
         Ok(())
+    }
+
+    /// The import that already declares a status path, or whose plugin has set it.
+    fn part_that_sets(&self, path: &str) -> Option<usize> {
+        let declared = self.logic.parts.iter().position(|part| {
+            !part.label.is_empty() && part.status.iter().any(|field| field.path == path)
+        });
+        if declared.is_some() {
+            return declared;
+        }
+
+        let (_, part) = self
+            .status_claims
+            .iter()
+            .find(|(claimed, _)| claimed == path)?;
+
+        Some(*part)
     }
 
     async fn render_motif(
@@ -65,79 +75,99 @@ impl Draft<'_> {
         inside: &Context,
         around: &Context,
     ) -> Result<Plan, Failure> {
-        let (system, namespace) = (self.request.resource.name(), self.namespace());
+        let system = self.request.resource.name();
+        let instance = Instance {
+            name: instance_name(system, &plugin.name),
+            namespace: self.namespace().into(),
+            system: system.into(),
+            resource: plugin.name.clone(),
+        };
+        let secret = secret_name(&instance.name);
+
         let description = plugin.motif.description();
         let placement = plugin.placement.fill(around).map_err(Failure::permanent)?;
-        let name = instance_name(system, &plugin.name);
-        let secret = secret_name(&name);
         let is_external = placement["external"] == true;
 
-        let mut plan = match description.contract.as_ref().filter(|_| is_external) {
-            Some(contract) => {
-                let text =
-                    |block: &str, key: &str| filled(&placement[block][key]).map(String::from);
-                let store_name = text("secretStore", "name")
-                    .ok_or_else(|| Failure::permanent("secretStore.name is empty"))?;
-                let external = External {
-                    system,
-                    env: namespace,
-                    resource: &plugin.name,
-                    namespace,
-                    store: &SecretStore {
-                        name: store_name,
-                        kind: text("secretStore", "kind"),
-                    },
-                    remote: &Remote {
-                        path: text("remote", "path"),
-                        refresh_interval: text("remote", "refreshInterval"),
-                    },
-                };
-                let object = external
-                    .external_secret(contract)
-                    .map_err(Failure::permanent)?;
-                Plan {
-                    objects: vec![Planned::new(object, Policy::Apply)],
-                    ..Plan::default()
-                }
-            }
-            None => {
+        let mut plan = match &description.contract {
+            Some(contract) if is_external => external_plan(&instance, contract, &placement)?,
+            _ => {
                 let mut inputs = inside.lookup("inputs").clone();
                 drop_unset(&mut inputs);
-                let instance = Instance {
-                    name,
-                    namespace: namespace.into(),
-                    system: system.into(),
-                    resource: plugin.name.clone(),
-                };
-                plugin
-                    .motif
-                    .render(&MotifRequest::within(self.request, instance, inputs))
-                    .await?
+
+                let request = MotifRequest::within(self.request, instance, inputs);
+                plugin.motif.render(&request).await?
             }
         };
+
         if description.contract.is_some() {
             let placement = if is_external {
                 "external"
             } else {
                 "in-cluster"
             };
-            let summary = json!({&plugin.name: {"type": description.name, "placement": placement, "secret": secret}});
-            plan.status.insert("resources".into(), summary);
+            let summary =
+                json!({"type": description.name, "placement": placement, "secret": secret});
+            plan.status
+                .insert("resources".into(), json!({&plugin.name: summary}));
         }
+
         Ok(plan)
     }
 }
 
+/// An external instance runs nothing. Its one object is the ExternalSecret that fetches its keys.
+fn external_plan(
+    instance: &Instance,
+    contract: &Contract,
+    placement: &Value,
+) -> Result<Plan, Failure> {
+    let text = |block: &str, key: &str| filled(&placement[block][key]).map(String::from);
+    let Some(store_name) = text("secretStore", "name") else {
+        return Err(Failure::permanent("secretStore.name is empty"));
+    };
+
+    let external = External {
+        system: &instance.system,
+        env: &instance.namespace,
+        resource: &instance.resource,
+        namespace: &instance.namespace,
+        store: &SecretStore {
+            name: store_name,
+            kind: text("secretStore", "kind"),
+        },
+        remote: &Remote {
+            path: text("remote", "path"),
+            refresh_interval: text("remote", "refreshInterval"),
+        },
+    };
+
+    let object = external
+        .external_secret(contract)
+        .map_err(Failure::permanent)?;
+
+    Ok(Plan {
+        objects: vec![Planned::new(object, Policy::Apply)],
+        ..Plan::default()
+    })
+}
+
+/// The dotted path of each value in a status, but for its conditions.
 fn leaf_paths(status: &Map<String, Value>) -> Vec<String> {
-    let paths = status
-        .iter()
-        .filter(|(key, _)| *key != "conditions")
-        .flat_map(|(key, value)| match value {
-            Value::Object(inner) => leaf_paths(inner)
-                .into_iter()
-                .map(|path| format!("{key}.{path}"))
-                .collect(),
-            _ => vec![key.clone()],
-        });
-    paths.collect()
+    let mut paths = Vec::new();
+    for (key, value) in status {
+        if key == "conditions" {
+            continue;
+        }
+
+        match value {
+            Value::Object(inner) => {
+                for path in leaf_paths(inner) {
+                    paths.push(format!("{key}.{path}"));
+                }
+            }
+            _ => paths.push(key.clone()),
+        }
+    }
+
+    paths
 }

@@ -6,6 +6,9 @@ pub(crate) use reconciler::{
     konsort::plugin::{cluster, files, http, log, motifs, types},
 };
 
+/// The version of `konsort:plugin` that this host speaks.
+pub(crate) const WIT_VERSION: (u64, u64) = (1, 0);
+
 #[allow(unsafe_code, clippy::all, reason = "generated")]
 mod reconciler {
     wasmtime::component::bindgen!({

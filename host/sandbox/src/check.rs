@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use konsort_domain::{
     Child, Failure, Kind, Manifest, ObjectId, Part, Plan, Planned, Reader, matches_pattern,
 };
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{bindings::types as wit, convert};
 
@@ -14,15 +14,21 @@ const MAX_RANDOM_LENGTH: u32 = 4096;
 /// What one plugin may plan.
 pub(crate) struct Bounds<'a> {
     pub kinds: &'a [Kind],
-    /// How to allow another kind.
-    pub kinds_hint: &'a str,
     /// The namespace that needs no grant. A cluster-scoped CR has none.
     pub home: Option<&'a str>,
-    /// Patterns of further namespaces. `None` is a motif, which can be granted nothing.
-    pub namespaces: Option<&'a [String]>,
+    pub scope: Scope<'a>,
     /// The children that it may remove.
     pub children: &'a [Arc<Child>],
     pub reader: &'a dyn Reader,
+}
+
+/// How far past its home namespace a plugin may reach.
+#[derive(Clone, Copy)]
+pub(crate) enum Scope<'a> {
+    /// A motif can be granted nothing.
+    Motif,
+    /// A reconciler also has the namespaces that match these patterns.
+    Reconciler { namespaces: &'a [String] },
 }
 
 pub(crate) fn check_namespace(
@@ -30,13 +36,13 @@ pub(crate) fn check_namespace(
     home: Option<&str>,
     granted: &[String],
 ) -> Result<(), Failure> {
-    if home == Some(namespace)
-        || granted
-            .iter()
-            .any(|pattern| matches_pattern(pattern, namespace))
-    {
+    let is_granted = granted
+        .iter()
+        .any(|pattern| matches_pattern(pattern, namespace));
+    if home == Some(namespace) || is_granted {
         return Ok(());
     }
+
     Err(Failure::permanent(format!(
         "the namespace {namespace} is not in `grants.namespaces`"
     )))
@@ -51,6 +57,7 @@ impl Bounds<'_> {
 
     async fn check(&self, planned: wit::Plan) -> Result<Plan, Failure> {
         let (mut plan, removals) = convert::plan(planned)?;
+
         let mut ids = BTreeSet::new();
         for planned in &mut plan.objects {
             self.place(&mut planned.object).await?;
@@ -61,49 +68,59 @@ impl Bounds<'_> {
                 )));
             }
         }
-        plan.objects
-            .iter()
-            .try_for_each(|planned| check_secret_values(planned, &ids))?;
+
+        for planned in &plan.objects {
+            check_secret_values(planned, &ids).map_err(|failure| failure.during(planned.id()))?;
+        }
+
         for removal in removals {
             let kind = Kind::from(removal.kind);
             self.check_kind(&kind)?;
-            let is_named =
-                |id: &&ObjectId| id.is(kind.group(), &kind.kind) && id.name == removal.name;
-            let is_in_place = |id: &&ObjectId| {
-                id.namespace.is_none()
-                    || id.namespace.as_deref() == removal.namespace.as_deref().or(self.home)
-            };
-            let Some(id) = self
-                .children
-                .iter()
-                .map(|child| &child.id)
-                .filter(is_named)
-                .find(is_in_place)
-            else {
-                continue;
-            };
-            if let Some(namespace) = id
-                .namespace
-                .as_ref()
-                .or(id.is("", "Namespace").then_some(&id.name))
-            {
-                check_namespace(namespace, self.home, self.namespaces.unwrap_or_default())
-                    .map_err(|failure| failure.during(id))?;
+
+            let namespace = removal.namespace.as_deref().or(self.home);
+            if let Some(id) = self.find_child(&kind, namespace, &removal.name) {
+                self.check_grant(id).map_err(|failure| failure.during(id))?;
+                plan.remove.push(id.clone());
             }
-            plan.remove.push(id.clone());
         }
-        self.check_patch(&Value::Object(plan.patch.clone()))?;
+
+        self.check_patch(&plan.patch)?;
         Ok(plan)
+    }
+
+    /// The child that a removal names. A cluster-scoped one is found whatever `namespace` is.
+    fn find_child(&self, kind: &Kind, namespace: Option<&str>, name: &str) -> Option<&ObjectId> {
+        self.children.iter().map(|child| &child.id).find(|id| {
+            let is_in_place = id.namespace.is_none() || id.namespace.as_deref() == namespace;
+            id.is(kind.group(), &kind.kind) && id.name == name && is_in_place
+        })
     }
 
     fn check_kind(&self, kind: &Kind) -> Result<(), Failure> {
         if self.kinds.iter().any(|allowed| allowed.same_kind(kind)) {
             return Ok(());
         }
-        Err(Failure::permanent(format!(
-            "{kind} is not in {}",
-            self.kinds_hint
-        )))
+
+        let list = match self.scope {
+            Scope::Motif => "the kinds that it declares",
+            Scope::Reconciler { .. } => "`managedResources`",
+        };
+
+        Err(Failure::permanent(format!("{kind} is not in {list}")))
+    }
+
+    /// Checks the namespace that an object is in, or that it is.
+    fn check_grant(&self, id: &ObjectId) -> Result<(), Failure> {
+        let granted = match self.scope {
+            Scope::Motif => &[],
+            Scope::Reconciler { namespaces } => namespaces,
+        };
+
+        match &id.namespace {
+            Some(namespace) => check_namespace(namespace, self.home, granted),
+            None if id.is("", "Namespace") => check_namespace(&id.name, self.home, granted),
+            None => Ok(()),
+        }
     }
 
     /// Checks an object's kind and namespace, and fills the namespace in.
@@ -114,104 +131,111 @@ impl Bounds<'_> {
                 "an object lacks its apiVersion, kind or metadata.name",
             ));
         }
+
         self.check_kind(&kind)?;
+
         let is_namespaced = self.reader.is_namespaced(&kind).await?;
-        let namespace = object
-            .namespace()
-            .or(self.home)
-            .filter(|_| is_namespaced)
-            .map(String::from);
-        let id = kind.id(namespace.as_deref(), object.name());
-        let checked = match (&namespace, self.namespaces) {
-            (None, _) if is_namespaced => Err(Failure::permanent(
-                "it needs a namespace, since its CR has none",
-            )),
-            (_, None) if namespace.as_deref() != self.home => Err(Failure::permanent(
-                "a motif plans only in its own namespace",
-            )),
-            (Some(namespace), granted) => {
-                check_namespace(namespace, self.home, granted.unwrap_or_default())
-            }
-            (None, granted) if id.is("", "Namespace") => {
-                check_namespace(&id.name, self.home, granted.unwrap_or_default())
-            }
-            (None, _) => Ok(()),
+        let namespace = if is_namespaced {
+            object.namespace().or(self.home)
+        } else {
+            None
         };
-        checked.map_err(|failure| failure.during(id))?;
-        match namespace {
-            Some(namespace) => object
-                .map_at(&["metadata"])
-                .insert("namespace".into(), namespace.into()),
-            None => object.map_at(&["metadata"]).remove("namespace"),
-        };
+        let id = kind.id(namespace, object.name());
+
+        if is_namespaced && namespace.is_none() {
+            return Err(
+                Failure::permanent("it needs a namespace, since its CR has none").during(id),
+            );
+        }
+
+        if matches!(self.scope, Scope::Motif) && namespace != self.home {
+            return Err(Failure::permanent("a motif plans only in its own namespace").during(id));
+        }
+
+        self.check_grant(&id)
+            .map_err(|failure| failure.during(&id))?;
+
+        let metadata = object.map_at(&["metadata"]);
+        if let Some(namespace) = id.namespace {
+            metadata.insert("namespace".into(), namespace.into());
+        } else {
+            metadata.remove("namespace");
+        }
+
         Ok(())
     }
 
-    fn check_patch(&self, patch: &Value) -> Result<(), Failure> {
-        let keys = |value: &Value| {
-            value
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(|(key, _)| key.clone())
-                .collect::<Vec<_>>()
-        };
-        let metadata = &patch["metadata"];
-        let is_free = |field: &String| {
-            matches!(field.as_str(), "labels" | "annotations")
-                && metadata[field].is_object()
-                && keys(&metadata[field])
-                    .iter()
-                    .all(|key| !key.starts_with("konsort.dev/"))
-        };
-        let is_allowed = |key: &String| {
-            key == "spec"
-                || (key == "metadata" && metadata.is_object() && keys(metadata).iter().all(is_free))
-        };
-        match keys(patch)
-            .iter()
-            .find(|key| self.namespaces.is_none() || !is_allowed(key))
-        {
-            Some(_) if self.namespaces.is_none() => {
-                Err(Failure::permanent("a motif cannot patch the CR"))
-            }
-            Some(_) => Err(Failure::permanent(
-                "a patch may change only the spec, and labels and annotations outside konsort.dev/",
-            )),
-            None => Ok(()),
+    fn check_patch(&self, patch: &Map<String, Value>) -> Result<(), Failure> {
+        if matches!(self.scope, Scope::Motif) && !patch.is_empty() {
+            return Err(Failure::permanent("a motif cannot patch the CR"));
         }
+
+        for (key, change) in patch {
+            let is_allowed = key == "spec" || (key == "metadata" && is_patchable_metadata(change));
+            if !is_allowed {
+                return Err(Failure::permanent(
+                    "a patch may change only the spec, and labels and annotations outside konsort.dev/",
+                ));
+            }
+        }
+
+        Ok(())
     }
 }
 
+/// Whether a patch of `metadata` holds only labels and annotations that are not the host's own.
+fn is_patchable_metadata(metadata: &Value) -> bool {
+    let Some(fields) = metadata.as_object() else {
+        return false;
+    };
+
+    fields
+        .iter()
+        .all(|(field, entries)| match (field.as_str(), entries) {
+            ("labels" | "annotations", Value::Object(entries)) => {
+                !entries.keys().any(|key| key.starts_with("konsort.dev/"))
+            }
+            _ => false,
+        })
+}
+
 fn check_secret_values(planned: &Planned, in_plan: &BTreeSet<ObjectId>) -> Result<(), Failure> {
-    let mut random = 0;
+    let mut random_so_far = 0;
     for part in planned.secret_values.iter().flat_map(|value| &value.parts) {
         let id = planned.id();
-        let fault = match part {
-            _ if !id.is_secret() => "only a Secret has secret values".into(),
-            Part::Random { alphabet, .. } if !(2..=256).contains(&alphabet.chars().count()) => {
-                "an alphabet has 2 to 256 characters".into()
+        if !id.is_secret() {
+            return Err(Failure::permanent("only a Secret has secret values"));
+        }
+
+        match part {
+            Part::Text(_) => {}
+            Part::Random { length, alphabet } => {
+                if !(2..=256).contains(&alphabet.chars().count()) {
+                    return Err(Failure::permanent("an alphabet has 2 to 256 characters"));
+                }
+
+                if *length > MAX_RANDOM_LENGTH || random_so_far > MAX_RANDOM_LENGTH * 16 {
+                    return Err(Failure::permanent(format!(
+                        "random text has at most {MAX_RANDOM_LENGTH} characters"
+                    )));
+                }
+                random_so_far += length;
             }
-            Part::Random { length, .. }
-                if *length > MAX_RANDOM_LENGTH || random > MAX_RANDOM_LENGTH * 16 =>
-            {
-                format!("random text has at most {MAX_RANDOM_LENGTH} characters")
-            }
-            Part::Key { secret, .. }
-                if !in_plan.contains(&ObjectId {
+
+            Part::Key { secret, .. } => {
+                let source = ObjectId {
                     name: secret.clone(),
-                    ..id.clone()
-                }) =>
-            {
-                format!("it reads the Secret {secret}, which is not in this plan")
+                    ..id
+                };
+
+                if !in_plan.contains(&source) {
+                    return Err(Failure::permanent(format!(
+                        "it reads the Secret {secret}, which is not in this plan"
+                    )));
+                }
             }
-            Part::Random { length, .. } => {
-                random += length;
-                continue;
-            }
-            _ => continue,
-        };
-        return Err(Failure::permanent(fault).during(id));
+        }
     }
+
     Ok(())
 }

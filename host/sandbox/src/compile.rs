@@ -14,8 +14,8 @@ use tokio::{io::AsyncWriteExt, process::Command};
 use wasmtime::{Engine, component::Component};
 
 use crate::{
-    Error,
     engine::{Layout, Runtime},
+    error::Error,
 };
 
 /// The first argument with which the host runs itself to compile.
@@ -26,18 +26,24 @@ const CACHE_ENTRIES: usize = 64;
 
 /// The child's work: a component on standard input, and machine code on standard output.
 pub fn compile_main(layout: &str) -> Result<(), String> {
-    let compile = || -> wasmtime::Result<()> {
-        let layout = if layout == Layout::Compact.as_str() {
-            Layout::Compact
-        } else {
-            Layout::Guarded
-        };
-        let mut component = Vec::new();
-        io::stdin().read_to_end(&mut component)?;
-        Ok(io::stdout()
-            .write_all(&Engine::new(&layout.config())?.precompile_component(&component)?)?)
+    let layout = if layout == Layout::Compact.as_str() {
+        Layout::Compact
+    } else {
+        Layout::Guarded
     };
-    compile().map_err(|error| error.root_cause().to_string())
+
+    precompile(layout).map_err(|error| error.root_cause().to_string())
+}
+
+fn precompile(layout: Layout) -> wasmtime::Result<()> {
+    let mut component = Vec::new();
+    io::stdin().read_to_end(&mut component)?;
+
+    let engine = Engine::new(&layout.config())?;
+    let code = engine.precompile_component(&component)?;
+    io::stdout().write_all(&code)?;
+
+    Ok(())
 }
 
 pub(crate) struct Compiler {
@@ -56,41 +62,45 @@ impl Compiler {
         bytes: &[u8],
         digest: &str,
     ) -> Result<Component, Error> {
-        let mut settings = DefaultHasher::new();
-        runtime
-            .engine
-            .precompile_compatibility_hash()
-            .hash(&mut settings);
-        let name = format!(
-            "{}-{:016x}.cwasm",
-            digest.replace(':', "-"),
-            settings.finish()
-        );
-        let cache = self
-            .open_cache()
-            .inspect_err(|error| tracing::debug!(%error, "compiled plugins are not cached"))
-            .ok();
-        let map = |_: &Dir| {
+        let name = cache_file_name(&runtime.engine, digest);
+        let cache = match self.open_cache() {
+            Ok(cache) => Some(cache),
+            Err(error) => {
+                tracing::debug!(%error, "compiled plugins are not cached");
+                None
+            }
+        };
+
+        // It takes the cache, so that it cannot be called unless `open_cache` has passed that folder.
+        let load_cached = |_: &Dir| {
             // SAFETY: only this user can write to the cache, and a file there is whole and never changes:
             // it is our own compiler's output, renamed into place.
-            unsafe { Component::deserialize_file(&runtime.engine, self.cache.join(&name)) }.ok()
+            unsafe { Component::deserialize_file(&runtime.engine, self.cache.join(&name)) }
         };
-        if let Some(component) = cache.as_ref().and_then(map) {
+
+        if let Some(cache) = &cache
+            && let Ok(component) = load_cached(cache)
+        {
             return Ok(component);
         }
-        let code = tokio::time::timeout(COMPILE_TIMEOUT, self.run(runtime.layout, bytes)).await;
+
         let code =
-            code.map_err(|_| Error::Compile(format!("it took over {COMPILE_TIMEOUT:?}")))??;
-        match cache
-            .filter(|cache| store(cache, &name, &code).is_ok())
-            .as_ref()
-            .and_then(map)
+            match tokio::time::timeout(COMPILE_TIMEOUT, self.run(runtime.layout, bytes)).await {
+                Ok(compiled) => compiled?,
+                Err(_) => return Err(Error::Compile(format!("it took over {COMPILE_TIMEOUT:?}"))),
+            };
+
+        // A mapped file takes less of the host's own memory than the code itself.
+        if let Some(cache) = &cache
+            && store(cache, &name, &code).is_ok()
+            && let Ok(component) = load_cached(cache)
         {
-            Some(component) => Ok(component),
-            // SAFETY: this is the whole output of our own compiler, which exited with success.
-            None => unsafe { Component::deserialize(&runtime.engine, &code) }
-                .map_err(|error| Error::Compile(format!("{error:#}"))),
+            return Ok(component);
         }
+
+        // SAFETY: this is the whole output of our own compiler, which exited with success.
+        let component = unsafe { Component::deserialize(&runtime.engine, &code) };
+        component.map_err(|error| Error::Compile(format!("{error:#}")))
     }
 
     fn open_cache(&self) -> io::Result<Dir> {
@@ -99,6 +109,7 @@ impl Compiler {
             .mode(0o700)
             .create(&self.cache)?;
         let cache = Dir::open_ambient_dir(&self.cache, ambient_authority())?;
+
         // A file that we make shows which user we are.
         let probe = format!(".probe-{}", std::process::id());
         let own = cache.create(&probe)?.into_std().metadata()?;
@@ -110,6 +121,7 @@ impl Compiler {
                 self.cache.display()
             )));
         }
+
         Ok(cache)
     }
 
@@ -128,33 +140,56 @@ impl Compiler {
             // If the child has died, its status says more than the broken pipe does.
             let _ = stdin.write_all(bytes).await;
         }
+
         let output = child.wait_with_output().await.map_err(failed)?;
-        match String::from_utf8_lossy(&output.stderr).trim() {
-            _ if output.status.success() => Ok(output.stdout),
-            "" => Err(Error::Compile(format!(
-                "the compiler ended with {}",
-                output.status
-            ))),
-            message => Err(Error::Compile(message.into())),
+        if output.status.success() {
+            return Ok(output.stdout);
         }
+
+        let message = match String::from_utf8_lossy(&output.stderr).trim() {
+            "" => format!("the compiler ended with {}", output.status),
+            printed => printed.into(),
+        };
+
+        Err(Error::Compile(message))
     }
 }
 
+/// Machine code fits only an engine with the same settings, so those are part of the name.
+fn cache_file_name(engine: &Engine, digest: &str) -> String {
+    let mut settings = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut settings);
+
+    format!(
+        "{}-{:016x}.cwasm",
+        digest.replace(':', "-"),
+        settings.finish()
+    )
+}
+
 fn store(cache: &Dir, name: &str, code: &[u8]) -> io::Result<()> {
-    let mut entries: Vec<_> = cache
-        .entries()?
-        .flatten()
-        .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry)))
-        .collect();
-    entries.sort_by_key(|&(modified, _)| std::cmp::Reverse(modified));
-    entries
-        .iter()
-        .skip(CACHE_ENTRIES)
-        .for_each(|(_, entry)| drop(entry.remove_file()));
+    evict_oldest(cache)?;
 
     let draft = format!("{name}.{}", std::process::id());
     let mut file = cache.create(&draft)?;
     file.write_all(code)?;
     file.sync_all()?;
     cache.rename(&draft, cache, name)
+}
+
+fn evict_oldest(cache: &Dir) -> io::Result<()> {
+    let mut entries = Vec::new();
+    for entry in cache.entries()?.flatten() {
+        if let Ok(modified) = entry.metadata().and_then(|file| file.modified()) {
+            entries.push((modified, entry));
+        }
+    }
+
+    entries.sort_by_key(|&(modified, _)| std::cmp::Reverse(modified));
+    for (_, entry) in entries.iter().skip(CACHE_ENTRIES) {
+        // Another host may have removed it first.
+        let _ = entry.remove_file();
+    }
+
+    Ok(())
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use konsort_contract::{Contract, Variable};
 use konsort_domain::{
-    Description, Event, Failure, FailureClass, Instance, Kind, MAX_OBJECTS, Mode, Part, Plan,
-    Planned, Policy, SecretValue,
+    Description, Event, Failure, FailureClass, Instance, Kind, MAX_OBJECTS, Mode, ObjectId, Part,
+    Plan, Planned, Policy, SecretValue,
 };
 use serde_json::{Map, Value};
 
@@ -15,7 +15,8 @@ pub(crate) const NO_EXTENSIONS: &str = "{}";
 const MAX_EVENTS: usize = 10;
 const MAX_MESSAGE: usize = 1024;
 /// Keeps a plugin from asking to be run in a tight loop, or at a time that no clock can hold.
-const REQUEUE_RANGE: (u64, u64) = (100, 365 * 86_400_000);
+const MIN_REQUEUE_MS: u64 = 100;
+const MAX_REQUEUE_MS: u64 = 365 * 86_400_000;
 
 fn clip(mut text: String) -> String {
     text.truncate(text.floor_char_boundary(MAX_MESSAGE));
@@ -64,71 +65,58 @@ impl From<Failure> for wit::Failure {
 }
 
 impl From<Instance> for wit::Instance {
-    fn from(
-        Instance {
-            name,
-            namespace,
-            system,
-            resource,
-        }: Instance,
-    ) -> Self {
+    fn from(instance: Instance) -> Self {
         Self {
-            name,
-            namespace,
-            system,
-            resource_name: resource,
+            name: instance.name,
+            namespace: instance.namespace,
+            system: instance.system,
+            resource_name: instance.resource,
         }
     }
 }
 
 impl From<wit::Instance> for Instance {
-    fn from(
-        wit::Instance {
-            name,
-            namespace,
-            system,
-            resource_name,
-        }: wit::Instance,
-    ) -> Self {
+    fn from(instance: wit::Instance) -> Self {
         Self {
-            name,
-            namespace,
-            system,
-            resource: resource_name,
+            name: instance.name,
+            namespace: instance.namespace,
+            system: instance.system,
+            resource: instance.resource_name,
         }
     }
+}
+
+fn contract(described: wit::Contract) -> Result<Contract, Failure> {
+    let mut variables = Vec::new();
+    for wit::Variable { name, key } in described.variables {
+        if !described.keys.contains(&key) {
+            return Err(Failure::permanent(format!(
+                "the variable {name} reads `{key}`, which is not a key of the contract"
+            )));
+        }
+
+        variables.push(Variable { name, key });
+    }
+
+    Ok(Contract {
+        keys: described.keys,
+        variables,
+    })
 }
 
 pub(crate) fn description(
     described: wit::Description,
     digest: &str,
 ) -> Result<Description, Failure> {
-    let variable = |wit::Variable { name, key }| Variable { name, key };
-    let contract = described.contract.map(|contract| Contract {
-        keys: contract.keys,
-        variables: contract.variables.into_iter().map(variable).collect(),
-    });
-    if let Some(stray) = contract
-        .iter()
-        .flat_map(|contract| {
-            contract
-                .variables
-                .iter()
-                .filter(|variable| !contract.keys.contains(&variable.key))
-        })
-        .next()
-    {
-        return Err(Failure::permanent(format!(
-            "the variable {} reads `{}`, which is not a key of the contract",
-            stray.name, stray.key
-        )));
-    }
+    let contract = described.contract.map(contract).transpose()?;
+
     if described.name.is_empty() || konsort_contract::label_value(&described.name) != described.name
     {
         return Err(Failure::permanent(
             "its name must be up to 63 letters, digits, `-`, `_` and `.`",
         ));
     }
+
     Ok(Description {
         name: described.name,
         version: clip(described.version),
@@ -145,31 +133,22 @@ pub(crate) fn description(
 
 impl From<&Description> for wit::Description {
     fn from(description: &Description) -> Self {
-        let Description {
-            name,
-            version,
-            summary,
-            inputs,
-            kinds,
-            contract,
-            finalizes,
-            ..
-        } = description.clone();
+        let description = description.clone();
+        let kind = |Kind { api_version, kind }| wit::Kind { api_version, kind };
         let variable = |Variable { name, key }| wit::Variable { name, key };
+        let contract = description.contract.map(|contract| wit::Contract {
+            keys: contract.keys,
+            variables: contract.variables.into_iter().map(variable).collect(),
+        });
+
         Self {
-            name,
-            version,
-            summary,
-            inputs: inputs.to_string(),
-            kinds: kinds
-                .into_iter()
-                .map(|Kind { api_version, kind }| wit::Kind { api_version, kind })
-                .collect(),
-            contract: contract.map(|contract| wit::Contract {
-                keys: contract.keys,
-                variables: contract.variables.into_iter().map(variable).collect(),
-            }),
-            finalizes,
+            name: description.name,
+            version: description.version,
+            summary: description.summary,
+            inputs: description.inputs.to_string(),
+            kinds: description.kinds.into_iter().map(kind).collect(),
+            contract,
+            finalizes: description.finalizes,
             renders_motifs: description.renders_motifs,
             extensions: NO_EXTENSIONS.into(),
         }
@@ -178,8 +157,11 @@ impl From<&Description> for wit::Description {
 
 /// Whether a guest may have read the children or the CR's status. It has, unless it says otherwise.
 pub(crate) fn rests_on_progress(planned: &wit::Plan) -> bool {
-    object("its extensions", &planned.extensions)
-        .map_or(true, |all| all.get("stateless") != Some(&true.into()))
+    let Ok(extensions) = object("its extensions", &planned.extensions) else {
+        return true;
+    };
+
+    extensions.get("stateless") != Some(&Value::Bool(true))
 }
 
 /// A guest's plan. The objects to remove are still as the guest named them.
@@ -189,138 +171,152 @@ pub(crate) fn plan(planned: wit::Plan) -> Result<(Plan, Vec<wit::ObjectRef>), Fa
             "it is over the limit of {MAX_OBJECTS} objects"
         )));
     }
-    let event = |event: wit::Event| Event {
-        warning: event.warning,
-        reason: clip(event.reason),
-        message: clip(event.message),
-    };
-    let plan = Plan {
-        objects: planned
-            .objects
-            .into_iter()
-            .map(planned_object)
-            .collect::<Result<_, _>>()?,
-        status: planned
-            .status
-            .map(|json| object("its status", &json))
-            .transpose()?
-            .unwrap_or_default(),
-        patch: planned
-            .patch
-            .map(|json| object("its patch", &json))
-            .transpose()?
-            .unwrap_or_default(),
-        events: planned
-            .events
-            .into_iter()
-            .take(MAX_EVENTS)
-            .map(event)
-            .collect(),
-        requeue_after: planned
-            .requeue_after_ms
-            .map(|delay| Duration::from_millis(delay.clamp(REQUEUE_RANGE.0, REQUEUE_RANGE.1))),
-        awaiting: planned.awaiting.map(clip),
-        ..Plan::default()
-    };
+
+    let mut plan = Plan::default();
+    for object in planned.objects {
+        plan.objects.push(planned_object(object)?);
+    }
+
+    if let Some(status) = planned.status {
+        plan.status = object("its status", &status)?;
+    }
+    if let Some(patch) = planned.patch {
+        plan.patch = object("its patch", &patch)?;
+    }
+
+    for event in planned.events.into_iter().take(MAX_EVENTS) {
+        plan.events.push(Event {
+            warning: event.warning,
+            reason: clip(event.reason),
+            message: clip(event.message),
+        });
+    }
+
+    if let Some(delay) = planned.requeue_after_ms {
+        let delay = delay.clamp(MIN_REQUEUE_MS, MAX_REQUEUE_MS);
+        plan.requeue_after = Some(Duration::from_millis(delay));
+    }
+
+    plan.awaiting = planned.awaiting.map(clip);
+
     Ok((plan, planned.remove))
 }
 
 fn planned_object(planned: wit::PlannedObject) -> Result<Planned, Failure> {
-    let part = |part| match part {
-        wit::SecretPart::Text(text) => Part::Text(text),
-        wit::SecretPart::Random(wit::RandomText { length, alphabet }) => {
-            Part::Random { length, alphabet }
-        }
-        wit::SecretPart::Key(wit::SecretKey { secret, key }) => Part::Key { secret, key },
-    };
+    let manifest = object("an object", &planned.manifest)?;
     let policy = match planned.policy {
         wit::Policy::Apply => Policy::Apply,
         wit::Policy::CreateOnce => Policy::CreateOnce,
         wit::Policy::CreateIfAbsent => Policy::CreateIfAbsent,
         wit::Policy::Keep => Policy::Keep,
     };
-    let value = |wit::SecretValue { key, parts }| SecretValue {
-        key,
-        parts: parts.into_iter().map(part).collect(),
-    };
-    let secret_values = planned.secret_values.into_iter().map(value).collect();
+
     Ok(Planned {
         retain: planned.retain,
-        secret_values,
-        ..Planned::new(object("an object", &planned.manifest)?.into(), policy)
+        secret_values: planned.secret_values.into_iter().map(Into::into).collect(),
+        ..Planned::new(manifest.into(), policy)
     })
 }
 
 /// A motif's checked plan, for the reconciler that asked for it.
 impl From<Plan> for wit::Plan {
     fn from(plan: Plan) -> Self {
-        let part = |part| match part {
+        let requeue_after_ms = plan
+            .requeue_after
+            .and_then(|delay| delay.as_millis().try_into().ok());
+
+        Self {
+            objects: plan.objects.into_iter().map(Into::into).collect(),
+            remove: plan.remove.into_iter().map(removal).collect(),
+            status: Some(Value::Object(plan.status).to_string()),
+            patch: None,
+            events: plan.events.into_iter().map(Into::into).collect(),
+            requeue_after_ms,
+            awaiting: None,
+            extensions: NO_EXTENSIONS.into(),
+        }
+    }
+}
+
+impl From<Planned> for wit::PlannedObject {
+    fn from(planned: Planned) -> Self {
+        let policy = match planned.policy {
+            Policy::Apply => wit::Policy::Apply,
+            Policy::CreateOnce => wit::Policy::CreateOnce,
+            Policy::CreateIfAbsent => wit::Policy::CreateIfAbsent,
+            Policy::Keep => wit::Policy::Keep,
+        };
+
+        Self {
+            manifest: planned.object.to_string(),
+            policy,
+            retain: planned.retain,
+            secret_values: planned.secret_values.into_iter().map(Into::into).collect(),
+            extensions: NO_EXTENSIONS.into(),
+        }
+    }
+}
+
+impl From<SecretValue> for wit::SecretValue {
+    fn from(value: SecretValue) -> Self {
+        let parts = value.parts.into_iter().map(|part| match part {
             Part::Text(text) => wit::SecretPart::Text(text),
             Part::Random { length, alphabet } => {
                 wit::SecretPart::Random(wit::RandomText { length, alphabet })
             }
+
             Part::Key { secret, key } => wit::SecretPart::Key(wit::SecretKey { secret, key }),
-        };
-        let object = |planned: Planned| wit::PlannedObject {
-            manifest: planned.object.to_string(),
-            policy: match planned.policy {
-                Policy::Apply => wit::Policy::Apply,
-                Policy::CreateOnce => wit::Policy::CreateOnce,
-                Policy::CreateIfAbsent => wit::Policy::CreateIfAbsent,
-                Policy::Keep => wit::Policy::Keep,
-            },
-            retain: planned.retain,
-            secret_values: planned
-                .secret_values
-                .into_iter()
-                .map(|SecretValue { key, parts }| wit::SecretValue {
-                    key,
-                    parts: parts.into_iter().map(part).collect(),
-                })
-                .collect(),
-            extensions: NO_EXTENSIONS.into(),
-        };
-        // Only the group of a kind matters for a removal.
-        let removal = |id: konsort_domain::ObjectId| {
-            let api_version = if id.group.is_empty() {
-                "v1".into()
-            } else {
-                format!("{}/v1", id.group)
-            };
-            wit::ObjectRef {
-                kind: wit::Kind {
-                    api_version,
-                    kind: id.kind,
-                },
-                namespace: id.namespace,
-                name: id.name,
-            }
-        };
+        });
+
         Self {
-            objects: plan.objects.into_iter().map(object).collect(),
-            remove: plan.remove.into_iter().map(removal).collect(),
-            status: Some(Value::Object(plan.status).to_string()),
-            patch: None,
-            events: plan
-                .events
-                .into_iter()
-                .map(
-                    |Event {
-                         warning,
-                         reason,
-                         message,
-                     }| wit::Event {
-                        warning,
-                        reason,
-                        message,
-                    },
-                )
-                .collect(),
-            requeue_after_ms: plan
-                .requeue_after
-                .and_then(|delay| delay.as_millis().try_into().ok()),
-            awaiting: None,
-            extensions: NO_EXTENSIONS.into(),
+            key: value.key,
+            parts: parts.collect(),
         }
+    }
+}
+
+impl From<wit::SecretValue> for SecretValue {
+    fn from(value: wit::SecretValue) -> Self {
+        let parts = value.parts.into_iter().map(|part| match part {
+            wit::SecretPart::Text(text) => Part::Text(text),
+            wit::SecretPart::Random(wit::RandomText { length, alphabet }) => {
+                Part::Random { length, alphabet }
+            }
+
+            wit::SecretPart::Key(wit::SecretKey { secret, key }) => Part::Key { secret, key },
+        });
+
+        Self {
+            key: value.key,
+            parts: parts.collect(),
+        }
+    }
+}
+
+impl From<Event> for wit::Event {
+    fn from(event: Event) -> Self {
+        Self {
+            warning: event.warning,
+            reason: event.reason,
+            message: event.message,
+        }
+    }
+}
+
+/// Only the group of a kind matters for a removal, so its version is made up.
+fn removal(id: ObjectId) -> wit::ObjectRef {
+    let api_version = if id.group.is_empty() {
+        "v1".into()
+    } else {
+        format!("{}/v1", id.group)
+    };
+
+    wit::ObjectRef {
+        kind: wit::Kind {
+            api_version,
+            kind: id.kind,
+        },
+        namespace: id.namespace,
+        name: id.name,
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, Weak,
         atomic::{AtomicUsize, Ordering},
     },
     thread::{self, Thread},
@@ -17,9 +17,10 @@ use wasmtime::{
 };
 
 use crate::{
-    Error,
     bindings::{ReconcilerWorld, motif::Motif as MotifWorld},
-    call::State,
+    error::Error,
+    limits::MAX_TABLE_ELEMENTS,
+    state::State,
 };
 
 /// How long a guest runs before it lets other tasks have the thread.
@@ -39,10 +40,9 @@ pub(crate) enum Layout {
 
 impl Layout {
     pub fn as_str(self) -> &'static str {
-        if self == Self::Guarded {
-            "guarded"
-        } else {
-            "compact"
+        match self {
+            Self::Guarded => "guarded",
+            Self::Compact => "compact",
         }
     }
 
@@ -57,6 +57,7 @@ impl Layout {
                 .memory_reservation_for_growth(16 << 20)
                 .memory_guard_size(64 << 10);
         }
+
         config
     }
 }
@@ -77,20 +78,21 @@ impl Runtime {
     }
 
     fn build() -> wasmtime::Result<Self> {
-        let (engine, layout) = match Engine::new(
-            Layout::Guarded.config().allocation_strategy(pool()),
-        ) {
+        let pooled = Engine::new(Layout::Guarded.config().allocation_strategy(pool()));
+        let (engine, layout) = match pooled {
             Ok(engine) => (engine, Layout::Guarded),
             Err(error) => {
                 tracing::warn!(%error, "the pooling allocator cannot reserve its address space, so plugins are allocated on demand");
                 (Engine::new(&Layout::Compact.config())?, Layout::Compact)
             }
         };
+
         let mut motif_linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut motif_linker)?;
         let mut reconciler_linker = motif_linker.clone();
         MotifWorld::add_to_linker::<_, HasSelf<State>>(&mut motif_linker, |state| state)?;
         ReconcilerWorld::add_to_linker::<_, HasSelf<State>>(&mut reconciler_linker, |state| state)?;
+
         Ok(Self {
             ticker: Ticker::start(&engine)?,
             engine,
@@ -119,12 +121,13 @@ fn pool() -> InstanceAllocationStrategy {
         .max_core_instances_per_component(CORE_INSTANCES)
         .total_tables(slots * TABLES)
         .max_tables_per_component(TABLES)
-        .table_elements(crate::call::MAX_TABLE_ELEMENTS)
+        .table_elements(MAX_TABLE_ELEMENTS)
         .max_unused_warm_slots(16)
         // Wiping the pages that a call touched is cheaper than faulting them in again for the next.
         .pagemap_scan(wasmtime::Enabled::Auto)
         .linear_memory_keep_resident(KEEP_RESIDENT)
         .table_keep_resident(KEEP_RESIDENT);
+
     InstanceAllocationStrategy::Pooling(pool)
 }
 
@@ -137,40 +140,47 @@ pub(crate) struct Ticker {
 }
 
 /// Keeps a [`Ticker`] running.
-pub(crate) struct Ticking<'a>(&'a Ticker);
+pub(crate) struct TickGuard<'a>(&'a Ticker);
 
 impl Ticker {
     fn start(engine: &Engine) -> std::io::Result<Self> {
         let calls = Arc::new(AtomicUsize::new(0));
-        let (running, engine) = (Arc::downgrade(&calls), engine.clone());
+        let weak_calls = Arc::downgrade(&calls);
+        let engine = engine.clone();
         let handle = thread::Builder::new()
             .name("wasm-epoch".into())
-            .spawn(move || {
-                while let Some(running) =
-                    running.upgrade().map(|calls| calls.load(Ordering::Acquire))
-                {
-                    if running == 0 {
-                        thread::park();
-                    }
-                    thread::sleep(TIME_SLICE);
-                    engine.increment_epoch();
-                }
-            })?;
+            .spawn(move || tick(&engine, &weak_calls))?;
+
         Ok(Self {
             calls,
             thread: handle.thread().clone(),
         })
     }
 
-    pub fn keep_running(&self) -> Ticking<'_> {
+    pub fn keep_running(&self) -> TickGuard<'_> {
         if self.calls.fetch_add(1, Ordering::AcqRel) == 0 {
             self.thread.unpark();
         }
-        Ticking(self)
+
+        TickGuard(self)
     }
 }
 
-impl Drop for Ticking<'_> {
+/// The ticker's thread. It ends once the ticker is dropped.
+fn tick(engine: &Engine, calls: &Weak<AtomicUsize>) {
+    // Only the count is kept, since a strong reference would keep a parked thread alive.
+    let count = || Some(calls.upgrade()?.load(Ordering::Acquire));
+    while let Some(running) = count() {
+        if running == 0 {
+            thread::park();
+        }
+
+        thread::sleep(TIME_SLICE);
+        engine.increment_epoch();
+    }
+}
+
+impl Drop for TickGuard<'_> {
     fn drop(&mut self) {
         self.0.calls.fetch_sub(1, Ordering::AcqRel);
     }

@@ -8,37 +8,61 @@ use std::{
 use cap_std::fs::Dir;
 use konsort_domain::Failure;
 
-use super::Capabilities;
+use super::{Access, Capabilities};
 
 const MAX_FILE_SIZE: u64 = 4 << 20;
 const MAX_ENTRIES: usize = 10_000;
 
-fn plain(path: &str) -> &Path {
-    Path::new(path).strip_prefix(".").unwrap_or(Path::new(path))
+fn without_leading_dot(path: &str) -> &Path {
+    let path = Path::new(path);
+    path.strip_prefix(".").unwrap_or(path)
+}
+
+impl Access {
+    /// The granted folder that holds `path`, and the rest of the path within it.
+    fn locate<'p>(&self, path: &'p str) -> Option<(&Dir, &'p Path)> {
+        let path = without_leading_dot(path);
+        for (name, folder) in &self.folders {
+            if let Ok(inside) = path.strip_prefix(without_leading_dot(name)) {
+                return Some((folder, inside));
+            }
+        }
+
+        None
+    }
 }
 
 impl Capabilities {
-    pub(super) async fn with_path<T: Send + 'static>(
+    pub async fn read_file(&self, path: String) -> Result<Vec<u8>, Failure> {
+        self.with_path(path, read).await
+    }
+
+    pub async fn read_folder(&self, path: String) -> Result<Vec<String>, Failure> {
+        self.with_path(path, entries).await
+    }
+
+    async fn with_path<T: Send + 'static>(
         &self,
         path: String,
         body: fn(&Dir, &Path) -> io::Result<T>,
     ) -> Result<T, Failure> {
         let access = self.access.clone();
-        let read = tokio::task::spawn_blocking(move || {
-            let granted = access.folders.iter().find_map(|(name, folder)| {
-                Some((folder, plain(&path).strip_prefix(plain(name)).ok()?))
-            });
-            let (folder, inside) = granted.ok_or_else(|| {
-                Failure::permanent(format!("{path} is not in a folder of `grants.files`"))
-            })?;
+        let task = tokio::task::spawn_blocking(move || {
+            let Some((folder, inside)) = access.locate(&path) else {
+                return Err(Failure::permanent(format!(
+                    "{path} is not in a folder of `grants.files`"
+                )));
+            };
+
             body(folder, &Path::new(".").join(inside))
                 .map_err(|error| Failure::permanent(format!("cannot read {path}: {error}")))
         });
-        read.await.map_err(Failure::transient)?
+
+        task.await.map_err(Failure::transient)?
     }
 }
 
-pub(super) fn read(folder: &Dir, path: &Path) -> io::Result<Vec<u8>> {
+fn read(folder: &Dir, path: &Path) -> io::Result<Vec<u8>> {
     // Opening a pipe would wait for ever.
     let metadata = folder.metadata(path)?;
     if !metadata.is_file() || metadata.len() > MAX_FILE_SIZE {
@@ -47,25 +71,28 @@ pub(super) fn read(folder: &Dir, path: &Path) -> io::Result<Vec<u8>> {
             MAX_FILE_SIZE >> 20
         )));
     }
+
     let mut contents = Vec::new();
     folder
         .open(path)?
         .take(MAX_FILE_SIZE)
         .read_to_end(&mut contents)?;
+
     Ok(contents)
 }
 
-pub(super) fn entries(folder: &Dir, path: &Path) -> io::Result<Vec<String>> {
-    let entries = folder
-        .read_dir(path)?
-        .take(MAX_ENTRIES + 1)
-        .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
-    let mut names: Vec<String> = entries.collect::<io::Result<_>>()?;
+fn entries(folder: &Dir, path: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in folder.read_dir(path)?.take(MAX_ENTRIES + 1) {
+        names.push(entry?.file_name().to_string_lossy().into_owned());
+    }
+
     if names.len() > MAX_ENTRIES {
         return Err(io::Error::other(format!(
             "it has over {MAX_ENTRIES} entries"
         )));
     }
+
     names.sort();
     Ok(names)
 }

@@ -18,6 +18,7 @@ static CLIENT: LazyLock<Result<Client, String>> = LazyLock::new(|| {
         reason = "kube uses ring, and a second provider would double the build"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
+
     Client::builder()
         .redirect(Policy::none())
         .referer(false)
@@ -29,6 +30,7 @@ static CLIENT: LazyLock<Result<Client, String>> = LazyLock::new(|| {
 /// The innermost cause. The outer ones quote the URL, which may hold a token.
 fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
+
     std::iter::successors(Some(&error as &dyn Error), |&error| error.source())
         .last()
         .map(ToString::to_string)
@@ -38,30 +40,34 @@ fn cause(error: reqwest::Error) -> String {
 impl Capabilities {
     /// Gives the URL's host as a grant would spell it.
     fn check_url(&self, url: &Url) -> Result<String, Failure> {
-        let host = url
-            .host_str()
-            .filter(|_| matches!(url.scheme(), "http" | "https"));
-        let host =
-            host.ok_or_else(|| Failure::permanent("only http and https URLs can be called"))?;
-        let spelt = url
-            .port()
-            .map_or_else(|| host.into(), |port| format!("{host}:{port}"));
+        let ("http" | "https", Some(host)) = (url.scheme(), url.host_str()) else {
+            return Err(Failure::permanent("only http and https URLs can be called"));
+        };
+
+        // A grant may name the scheme's default port, or leave it out.
         let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
-        if self.access.permit.grants.http.iter().any(|granted| {
-            granted.eq_ignore_ascii_case(&spelt) || granted.eq_ignore_ascii_case(&with_port)
-        }) {
-            return Ok(spelt);
+        let spelt = match url.port() {
+            Some(_) => with_port.as_str(),
+            None => host,
+        };
+
+        for granted in &self.access.permit.grants.http {
+            if granted.eq_ignore_ascii_case(spelt) || granted.eq_ignore_ascii_case(&with_port) {
+                return Ok(spelt.into());
+            }
         }
+
         Err(Failure::permanent(format!(
             "{spelt} is not in `grants.http`"
         )))
     }
 
-    pub(super) async fn send(&mut self, mut request: HttpRequest) -> Result<HttpResponse, Failure> {
+    pub async fn send(&mut self, mut request: HttpRequest) -> Result<HttpResponse, Failure> {
         let mut url = Url::parse(&request.url)
             .map_err(|error| Failure::permanent(format!("invalid URL: {error}")))?;
         let mut method =
             Method::from_bytes(request.method.as_bytes()).map_err(Failure::permanent)?;
+
         // Another `Host` would reach another site behind the same address.
         request.headers.retain(|(name, _)| {
             !["host", "content-length", "transfer-encoding"].contains(&name.to_lowercase().as_str())
@@ -69,74 +75,83 @@ impl Capabilities {
         for _ in 0..=MAX_REDIRECTS {
             let host = self.check_url(&url)?;
             if self.request.mode != Mode::Live {
-                self.used.wanted_http = true;
+                self.usage.wanted_http = true;
                 return Err(Failure::transient("only a live run has HTTP"));
             }
-            let failed =
-                |error| Failure::transient(format!("cannot call {host}: {}", cause(error)));
-            let start = CLIENT
-                .as_ref()
-                .map_err(Failure::transient)?
-                .request(method.clone(), url.clone())
-                .body(request.body.clone());
-            let response = request
-                .headers
-                .iter()
-                .fold(start, |builder, (name, value)| builder.header(name, value))
-                .send()
-                .await
-                .map_err(failed)?;
-            let location = response
-                .headers()
-                .get(LOCATION)
-                .filter(|_| response.status().is_redirection());
-            let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok())
-            else {
-                return collect(response).await.map_err(failed)?;
+
+            let client = CLIENT.as_ref().map_err(Failure::transient)?;
+            let mut builder = client.request(method.clone(), url.clone());
+            for (name, value) in &request.headers {
+                builder = builder.header(name, value);
+            }
+
+            let sent = builder.body(request.body.clone()).send().await;
+            let response = sent.map_err(|error| cannot_call(&host, error))?;
+            let Some(next) = redirect_target(&url, &response) else {
+                return read_response(response, &host).await;
             };
-            if !matches!(
+
+            let keeps_method = matches!(
                 response.status(),
                 StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT
-            ) {
-                (method, request.body) = (Method::GET, Vec::new());
+            );
+
+            if !keeps_method {
+                method = Method::GET;
+                request.body = Vec::new();
             }
+
+            // Credentials must not follow a redirect to another site.
             if next.origin() != url.origin() {
                 request.headers.retain(|(name, _)| {
                     ["accept", "content-type"].contains(&name.to_lowercase().as_str())
                 });
             }
+
             url = next;
         }
+
         Err(Failure::permanent(format!(
             "there were over {MAX_REDIRECTS} redirects"
         )))
     }
 }
 
-async fn collect(mut response: Response) -> reqwest::Result<Result<HttpResponse, Failure>> {
-    let headers = response
-        .headers()
-        .iter()
-        .map(|(name, value)| {
-            (
-                name.to_string(),
-                String::from_utf8_lossy(value.as_bytes()).into(),
-            )
-        })
-        .collect();
+fn cannot_call(host: &str, error: reqwest::Error) -> Failure {
+    Failure::transient(format!("cannot call {host}: {}", cause(error)))
+}
+
+fn redirect_target(url: &Url, response: &Response) -> Option<Url> {
+    if !response.status().is_redirection() {
+        return None;
+    }
+
+    let location = response.headers().get(LOCATION)?.to_str().ok()?;
+    url.join(location).ok()
+}
+
+async fn read_response(mut response: Response, host: &str) -> Result<HttpResponse, Failure> {
+    let mut headers = Vec::new();
+    for (name, value) in response.headers() {
+        let value = String::from_utf8_lossy(value.as_bytes());
+        headers.push((name.to_string(), value.into_owned()));
+    }
+
+    let failed = |error| cannot_call(host, error);
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
+    while let Some(chunk) = response.chunk().await.map_err(failed)? {
         body.extend(chunk);
         if body.len() > MAX_BODY {
-            return Ok(Err(Failure::permanent(format!(
+            return Err(Failure::permanent(format!(
                 "the answer is over the limit of {} MiB",
                 MAX_BODY >> 20
-            ))));
+            )));
         }
     }
-    Ok(Ok(HttpResponse {
+
+    Ok(HttpResponse {
         status: response.status().as_u16(),
         headers,
         body,
-    }))
+    })
 }
