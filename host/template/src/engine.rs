@@ -1,25 +1,27 @@
 //! The two minijinja environments that all templates share.
 
-use std::{
-    error::Error as _,
-    sync::{Arc, LazyLock},
-};
+use std::sync::LazyLock;
 
 use minijinja::{
-    AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value,
+    AutoEscape, Environment, Error, State, UndefinedBehavior, Value,
     value::{Rest, ValueKind},
 };
 
 use crate::{
-    Context, MAX_FUEL, MAX_OUTPUT, RenderError,
-    context::{ROOT, Scope},
+    error::{RenderError, abort, fail},
     json::{self, from_json, to_json},
-    notes::{self, Call, Note},
+    limits::{MAX_FUEL, MAX_OUTPUT},
+    notes::{self, Call, Note, type_name},
     output,
+    render::{call_user_note, scope},
 };
 
 /// Lowered code calls a note by this prefix and its name, which no context root can shadow.
 pub(crate) const NOTE_PREFIX: &str = "_n_";
+/// Jinja has filters of these names, which keep their meaning.
+const JINJA_FILTERS: [&str; 9] = [
+    "default", "trim", "replace", "split", "join", "min", "max", "abs", "slice",
+];
 /// Well within the stack of a tokio worker, also in a debug build.
 const MAX_RECURSION: usize = 200;
 
@@ -33,15 +35,13 @@ pub(crate) static GO: LazyLock<Environment<'static>> = LazyLock::new(|| {
         call_user_note(state, name)
     });
     environment.add_function("_field", |base: &Value, path: Rest<Value>| {
-        json::field(
-            base,
-            &path.iter().filter_map(Value::as_str).collect::<Vec<_>>(),
-        )
-        .map_err(fail)
+        let path: Vec<_> = path.iter().filter_map(Value::as_str).collect();
+        json::field(base, &path).map_err(fail)
     });
     for (name, note) in notes::all() {
         environment.add_function(format!("{NOTE_PREFIX}{name}"), bind(name, note));
     }
+
     environment
 });
 
@@ -50,18 +50,16 @@ pub(crate) static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.set_formatter(output::print_jinja);
     environment.set_undefined_behavior(UndefinedBehavior::Chainable);
     for (name, note) in notes::all() {
-        // Jinja's own filters and `namespace()` keep their meaning.
-        if ![
-            "default", "trim", "replace", "split", "join", "min", "max", "abs", "slice",
-        ]
-        .contains(&name)
-        {
+        if !JINJA_FILTERS.contains(&name) {
             environment.add_filter(name, bind(name, note));
         }
+
+        // Jinja's own `namespace()` keeps its meaning too.
         if name != "namespace" {
             environment.add_function(name, bind(name, note));
         }
     }
+
     environment
 });
 
@@ -87,25 +85,20 @@ fn bind(
         let result = note
             .call(&call)
             .map_err(|message| fail(format!("{name}: {message}")))?;
-        let size = result
-            .as_str()
-            .map(str::len)
-            .or(result.as_array().map(Vec::len))
-            .unwrap_or_default();
+
+        let size = match &result {
+            serde_json::Value::String(text) => text.len(),
+            serde_json::Value::Array(items) => items.len(),
+            _ => 0,
+        };
         if size > MAX_OUTPUT {
             return Err(abort(RenderError::Output));
         }
+
         // Large results cost more, or a loop over them would run far longer than its fuel suggests.
         state.consume_fuel(size as u64 / 64)?;
         Ok(from_json(result))
     }
-}
-
-fn scope(state: &State) -> Result<Arc<Scope>, Error> {
-    state
-        .lookup(ROOT)
-        .and_then(|root| root.downcast_object())
-        .ok_or_else(|| fail(format!("`{ROOT}` is reserved")))
 }
 
 /// What Go's `range` visits: `[key, element]`, with a map's keys sorted.
@@ -132,52 +125,7 @@ fn pairs(value: &Value) -> Result<Value, Error> {
         }
         _ => Err(fail(format!(
             "range cannot iterate over a {}",
-            crate::type_name(&to_json(value))
+            type_name(&to_json(value))
         ))),
-    }
-}
-
-pub(crate) fn user_note_function(name: String) -> Value {
-    Value::from_function(move |state: &mut State| call_user_note(state, &name))
-}
-
-fn call_user_note(state: &mut State, name: &str) -> Result<Value, Error> {
-    let scope = scope(state)?;
-    let note = scope
-        .notes
-        .get(name)
-        .ok_or_else(|| fail(format!("unknown note `{name}`")))?;
-    let text = match note.run(&Context::of(scope.clone())) {
-        Ok(output) => state.consume_fuel(output.fuel).map(|()| output.text)?,
-        // As in Orkestra, a note that fails is empty. Its cost is unknown, so it is charged as a long one.
-        Err(RenderError::Action(_)) => {
-            state.consume_fuel(MAX_FUEL / 100).map(|()| String::new())?
-        }
-        Err(limit) => return Err(abort(limit)),
-    };
-    Ok(text
-        .parse::<bool>()
-        .map_or_else(|_| text.into(), Value::from))
-}
-
-fn fail(message: String) -> Error {
-    Error::new(ErrorKind::InvalidOperation, message)
-}
-
-/// Carries a [`RenderError`] through minijinja.
-pub(crate) fn abort(error: RenderError) -> Error {
-    Error::from(ErrorKind::InvalidOperation).with_source(error)
-}
-
-pub(crate) fn explain(error: Error) -> RenderError {
-    match (
-        error.kind(),
-        error.source().and_then(|source| source.downcast_ref()),
-    ) {
-        (ErrorKind::OutOfFuel, _) | (_, Some(RenderError::Fuel)) => RenderError::Fuel,
-        (ErrorKind::WriteFailure, _) | (_, Some(RenderError::Output)) => RenderError::Output,
-        (kind, _) => {
-            RenderError::Action(error.detail().map_or_else(|| kind.to_string(), Into::into))
-        }
     }
 }

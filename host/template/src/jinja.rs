@@ -2,7 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::{ENTRY_POINT, ParseError, References, Template, engine, note_names};
+use crate::{
+    engine,
+    error::ParseError,
+    notes::{RANDOM_NOTES, note_names, unknown_function},
+    template::{ENTRY_POINT, References, Template},
+};
 
 pub(crate) fn compile(source: &str, user_notes: &BTreeSet<String>) -> Result<Template, ParseError> {
     let source = source.trim();
@@ -21,11 +26,7 @@ pub(crate) fn compile(source: &str, user_notes: &BTreeSet<String>) -> Result<Tem
     let mut references = References::default();
     for variable in &variables {
         let is_note = user_notes.contains(variable) || note_names().any(|name| name == variable);
-        let is_called = source.match_indices(variable.as_str()).any(|(at, _)| {
-            let is_part_of_word =
-                source[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_' || c == '.');
-            !is_part_of_word && source[at + variable.len()..].trim_start().starts_with('(')
-        });
+        let is_called = is_called(source, variable);
         if is_called && is_note {
             references.calls.insert(variable.clone());
         } else if !is_called {
@@ -34,17 +35,18 @@ pub(crate) fn compile(source: &str, user_notes: &BTreeSet<String>) -> Result<Tem
                 .insert(variable.split('.').map(Into::into).collect());
         } else if !variable.contains('.') && environment.globals().all(|(name, _)| name != variable)
         {
-            return Err(ParseError::unknown_function(variable, user_notes));
+            return Err(unknown_function(variable, user_notes));
         }
     }
+
     // Filters are not variables, and a random note must not hide as one.
-    let filters = source.split('|').skip(1).map(str::trim_start);
-    let random = filters.filter_map(|rest| {
-        crate::RANDOM_NOTES
-            .into_iter()
-            .find(|name| rest.starts_with(name))
-    });
-    references.calls.extend(random.map(String::from));
+    for filter in source.split('|').skip(1) {
+        for name in RANDOM_NOTES {
+            if filter.trim_start().starts_with(name) {
+                references.calls.insert(name.into());
+            }
+        }
+    }
 
     let action = source
         .strip_prefix("{{")
@@ -53,6 +55,7 @@ pub(crate) fn compile(source: &str, user_notes: &BTreeSet<String>) -> Result<Tem
     references.is_bare_path = action.is_some_and(|action| variables.contains(action));
     references.is_text_cast =
         action.is_some_and(|action| action.ends_with("string") || action.starts_with("toString("));
+
     Ok(Template {
         environment,
         references,
@@ -60,29 +63,44 @@ pub(crate) fn compile(source: &str, user_notes: &BTreeSet<String>) -> Result<Tem
     })
 }
 
+/// Whether `name` stands anywhere as a whole word, with `(` after it.
+fn is_called(source: &str, name: &str) -> bool {
+    source.match_indices(name).any(|(at, _)| {
+        let before = &source[..at];
+        let after = &source[at + name.len()..];
+        let is_part_of_word =
+            before.ends_with(|c: char| c.is_alphanumeric() || c == '_' || c == '.');
+        !is_part_of_word && after.trim_start().starts_with('(')
+    })
+}
+
 /// minijinja panics when `break` or `continue` leaves a block that has a frame or a capture of its own.
 fn refuse_loop_control_with_with(source: &str) -> Result<(), ParseError> {
-    let tags: BTreeSet<&str> = source
-        .split("{%")
-        .skip(1)
-        .filter_map(|tag| {
-            tag.trim_start_matches(['-', '+'])
-                .trim_start()
-                .split(|c: char| !c.is_alphabetic())
-                .next()
-        })
-        .collect();
-    let has_control = tags.contains("break") || tags.contains("continue");
-    match ["with", "filter", "endset", "call", "autoescape"]
-        .into_iter()
-        .find(|tag| tags.contains(tag))
-    {
-        Some(tag) if has_control => Err(ParseError {
-            message: format!(
-                "`break` and `continue` cannot be used in a template that has `{tag}`"
-            ),
-            help: Some("use `{% set x = … %}`, or filter the loop with `{% for … if … %}`".into()),
-        }),
-        _ => Ok(()),
+    let mut tags = BTreeSet::new();
+    for tag in source.split("{%").skip(1) {
+        let tag = tag.trim_start_matches(['-', '+']).trim_start();
+        let (keyword, _) = tag
+            .split_once(|c: char| !c.is_alphabetic())
+            .unwrap_or((tag, ""));
+        tags.insert(keyword);
     }
+
+    if !tags.contains("break") && !tags.contains("continue") {
+        return Ok(());
+    }
+
+    for tag in ["with", "filter", "endset", "call", "autoescape"] {
+        if tags.contains(tag) {
+            return Err(ParseError {
+                message: format!(
+                    "`break` and `continue` cannot be used in a template that has `{tag}`"
+                ),
+                help: Some(
+                    "use `{% set x = … %}`, or filter the loop with `{% for … if … %}`".into(),
+                ),
+            });
+        }
+    }
+
+    Ok(())
 }

@@ -5,7 +5,11 @@ use std::{borrow::Cow, sync::Arc};
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 use serde_json::Value;
 
-use crate::context::Scope;
+use crate::{
+    context::{Scope, step_into},
+    limits::MAX_OUTPUT,
+    notes::type_name,
+};
 
 /// Cuts the conversion of a structure that Jinja code built to contain itself.
 const MAX_DEPTH: usize = 128;
@@ -40,19 +44,10 @@ impl Json {
 
     fn child(&self, steps: &[&str], value: &Value) -> minijinja::Value {
         Self::view(&self.document, value, || {
-            self.path
-                .iter()
-                .cloned()
-                .chain(steps.iter().map(|&s| s.into()))
-                .collect()
+            let mut path = self.path.clone();
+            path.extend(steps.iter().map(|&step| step.to_owned()));
+            path
         })
-    }
-}
-
-fn step_into<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
-    match value {
-        Value::Array(items) => items.get(step.parse::<usize>().ok()?),
-        other => other.get(step),
     }
 }
 
@@ -80,11 +75,12 @@ impl Object for Json {
     }
 
     fn get_value(self: &Arc<Self>, key: &minijinja::Value) -> Option<minijinja::Value> {
-        let step = key
-            .as_str()
-            .map(Cow::from)
-            .or_else(|| Some(key.as_usize()?.to_string().into()))?;
-        Some(self.child(&[&step], step_into(self.value(), &step)?))
+        let step: Cow<str> = match key.as_str() {
+            Some(key) => key.into(),
+            None => key.as_usize()?.to_string().into(),
+        };
+        let value = step_into(self.value(), &step)?;
+        Some(self.child(&[&step], value))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
@@ -106,10 +102,12 @@ pub(crate) fn from_json(value: Value) -> minijinja::Value {
 }
 
 pub(crate) fn to_json(value: &minijinja::Value) -> Cow<'_, Value> {
-    match value.downcast_object_ref::<Json>() {
-        Some(json) => Cow::Borrowed(json.value()),
-        None => Cow::Owned(convert(value, 0, &mut { crate::MAX_OUTPUT })),
+    if let Some(json) = value.downcast_object_ref::<Json>() {
+        return Cow::Borrowed(json.value());
     }
+
+    let mut budget = MAX_OUTPUT;
+    Cow::Owned(convert(value, 0, &mut budget))
 }
 
 fn convert(value: &minijinja::Value, depth: usize, budget: &mut usize) -> Value {
@@ -119,6 +117,7 @@ fn convert(value: &minijinja::Value, depth: usize, budget: &mut usize) -> Value 
     if let Some(scope) = value.downcast_object_ref::<Scope>() {
         return scope.to_json();
     }
+
     // A lazy sequence can be endless. What is cut here is past the output limit in any case.
     let mut inner = |item: &minijinja::Value| {
         *budget = budget.checked_sub(1)?;
@@ -136,11 +135,14 @@ fn convert(value: &minijinja::Value, depth: usize, budget: &mut usize) -> Value 
             .into(),
         ValueKind::Number => f64::try_from(value.clone()).ok().into(),
         ValueKind::Seq | ValueKind::Iterable => items().map_while(|item| inner(&item)).collect(),
-        ValueKind::Map => Value::Object(
-            items()
-                .map_while(|key| Some((key.to_string(), inner(&value.get_item(&key).ok()?)?)))
-                .collect(),
-        ),
+        ValueKind::Map => {
+            let entries = items().map_while(|key| {
+                let item = value.get_item(&key).ok()?;
+                Some((key.to_string(), inner(&item)?))
+            });
+
+            Value::Object(entries.collect())
+        }
         _ => Value::Null,
     }
 }
@@ -152,15 +154,15 @@ pub(crate) fn field(base: &minijinja::Value, path: &[&str]) -> Result<minijinja:
             Value::Object(_) | Value::Null => Ok(&value[key]),
             other => Err(format!(
                 "cannot read the field `{key}` of a {}",
-                crate::type_name(other)
+                type_name(other)
             )),
         })
     }
     if let Some(scope) = base.downcast_object_ref::<Scope>() {
         let (document, path) = scope.locate(path);
-        Ok(Json::view(document, walk(document, path)?, || {
-            path.iter().map(|&key| key.into()).collect()
-        }))
+        let value = walk(document, path)?;
+        let owned_path = || path.iter().map(|&key| key.into()).collect();
+        Ok(Json::view(document, value, owned_path))
     } else if let Some(json) = base.downcast_object_ref::<Json>() {
         Ok(json.child(path, walk(json.value(), path)?))
     } else {

@@ -4,10 +4,15 @@ use std::{io, ops::Range};
 
 use minijinja::{Error, Output, State, Value};
 
-use crate::{Context, MAX_OUTPUT, RenderError, engine, json::to_json, to_text};
+use crate::{
+    error::{RenderError, abort, explain},
+    format::print::to_text,
+    json::to_json,
+    limits::MAX_OUTPUT,
+};
 
 /// The result of one run.
-pub(crate) struct Finished {
+pub(crate) struct Rendered {
     pub(crate) text: String,
     /// The value that the text is, if it is just one.
     pub(crate) only_value: Option<Value>,
@@ -28,11 +33,29 @@ struct Printed {
 
 impl Printed {
     fn record(&mut self, value: &Value) -> String {
-        let text = value
-            .as_str()
-            .map_or_else(|| to_text(&to_json(value)).into_owned(), Into::into);
-        (self.last, self.count, self.length) = (Some(value.clone()), self.count + 1, text.len());
+        let text = match value.as_str() {
+            Some(text) => text.to_owned(),
+            None => to_text(&to_json(value)).into_owned(),
+        };
+
+        self.last = Some(value.clone());
+        self.count += 1;
+        self.length = text.len();
         text
+    }
+
+    fn push_value(&mut self, value: &Value) {
+        let text = self.record(value);
+        if text.is_empty() {
+            return;
+        }
+
+        let start = match &self.values {
+            Some(values) => values.start,
+            None => self.text.len(),
+        };
+        self.text.push_str(&text);
+        self.values = Some(start..self.text.len());
     }
 
     fn trimmed(mut self) -> String {
@@ -50,22 +73,16 @@ impl Printed {
 /// The formatter for lowered Go code, which passes its literal text as safe strings.
 pub(crate) fn print_go(_: &mut Output, state: &mut State, value: &Value) -> Result<(), Error> {
     let printed = state.get_or_insert_extension_with(Printed::default);
-    match value.as_str().filter(|_| value.is_safe()) {
-        Some(literal) => printed.text.push_str(literal),
-        None => {
-            let text = printed.record(value);
-            if !text.is_empty() {
-                let start = printed
-                    .values
-                    .as_ref()
-                    .map_or(printed.text.len(), |values| values.start);
-                printed.text.push_str(&text);
-                printed.values = Some(start..printed.text.len());
-            }
-        }
+    if value.is_safe()
+        && let Some(literal) = value.as_str()
+    {
+        printed.text.push_str(literal);
+    } else {
+        printed.push_value(value);
     }
+
     if printed.text.len() > MAX_OUTPUT {
-        Err(engine::abort(RenderError::Output))
+        Err(abort(RenderError::Output))
     } else {
         Ok(())
     }
@@ -81,8 +98,9 @@ pub(crate) fn print_jinja(
         .get_or_insert_extension_with(Printed::default)
         .record(value);
     if text.len() > MAX_OUTPUT {
-        return Err(engine::abort(RenderError::Output));
+        return Err(abort(RenderError::Output));
     }
+
     Ok(output.write_str(&text)?)
 }
 
@@ -93,6 +111,7 @@ impl io::Write for Bounded<'_> {
         if self.0.len() + bytes.len() > MAX_OUTPUT {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
+
         self.0.write(bytes)
     }
 
@@ -101,29 +120,26 @@ impl io::Write for Bounded<'_> {
     }
 }
 
-pub(crate) fn run(
-    template: &minijinja::Template,
-    context: &Context,
-) -> Result<Finished, RenderError> {
+pub(crate) fn run(template: &minijinja::Template, context: Value) -> Result<Rendered, RenderError> {
     let mut written = Vec::new();
     let mut captured = template
-        .render_captured_to(context.to_value(), Bounded(&mut written))
-        .map_err(engine::explain)?;
+        .render_captured_to(context, Bounded(&mut written))
+        .map_err(explain)?;
     let fuel = captured.state().fuel_levels().map_or(0, |(used, _)| used);
     let mut printed = captured
         .with_state_mut(|state| state.get_extension_mut::<Printed>().map(std::mem::take))
         .unwrap_or_default();
-    let (last, length) = (
-        printed.last.take().filter(|_| printed.count == 1),
-        printed.length,
-    );
+
+    let only_value = printed.last.take().filter(|_| printed.count == 1);
+    let value_length = printed.length;
     let text = if written.is_empty() {
         printed.trimmed()
     } else {
         String::from_utf8_lossy(&written).into_owned()
     };
-    Ok(Finished {
-        only_value: last.filter(|_| text.len() == length),
+
+    Ok(Rendered {
+        only_value: only_value.filter(|_| text.len() == value_length),
         text,
         fuel,
     })

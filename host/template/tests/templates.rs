@@ -32,10 +32,8 @@ fn render(source: &str, context: &Context) -> Result<String, String> {
 fn every_case_agrees_with_go() {
     let cases: Value = serde_json::from_str(include_str!("oracle/cases.json")).unwrap();
     let expected: Value = serde_json::from_str(include_str!("oracle/expected.json")).unwrap();
-    let (sources, context) = (
-        cases["templates"].as_array().unwrap(),
-        context(cases["data"].clone()),
-    );
+    let sources = cases["templates"].as_array().unwrap();
+    let context = context(cases["data"].clone());
     assert!(sources.len() >= 300 && sources.len() == expected.as_object().unwrap().len());
     let differences = sources
         .iter()
@@ -161,10 +159,8 @@ fn jinja_has_the_same_context_and_notes() {
 #[test]
 fn fuel_and_output_are_limited() {
     let context = context(json!({}));
-    let (fuel, output) = (
-        Err(RenderError::Fuel.to_string()),
-        Err(RenderError::Output.to_string()),
-    );
+    let fuel = Err(RenderError::Fuel.to_string());
+    let output = Err(RenderError::Output.to_string());
     assert_eq!(
         render("{{ range 1000 }}{{ end }}ok", &context),
         Ok("ok".into())
@@ -285,7 +281,8 @@ fn no_text_panics_the_parser_or_the_evaluator() {
     let operands = pieces.clone();
     pieces.extend(note_names());
     let context = context(json!({"s": "é世", "l": [1, "a", null], "m": {"k": {}}}));
-    let (mut random, mut rendered) = (StdRng::seed_from_u64(1), 0);
+    let mut random = StdRng::seed_from_u64(1);
+    let mut rendered = 0;
     for round in 0..30_000 {
         let count = random.random_range(0..if round % 2 == 0 { 12 } else { 4 });
         let source = match round % 2 {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::literal;
-use crate::ParseError;
+use crate::error::ParseError;
 
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
@@ -49,6 +49,7 @@ pub(super) fn lex(mut rest: &str) -> Result<Vec<Piece<'_>>, ParseError> {
                 let (_, after) = comment
                     .split_once("*/")
                     .ok_or_else(|| ParseError::new("unclosed comment"))?;
+
                 closing(after)
                     .ok_or_else(|| ParseError::new("a comment must end right before `}}`"))?
             }
@@ -59,32 +60,34 @@ pub(super) fn lex(mut rest: &str) -> Result<Vec<Piece<'_>>, ParseError> {
             }
         };
     }
+
     pieces.push(Piece::Text(rest));
     Ok(pieces)
 }
 
 /// The text after the action, if `rest` starts with its end.
 fn closing(rest: &str) -> Option<&str> {
-    let trimming = || {
-        Some(
-            rest.strip_prefix(SPACE)?
-                .strip_prefix("-}}")?
-                .trim_start_matches(SPACE),
-        )
-    };
-    rest.strip_prefix("}}").or_else(trimming)
+    if let Some(after) = rest.strip_prefix("}}") {
+        return Some(after);
+    }
+
+    let after = rest.strip_prefix(SPACE)?.strip_prefix("-}}")?;
+    Some(after.trim_start_matches(SPACE))
 }
 
 fn lex_action(mut rest: &str) -> Result<(Vec<Token<'_>>, &str), ParseError> {
     let mut tokens = Vec::new();
+
     loop {
         if let Some(after) = closing(rest) {
             return Ok((tokens, after));
         }
+
         let (token, after) = lex_token(rest)?;
         if token != Token::Space || tokens.last().is_some_and(|last| *last != Token::Space) {
             tokens.push(token);
         }
+
         rest = after;
     }
 }
@@ -100,6 +103,7 @@ fn lex_token(rest: &str) -> Result<(Token<'_>, &str), ParseError> {
         text.find(|c: char| !c.is_alphanumeric() && c != '_')
             .unwrap_or(text.len())
     };
+
     Ok(match first {
         ' ' | '\t' | '\r' | '\n' => (Token::Space, after),
         '|' => (Token::Pipe, after),
@@ -109,7 +113,8 @@ fn lex_token(rest: &str) -> Result<(Token<'_>, &str), ParseError> {
         '=' => (Token::Assign, after),
         ':' if after.starts_with('=') => (Token::Declare, &after[1..]),
         '"' | '`' | '\'' => {
-            literal::quoted(first, after).map(|(value, after)| (Token::Constant(value), after))?
+            let (value, after) = literal::quoted(first, after)?;
+            (Token::Constant(value), after)
         }
         '$' => {
             let (name, after) = rest.split_at(1 + word_length(after));
@@ -128,15 +133,15 @@ fn lex_token(rest: &str) -> Result<(Token<'_>, &str), ParseError> {
             }
         }
         '0'..='9' | '+' | '-' | '.' => {
-            literal::number(rest).map(|(value, after)| (Token::Constant(value), after))?
+            let (value, after) = literal::number(rest)?;
+            (Token::Constant(value), after)
         }
         _ if first.is_alphabetic() || first == '_' => {
             let (word, after) = rest.split_at(word_length(rest));
-            (
-                word.parse::<bool>()
-                    .map_or(Token::Word(word), |flag| Token::Constant(flag.into())),
-                after,
-            )
+            match word.parse::<bool>() {
+                Ok(flag) => (Token::Constant(flag.into()), after),
+                Err(_) => (Token::Word(word), after),
+            }
         }
         _ => {
             return Err(ParseError::new(format!(

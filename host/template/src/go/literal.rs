@@ -4,7 +4,7 @@ use std::str::Chars;
 
 use serde_json::{Number, Value};
 
-use crate::ParseError;
+use crate::error::ParseError;
 
 /// Reads the rest of a constant that began with `quote`.
 pub(super) fn quoted(quote: char, rest: &str) -> Result<(Value, &str), ParseError> {
@@ -14,22 +14,21 @@ pub(super) fn quoted(quote: char, rest: &str) -> Result<(Value, &str), ParseErro
         let (raw, after) = rest.split_once('`').ok_or_else(unterminated)?;
         return Ok((raw.replace('\r', "").into(), after));
     }
+
     let mut chars = rest.chars();
     let mut units = Vec::new();
     loop {
-        match chars
-            .next()
-            .filter(|&c| c != '\n')
-            .ok_or_else(unterminated)?
-        {
-            c if c == quote => break,
-            '\\' => units.push(
-                escape(quote, &mut chars)
-                    .ok_or_else(|| ParseError::new("invalid escape in a constant"))?,
-            ),
-            c => units.push(Unit::Char(c)),
+        match chars.next() {
+            None | Some('\n') => return Err(unterminated()),
+            Some(c) if c == quote => break,
+            Some('\\') => match escape(quote, &mut chars) {
+                Some(unit) => units.push(unit),
+                None => return Err(ParseError::new("invalid escape in a constant")),
+            },
+            Some(c) => units.push(Unit::Char(c)),
         }
     }
+
     let value = match (quote, units.as_slice()) {
         ('\'', [Unit::Char(c)]) => u32::from(*c).into(),
         ('\'', [Unit::Byte(byte)]) => (*byte).into(),
@@ -43,6 +42,7 @@ pub(super) fn quoted(quote: char, rest: &str) -> Result<(Value, &str), ParseErro
             String::from_utf8_lossy(&units.iter().flat_map(Unit::bytes).collect::<Vec<_>>()).into()
         }
     };
+
     Ok((value, chars.as_str()))
 }
 
@@ -68,6 +68,7 @@ fn escape(quote: char, chars: &mut Chars) -> Option<Unit> {
                 .checked_add(chars.next()?.to_digit(radix)?)
         })
     };
+
     Some(Unit::Char(match first {
         'a' => '\x07',
         'b' => '\x08',
@@ -96,28 +97,26 @@ pub(super) fn number(rest: &str) -> Result<(Value, &str), ParseError> {
         .trim_start_matches(['+', '-'])
         .get(..2)
         .is_some_and(|start| start.eq_ignore_ascii_case("0x"));
+
     let continues = |(at, c): (usize, char)| match c {
         '+' | '-' => at == 0 || (!is_hex && rest[..at].ends_with(['e', 'E'])),
         _ => c.is_ascii_alphanumeric() || c == '.' || c == '_',
     };
-    let (text, after) = rest.split_at(
-        rest.char_indices()
-            .find(|&at| !continues(at))
-            .map_or(rest.len(), |(at, _)| at),
-    );
-    let value = number_value(&text.replace('_', "").to_ascii_lowercase());
-    Ok((
-        value.ok_or_else(|| ParseError::new(format!("`{text}` is not a number")))?,
-        after,
-    ))
+    let end = rest.char_indices().find(|&at| !continues(at));
+    let (text, after) = rest.split_at(end.map_or(rest.len(), |(at, _)| at));
+
+    match number_value(&text.replace('_', "").to_ascii_lowercase()) {
+        Some(value) => Ok((value, after)),
+        None => Err(ParseError::new(format!("`{text}` is not a number"))),
+    }
 }
 
 fn number_value(text: &str) -> Option<Value> {
-    let (sign, digits) = text
-        .strip_prefix('-')
-        .map_or((1, text.strip_prefix('+').unwrap_or(text)), |digits| {
-            (-1, digits)
-        });
+    let (sign, digits) = match text.strip_prefix('-') {
+        Some(digits) => (-1, digits),
+        None => (1, text.strip_prefix('+').unwrap_or(text)),
+    };
+
     let (radix, digits) = match digits.split_at_checked(2) {
         Some(("0x", digits)) => (16, digits),
         Some(("0o", digits)) => (8, digits),
@@ -128,7 +127,8 @@ fn number_value(text: &str) -> Option<Value> {
         _ if digits.starts_with('0') => (8, digits),
         _ => (10, digits),
     };
-    i64::try_from(sign * i128::from(u64::from_str_radix(digits, radix).ok()?))
-        .ok()
-        .map(Value::from)
+
+    let size = u64::from_str_radix(digits, radix).ok()?;
+    let number = i64::try_from(sign * i128::from(size)).ok()?;
+    Some(number.into())
 }

@@ -7,8 +7,8 @@ use std::{collections::BTreeSet, fmt::Write};
 
 use serde_json::Value;
 
-use super::parse::{BlockKind, Node, Operand, Pipeline, Term, Tree};
-use crate::{ParseError, References, context::ROOT, engine::NOTE_PREFIX, notes};
+use super::parse::{Binding, BlockKind, Node, Operand, Pipeline, Term, Tree};
+use crate::{context::ROOT, engine::NOTE_PREFIX, error::ParseError, notes, template::References};
 
 /// An expression, and the path from the context's root that it is, if it is one.
 #[derive(Clone)]
@@ -47,6 +47,7 @@ pub(super) fn lower<'a>(
         code: ROOT.into(),
         path: Some(Vec::new()),
     };
+
     let mut lowering = Lowering {
         tree,
         user_notes,
@@ -57,11 +58,13 @@ pub(super) fn lower<'a>(
         slots: 0,
         loops: 0,
     };
+
     let mut source = String::from(if tree.definitions.is_empty() {
         ""
     } else {
         "{% set _t = _slots() %}"
     });
+
     for (index, nodes) in tree.definitions.values().enumerate() {
         let body = lowering.body(nodes, Expression::computed("_dot"))?;
         let _ = write!(
@@ -69,43 +72,31 @@ pub(super) fn lower<'a>(
             "{{% macro _m{index}(_dot) %}}{body}{{% endmacro %}}{{% set _t.m{index} = _m{index} %}}"
         );
     }
+
     source += &lowering.body(&tree.main, root)?;
 
     let mut references = lowering.references;
-    if let [
-        Node::Action(Pipeline {
-            variables,
-            commands,
-            ..
-        }),
-    ] = tree.main.as_slice()
-        && variables.is_empty()
+    if let [Node::Action(pipeline)] = tree.main.as_slice()
+        && pipeline.variables.is_empty()
+        && let Some(last_command) = pipeline.commands.last()
+        && let Some(head) = last_command.first()
     {
-        let last = commands.last().map_or(&[][..], Vec::as_slice);
-        references.is_bare_path = commands.len() == 1
-            && matches!(
-                last,
-                [Operand {
-                    term: Term::Dot,
-                    ..
-                }]
-            );
-        references.is_text_cast = matches!(
-            last.first(),
-            Some(Operand {
-                term: Term::Function("toString" | "toJSON" | "toJson"),
-                ..
-            })
-        );
+        let is_alone = pipeline.commands.len() == 1 && last_command.len() == 1;
+        references.is_bare_path = is_alone && matches!(head.term, Term::Dot);
+        references.is_text_cast =
+            matches!(head.term, Term::Function("toString" | "toJSON" | "toJson"));
     }
+
     Ok((source, references))
 }
 
 impl<'a> Lowering<'a> {
     fn body(&mut self, nodes: &'a [Node<'a>], dot: Expression) -> Result<String, ParseError> {
-        (self.start, self.slots) = (dot.clone(), 0);
+        self.start = dot.clone();
+        self.slots = 0;
         self.nodes(nodes, &dot)?;
         let code = std::mem::take(&mut self.code);
+
         Ok(if self.slots == 0 {
             code
         } else {
@@ -135,7 +126,7 @@ impl<'a> Lowering<'a> {
                 Node::Action(pipeline) => {
                     let value = self.value(pipeline, dot)?;
                     match pipeline.variables.first() {
-                        Some(name) => self.bind(name, pipeline.assigns, &value)?,
+                        Some(name) => self.bind(name, pipeline.binding, &value)?,
                         None => self.code += &format!("{{{{ {value} }}}}"),
                     }
                 }
@@ -146,21 +137,20 @@ impl<'a> Lowering<'a> {
                     otherwise,
                 } => self.block(*kind, pipeline, body, otherwise, dot)?,
                 Node::Template { name, argument } => {
-                    let index = self
-                        .tree
-                        .definitions
-                        .keys()
-                        .position(|defined| defined == name);
-                    let index = index.ok_or_else(|| {
-                        ParseError::new(format!(
+                    let mut defined = self.tree.definitions.keys();
+                    let Some(index) = defined.position(|defined| defined == name) else {
+                        return Err(ParseError::new(format!(
                             "the template {name:?} is not defined in this string"
-                        ))
-                    })?;
-                    let argument = argument
-                        .as_ref()
-                        .map_or(Ok("none".into()), |pipeline| self.value(pipeline, dot))?;
+                        )));
+                    };
+
+                    let argument = match argument {
+                        Some(pipeline) => self.value(pipeline, dot)?,
+                        None => "none".into(),
+                    };
                     self.store(&format!("_t.m{index}({argument})"));
                 }
+
                 Node::Break | Node::Continue if self.loops == 0 => {
                     return Err(ParseError::new(
                         "`break` and `continue` must be inside `range`",
@@ -170,6 +160,7 @@ impl<'a> Lowering<'a> {
                 Node::Continue => self.tag("continue"),
             }
         }
+
         self.variables.truncate(scope);
         Ok(())
     }
@@ -187,8 +178,9 @@ impl<'a> Lowering<'a> {
         self.references.paths.extend(value.path.clone());
         let slot = self.store(&value.code);
         for name in &pipeline.variables {
-            self.bind(name, pipeline.assigns, &slot)?;
+            self.bind(name, pipeline.binding, &slot)?;
         }
+
         if kind == BlockKind::Range {
             // Not `for…else`, which also runs its `else` after a `break` in the first round.
             let pairs = self.store(&format!("_pairs({slot})"));
@@ -196,8 +188,9 @@ impl<'a> Lowering<'a> {
             self.tag(&format!("if {pairs}"));
             self.tag(&format!("for {pair} in {pairs}"));
             for (name, index) in pipeline.variables.iter().rev().zip([1, 0]) {
-                self.bind(name, true, &format!("{pair}[{index}]"))?;
+                self.bind(name, Binding::Assign, &format!("{pair}[{index}]"))?;
             }
+
             self.loops += 1;
             self.nodes(body, &Expression::computed(format!("{pair}[1]")))?;
             self.loops -= 1;
@@ -210,6 +203,7 @@ impl<'a> Lowering<'a> {
             };
             self.nodes(body, if kind == BlockKind::With { &inner } else { dot })?;
         }
+
         self.tag("else");
         self.nodes(otherwise, dot)?;
         self.tag("endif");
@@ -225,14 +219,18 @@ impl<'a> Lowering<'a> {
             .map(|(_, slot)| slot)
     }
 
-    fn bind(&mut self, name: &'a str, assigns: bool, code: &str) -> Result<(), ParseError> {
-        if assigns {
-            let slot = self.slot_of(name).ok_or_else(|| undefined(name))?;
-            self.tag(&format!("set {slot} = {code}"));
-        } else {
-            let slot = self.store(code);
-            self.variables.push((name, slot));
+    fn bind(&mut self, name: &'a str, binding: Binding, code: &str) -> Result<(), ParseError> {
+        match binding {
+            Binding::Assign => {
+                let slot = self.slot_of(name).ok_or_else(|| undefined(name))?;
+                self.tag(&format!("set {slot} = {code}"));
+            }
+            Binding::Declare => {
+                let slot = self.store(code);
+                self.variables.push((name, slot));
+            }
         }
+
         Ok(())
     }
 
@@ -268,6 +266,7 @@ impl<'a> Lowering<'a> {
                     arguments.extend(piped);
                     self.call(name, arguments)?
                 }
+
                 [
                     Operand {
                         term: Term::Nil, ..
@@ -284,6 +283,7 @@ impl<'a> Lowering<'a> {
                 }
             });
         }
+
         Ok(piped.unwrap_or_else(|| Expression::computed("none")))
     }
 
@@ -305,6 +305,7 @@ impl<'a> Lowering<'a> {
                 None => return Err(undefined(name)),
             },
         };
+
         if !operand.fields.is_empty() {
             let keys: Vec<_> = operand
                 .fields
@@ -312,18 +313,22 @@ impl<'a> Lowering<'a> {
                 .map(|&key| Value::from(key).to_string())
                 .collect();
             base.code = format!("_field({}, {})", base.code, keys.join(", "));
-            base.path
-                .iter_mut()
-                .for_each(|path| path.extend(operand.fields.iter().map(|&key| key.into())));
+            if let Some(path) = &mut base.path {
+                path.extend(operand.fields.iter().map(|&key| key.into()));
+            }
         }
+
         Ok(base)
     }
 
     fn call(&mut self, name: &str, arguments: Vec<Expression>) -> Result<Expression, ParseError> {
-        let arguments: Vec<_> = arguments
-            .into_iter()
-            .map(|argument| self.used(argument))
-            .collect();
+        let mut codes = Vec::new();
+        for argument in arguments {
+            codes.push(self.used(argument));
+        }
+
+        let arguments = codes;
+
         let wrong_count = |wanted: &str| {
             ParseError::new(format!("`{name}` takes {wanted}, not {}", arguments.len()))
         };
@@ -331,20 +336,23 @@ impl<'a> Lowering<'a> {
             if !arguments.is_empty() {
                 return Err(wrong_count("no arguments"));
             }
+
             format!("_note({})", Value::from(name))
         } else if matches!(name, "and" | "or") {
             // These two stop early, so they cannot be functions.
             if arguments.is_empty() {
                 return Err(wrong_count("at least 1 argument"));
             }
+
             format!("({})", arguments.join(&format!(" {name} ")))
         } else {
-            let note = notes::find(name)
-                .ok_or_else(|| ParseError::unknown_function(name, self.user_notes))?;
+            let note =
+                notes::find(name).ok_or_else(|| notes::unknown_function(name, self.user_notes))?;
             note.check_count(arguments.len())
                 .map_err(|wanted| wrong_count(&wanted))?;
             format!("{NOTE_PREFIX}{name}({})", arguments.join(", "))
         };
+
         self.references.calls.insert(name.into());
         Ok(Expression::computed(code))
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, vec};
 use serde_json::Value;
 
 use super::lex::{Piece, Token};
-use crate::ParseError;
+use crate::error::ParseError;
 
 pub(super) const TOO_DEEP: &str = "the template is nested too deeply";
 /// Bounds blocks, parentheses, pipeline stages and arguments, each of which nests once it is lowered.
@@ -41,10 +41,18 @@ pub(super) enum BlockKind {
     Range,
 }
 
+/// How a pipeline's value gets to its variables.
+#[derive(Clone, Copy)]
+pub(super) enum Binding {
+    /// `:=`
+    Declare,
+    /// `=`
+    Assign,
+}
+
 pub(super) struct Pipeline<'a> {
     pub variables: Vec<&'a str>,
-    /// `=` rather than `:=`.
-    pub assigns: bool,
+    pub binding: Binding,
     /// Each command's operands. Neither list is empty.
     pub commands: Vec<Vec<Operand<'a>>>,
 }
@@ -80,6 +88,7 @@ pub(super) fn parse(pieces: Vec<Piece<'_>>) -> Result<Tree<'_>, ParseError> {
         pieces: pieces.into_iter(),
         definitions: BTreeMap::new(),
     };
+
     match parser.nodes(0)? {
         (main, Stop::Input) => Ok(Tree {
             main,
@@ -112,14 +121,24 @@ impl<'a> Parser<'a> {
                 }
                 Piece::Action(tokens) => Tokens(tokens.into_iter()),
             };
+
             match tokens.keyword() {
-                Some("end") => return tokens.finish().map(|()| (nodes, Stop::End)),
+                Some("end") => {
+                    tokens.finish()?;
+                    return Ok((nodes, Stop::End));
+                }
                 Some("else") => return Ok((nodes, Stop::Else(tokens))),
                 Some("if") => nodes.push(self.block(BlockKind::If, tokens, depth)?),
                 Some("with") => nodes.push(self.block(BlockKind::With, tokens, depth)?),
                 Some("range") => nodes.push(self.block(BlockKind::Range, tokens, depth)?),
-                Some("break") => nodes.push(tokens.finish().map(|()| Node::Break)?),
-                Some("continue") => nodes.push(tokens.finish().map(|()| Node::Continue)?),
+                Some("break") => {
+                    tokens.finish()?;
+                    nodes.push(Node::Break);
+                }
+                Some("continue") => {
+                    tokens.finish()?;
+                    nodes.push(Node::Continue);
+                }
                 Some("define") if depth > 0 => {
                     return Err(ParseError::new("`define` must be at the top level"));
                 }
@@ -130,11 +149,10 @@ impl<'a> Parser<'a> {
                 }
                 Some(keyword) => {
                     let name = tokens.name()?;
-                    let argument = tokens
-                        .peek()
-                        .is_some()
-                        .then(|| tokens.whole_pipeline(1))
-                        .transpose()?;
+                    let argument = match tokens.peek() {
+                        Some(_) => Some(tokens.whole_pipeline(1)?),
+                        None => None,
+                    };
                     if keyword == "block" {
                         self.define(name.clone(), depth)?;
                     }
@@ -143,6 +161,7 @@ impl<'a> Parser<'a> {
                 None => nodes.push(Node::Action(tokens.whole_pipeline(1)?)),
             }
         }
+
         Ok((nodes, Stop::Input))
     }
 
@@ -185,9 +204,13 @@ impl<'a> Parser<'a> {
                         "`else {word}` cannot continue this block"
                     )));
                 }
-                (_, None) => tokens.finish().and_then(|()| self.until_end(depth))?,
+                (_, None) => {
+                    tokens.finish()?;
+                    self.until_end(depth)?
+                }
             },
         };
+
         Ok(Node::Block {
             kind,
             pipeline,
@@ -208,16 +231,20 @@ fn unclosed() -> ParseError {
 struct Tokens<'a>(vec::IntoIter<Token<'a>>);
 
 impl<'a> Tokens<'a> {
-    /// The next token that is not white space.
-    fn peek(&mut self) -> Option<&Token<'a>> {
+    fn skip_space(&mut self) {
         if self.0.as_slice().first() == Some(&Token::Space) {
             self.0.next();
         }
+    }
+
+    /// The next token that is not white space.
+    fn peek(&mut self) -> Option<&Token<'a>> {
+        self.skip_space();
         self.0.as_slice().first()
     }
 
     fn take(&mut self) -> Option<Token<'a>> {
-        self.peek();
+        self.skip_space();
         self.0.next()
     }
 
@@ -229,10 +256,13 @@ impl<'a> Tokens<'a> {
         let &Token::Word(word) = self.peek()? else {
             return None;
         };
-        KEYWORDS
-            .contains(&word)
-            .then(|| self.0.next())
-            .map(|_| word)
+
+        if !KEYWORDS.contains(&word) {
+            return None;
+        }
+
+        self.0.next();
+        Some(word)
     }
 
     fn name(&mut self) -> Result<String, ParseError> {
@@ -245,47 +275,59 @@ impl<'a> Tokens<'a> {
     }
 
     fn finish(&mut self) -> Result<(), ParseError> {
-        self.take().map_or(Ok(()), |token| Err(unexpected(&token)))
+        match self.take() {
+            Some(token) => Err(unexpected(&token)),
+            None => Ok(()),
+        }
     }
 
     fn whole_pipeline(&mut self, max_variables: usize) -> Result<Pipeline<'a>, ParseError> {
-        let (variables, assigns) = self.declaration();
+        let (variables, binding) = self.declaration();
         if variables.len() > max_variables {
             return Err(ParseError::new("too many variables in one declaration"));
         }
+
         let pipeline = Pipeline {
             variables,
-            assigns,
+            binding,
             ..self.pipeline(0)?
         };
-        self.finish().map(|()| pipeline)
+        self.finish()?;
+        Ok(pipeline)
     }
 
-    fn declaration(&mut self) -> (Vec<&'a str>, bool) {
+    fn declaration(&mut self) -> (Vec<&'a str>, Binding) {
         let mut ahead = Tokens(self.0.clone());
         let mut variables = Vec::new();
         while let Some(Token::Variable(name)) = ahead.take() {
             variables.push(name);
             match ahead.take() {
                 Some(Token::Comma) => {}
-                Some(sign @ (Token::Declare | Token::Assign)) => {
+                Some(Token::Declare) => {
                     *self = ahead;
-                    return (variables, sign == Token::Assign);
+                    return (variables, Binding::Declare);
+                }
+                Some(Token::Assign) => {
+                    *self = ahead;
+                    return (variables, Binding::Assign);
                 }
                 _ => break,
             }
         }
-        (Vec::new(), false)
+
+        (Vec::new(), Binding::Declare)
     }
 
     fn pipeline(&mut self, mut depth: usize) -> Result<Pipeline<'a>, ParseError> {
         let mut commands = Vec::new();
+
         loop {
             depth = deeper(depth)?;
             let mut operands = Vec::new();
             while !matches!(self.peek(), None | Some(Token::Pipe | Token::Close)) {
                 operands.push(self.operand(depth)?);
             }
+
             match operands.len() {
                 0 => return Err(ParseError::new("a value is missing in an action")),
                 count if count > MAX_DEPTH => {
@@ -295,13 +337,15 @@ impl<'a> Tokens<'a> {
                 }
                 _ => commands.push(operands),
             }
+
             if self.peek() != Some(&Token::Pipe) {
                 return Ok(Pipeline {
                     variables: Vec::new(),
-                    assigns: false,
+                    binding: Binding::Declare,
                     commands,
                 });
             }
+
             self.0.next();
         }
     }
@@ -320,13 +364,15 @@ impl<'a> Tokens<'a> {
             Token::Constant(value) => Term::Constant(value),
             Token::Open => {
                 let pipeline = self.pipeline(depth)?;
-                self.take()
-                    .filter(|token| *token == Token::Close)
-                    .ok_or_else(|| ParseError::new("unclosed `(`"))?;
+                if self.take() != Some(Token::Close) {
+                    return Err(ParseError::new("unclosed `(`"));
+                }
+
                 Term::Group(pipeline)
             }
             other => return Err(unexpected(&other)),
         };
+
         let takes_fields =
             !matches!(term, Term::Nil | Term::Constant(_) | Term::Dot) || !fields.is_empty();
         loop {
@@ -339,6 +385,7 @@ impl<'a> Tokens<'a> {
                 }
                 Some(other) => return Err(unexpected(other)),
             }
+
             self.0.next();
         }
     }
@@ -363,6 +410,7 @@ fn unexpected(token: &Token) -> ParseError {
         ),
         Token::Close => (")".into(), None),
     };
+
     ParseError {
         message: format!("unexpected `{text}` in an action"),
         help: help.map(Into::into),

@@ -3,7 +3,7 @@
 use konsort_domain::{Manifest, marks};
 use serde_json::{Value, json};
 
-use super::{Call, Note, Outcome};
+use super::call::{Call, Note, Outcome};
 
 pub(super) const NOTES: &[(&str, Note)] = &[
     (
@@ -129,16 +129,7 @@ pub(super) const NOTES: &[(&str, Note)] = &[
         Note::of(1, |c| text(c, "/status/loadBalancer/ingress/0/hostname")),
     ),
     ("serviceNodePort", Note::of(2, node_port)),
-    (
-        "endpointsReady",
-        Note::of(1, |c| {
-            Ok(c.value(0)["endpoints"]
-                .items()
-                .iter()
-                .any(|e| e["conditions"]["ready"] != false)
-                .into())
-        }),
-    ),
+    ("endpointsReady", Note::of(1, endpoints_ready)),
 ];
 
 fn exists(object: &Value) -> bool {
@@ -152,20 +143,15 @@ fn settled(call: &Call, holds: bool) -> Outcome {
 }
 
 fn text(call: &Call, pointer: &str) -> Outcome {
-    Ok(call
-        .value(0)
-        .pointer(pointer)
-        .map_or("", Manifest::text)
-        .into())
+    let found = call.value(0).pointer(pointer);
+    Ok(found.map_or("", Manifest::text).into())
 }
 
 fn map(call: &Call, pointer: &str) -> Outcome {
-    Ok(call
-        .value(0)
-        .pointer(pointer)
-        .filter(|value| value.is_object())
-        .cloned()
-        .unwrap_or_else(|| json!({})))
+    match call.value(0).pointer(pointer) {
+        Some(map @ Value::Object(_)) => Ok(map.clone()),
+        _ => Ok(json!({})),
+    }
 }
 
 fn count(call: &Call, pointer: &str) -> i64 {
@@ -188,21 +174,22 @@ fn annotation(call: &Call, key: &str) -> Outcome {
 }
 
 fn condition(call: &Call, field: &str) -> Outcome {
-    Ok(call
-        .value(0)
-        .condition(&call.text(1)?)
-        .map_or("", |condition| condition[field].text())
-        .into())
+    let found = call.value(0).condition(&call.text(1)?);
+    Ok(found.map_or("", |found| found[field].text()).into())
 }
 
 fn node_port(call: &Call) -> Outcome {
     let name = call.text(1)?;
-    let port = call.value(0)["spec"]["ports"]
-        .items()
-        .iter()
-        .find(|port| port["name"].text() == name);
-    Ok(port
-        .and_then(|port| port["nodePort"].as_i64())
-        .unwrap_or_default()
-        .into())
+    let ports = call.value(0)["spec"]["ports"].items();
+    let port = ports.iter().find(|port| port["name"].text() == name);
+    let number = port.and_then(|port| port["nodePort"].as_i64());
+
+    Ok(number.unwrap_or_default().into())
+}
+
+/// An endpoint that does not say whether it is ready counts as ready.
+fn endpoints_ready(call: &Call) -> Outcome {
+    let endpoints = call.value(0)["endpoints"].items();
+    let is_ready = |endpoint: &Value| endpoint["conditions"]["ready"] != false;
+    Ok(endpoints.iter().any(is_ready).into())
 }

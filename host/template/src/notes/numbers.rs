@@ -2,7 +2,7 @@
 
 use serde_json::{Number, Value};
 
-use super::{Call, Note, Outcome};
+use super::call::{Call, Note, Outcome};
 
 pub(super) const NOTES: &[(&str, Note)] = &[
     (
@@ -39,28 +39,30 @@ pub(super) const NOTES: &[(&str, Note)] = &[
         "max",
         Note::of(2, |c| arithmetic(c, |a, b| Some(a.max(b)), f64::max)),
     ),
-    (
-        "abs",
-        Note::of(1, |c| {
-            integer(c, 0)
-                .and_then(i64::checked_abs)
-                .map_or_else(|| whole(float(c, 0)?.abs()), |n| Ok(n.into()))
-        }),
-    ),
+    ("abs", Note::of(1, abs)),
     (
         "clamp",
         Note::of(3, |c| {
             whole(float(c, 0)?.max(float(c, 1)?).min(float(c, 2)?))
         }),
     ),
-    (
-        "toInt",
-        Note::of(1, |c| {
-            integer(c, 0).map_or_else(|| whole(cast(c)?.trunc()), |n| Ok(n.into()))
-        }),
-    ),
+    ("toInt", Note::of(1, to_int)),
     ("toFloat", Note::of(1, |c| Ok(cast(c)?.into()))),
 ];
+
+fn abs(call: &Call) -> Outcome {
+    match integer(call, 0).and_then(i64::checked_abs) {
+        Some(exact) => Ok(exact.into()),
+        None => whole(float(call, 0)?.abs()),
+    }
+}
+
+fn to_int(call: &Call) -> Outcome {
+    match integer(call, 0) {
+        Some(exact) => Ok(exact.into()),
+        None => whole(cast(call)?.trunc()),
+    }
+}
 
 fn integer(call: &Call, at: usize) -> Option<i64> {
     call.value(at)
@@ -73,6 +75,7 @@ fn float(call: &Call, at: usize) -> Result<f64, String> {
         .value(at)
         .as_f64()
         .or_else(|| call.value(at).as_str()?.trim().parse().ok());
+
     number
         .filter(|number| number.is_finite())
         .ok_or_else(|| call.wrong(at, "a number"))
@@ -91,19 +94,21 @@ fn arithmetic(
     exact: fn(i64, i64) -> Option<i64>,
     approximate: fn(f64, f64) -> f64,
 ) -> Outcome {
-    match integer(call, 0)
-        .zip(integer(call, 1))
-        .and_then(|(a, b)| exact(a, b))
+    if let Some(a) = integer(call, 0)
+        && let Some(b) = integer(call, 1)
+        && let Some(result) = exact(a, b)
     {
-        Some(result) => Ok(result.into()),
-        None => whole(approximate(float(call, 0)?, float(call, 1)?)),
+        return Ok(result.into());
     }
+
+    whole(approximate(float(call, 0)?, float(call, 1)?))
 }
 
 fn whole(number: f64) -> Outcome {
     if number.fract() == 0.0 && number.abs() < 2_f64.powi(63) {
         return Ok((number as i64).into());
     }
+
     Number::from_f64(number)
         .map(Value::Number)
         .ok_or_else(|| "division by zero, or a result out of range".into())

@@ -3,8 +3,10 @@
 use base64::{Engine, prelude::BASE64_URL_SAFE};
 use rand::distr::{Alphanumeric, SampleString};
 
-use super::{Call, Note, Outcome};
-use crate::GENERATED;
+use super::call::{Call, Note, Outcome};
+
+/// What a random note gives when there is no cluster to keep its value in.
+pub const GENERATED: &str = "<generated>";
 
 const MAX_LENGTH: usize = 4096;
 

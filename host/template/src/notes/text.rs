@@ -4,8 +4,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{Call, Note, Outcome};
-use crate::{MAX_OUTPUT, RenderError, to_text};
+use super::call::{Call, Note, Outcome};
+use crate::{error::RenderError, format::print::to_text, limits::MAX_OUTPUT};
 
 pub(super) const NOTES: &[(&str, Note)] = &[
     (
@@ -52,16 +52,7 @@ pub(super) const NOTES: &[(&str, Note)] = &[
     ("join", Note::of(2, join)),
     ("repeat", Note::of(2, repeat)),
     ("truncate", Note::of(2, truncate)),
-    (
-        "truncateName",
-        Note::of(2, |c| {
-            Ok(c.text(0)?
-                .chars()
-                .take(c.count(1)?)
-                .collect::<String>()
-                .into())
-        }),
-    ),
+    ("truncateName", Note::of(2, truncate_name)),
     (
         "camelToKebab",
         Note::of(1, |c| Ok(camel_to_kebab(&c.text(0)?).into())),
@@ -71,15 +62,7 @@ pub(super) const NOTES: &[(&str, Note)] = &[
         "toBase64",
         Note::of(1, |c| Ok(BASE64_STANDARD.encode(&*c.text(0)?).into())),
     ),
-    (
-        "fromBase64",
-        Note::of(1, |c| {
-            Ok(
-                String::from_utf8_lossy(&BASE64_STANDARD.decode(&*c.text(0)?).unwrap_or_default())
-                    .into(),
-            )
-        }),
-    ),
+    ("fromBase64", Note::of(1, from_base64)),
     ("toJSON", Note::of(1, |c| Ok(c.value(0).to_string().into()))),
     ("toJson", Note::of(1, |c| Ok(c.value(0).to_string().into()))),
     (
@@ -112,7 +95,10 @@ fn split(text: &str, separator: &str) -> Value {
 }
 
 fn replace(call: &Call) -> Outcome {
-    let (text, old, new) = (call.text(0)?, call.text(1)?, call.text(2)?);
+    let text = call.text(0)?;
+    let old = call.text(1)?;
+    let new = call.text(2)?;
+
     check_size(text.matches(&*old).count(), new.len())?;
     Ok(text.replace(&*old, &new).into())
 }
@@ -123,36 +109,42 @@ fn join(call: &Call) -> Outcome {
         Value::Null => Ok("".into()),
         Value::Array(items) => {
             check_size(items.len(), separator.len())?;
-            Ok(items
-                .iter()
-                .map(to_text)
-                .collect::<Vec<_>>()
-                .join(&separator)
-                .into())
+            let texts: Vec<_> = items.iter().map(to_text).collect();
+            Ok(texts.join(&separator).into())
         }
         _ => Err(call.wrong(0, "a list")),
     }
 }
 
 fn repeat(call: &Call) -> Outcome {
-    let (text, count) = (call.text(0)?, call.count(1)?);
+    let text = call.text(0)?;
+    let count = call.count(1)?;
+
     check_size(count, text.len())?;
     Ok(text.repeat(count).into())
 }
 
 fn truncate(call: &Call) -> Outcome {
-    let (text, length) = (call.text(0)?, call.count(1)?);
+    let text = call.text(0)?;
+    let length = call.count(1)?;
     let ellipsis = if text.chars().count() > length && length > 3 {
         "..."
     } else {
         ""
     };
-    Ok((text
-        .chars()
-        .take(length - ellipsis.len())
-        .collect::<String>()
-        + ellipsis)
-        .into())
+
+    let kept: String = text.chars().take(length - ellipsis.len()).collect();
+    Ok((kept + ellipsis).into())
+}
+
+fn truncate_name(call: &Call) -> Outcome {
+    let kept: String = call.text(0)?.chars().take(call.count(1)?).collect();
+    Ok(kept.into())
+}
+
+fn from_base64(call: &Call) -> Outcome {
+    let bytes = BASE64_STANDARD.decode(&*call.text(0)?).unwrap_or_default();
+    Ok(String::from_utf8_lossy(&bytes).into())
 }
 
 fn camel_to_kebab(text: &str) -> String {
@@ -167,13 +159,16 @@ fn camel_to_kebab(text: &str) -> String {
         if c.is_uppercase() && before.is_some_and(|before| !before.is_uppercase() || ends_acronym) {
             out.push('-');
         }
+
         out.extend(c.to_lowercase());
     }
+
     out
 }
 
 fn slugify(text: &str) -> String {
     let lower = text.to_lowercase();
+
     lower
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty())

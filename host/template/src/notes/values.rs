@@ -3,8 +3,8 @@
 use konsort_domain::Manifest;
 use serde_json::Value;
 
-use super::{Call, Note, Outcome, is_truthy, type_name};
-use crate::to_text;
+use super::call::{Call, Note, Outcome, is_truthy, type_name};
+use crate::{context::step_into, format::print::to_text};
 
 pub(super) const NOTES: &[(&str, Note)] = &[
     (
@@ -23,7 +23,10 @@ pub(super) const NOTES: &[(&str, Note)] = &[
     (
         "coalesce",
         Note::at_least(0, |c| {
-            Ok(c.from(0).find(|value| is_truthy(value)).cloned().into())
+            Ok(c.values_from(0)
+                .find(|value| is_truthy(value))
+                .cloned()
+                .into())
         }),
     ),
     (
@@ -48,30 +51,12 @@ pub(super) const NOTES: &[(&str, Note)] = &[
             Ok(entries(c).map(|(_, value)| value.clone()).collect())
         }),
     ),
-    (
-        "listGet",
-        Note::of(2, |c| {
-            Ok(c.count(1)
-                .ok()
-                .and_then(|at| c.value(0).items().get(at))
-                .cloned()
-                .into())
-        }),
-    ),
+    ("listGet", Note::of(2, list_get)),
     (
         "listLen",
         Note::of(1, |c| Ok(c.value(0).items().len().into())),
     ),
-    (
-        "listHas",
-        Note::of(2, |c| {
-            Ok(c.value(0)
-                .items()
-                .iter()
-                .any(|item| to_text(item) == to_text(c.value(1)))
-                .into())
-        }),
-    ),
+    ("listHas", Note::of(2, list_has)),
     ("typeOf", Note::of(1, |c| Ok(type_name(c.value(0)).into()))),
     (
         "typeMap",
@@ -113,13 +98,26 @@ fn to_bool(call: &Call) -> Result<bool, String> {
 }
 
 fn get(call: &Call) -> Outcome {
-    let found = call
-        .from(1)
-        .fold(call.value(0), |value, key| match (value, to_text(key)) {
-            (Value::Array(_), key) => &value[key.parse().unwrap_or(usize::MAX)],
-            (_, key) => &value[&*key],
-        });
+    let mut found = call.value(0);
+    for key in call.values_from(1) {
+        found = step_into(found, &to_text(key)).unwrap_or(&Value::Null);
+    }
+
     Ok(found.clone())
+}
+
+fn list_get(call: &Call) -> Outcome {
+    let Ok(at) = call.count(1) else {
+        return Ok(Value::Null);
+    };
+
+    Ok(call.value(0).items().get(at).cloned().into())
+}
+
+fn list_has(call: &Call) -> Outcome {
+    let wanted = to_text(call.value(1));
+    let items = call.value(0).items();
+    Ok(items.iter().any(|item| to_text(item) == wanted).into())
 }
 
 fn entries<'a>(call: &'a Call) -> impl Iterator<Item = (&'a String, &'a Value)> {

@@ -4,16 +4,13 @@ use std::cmp::Ordering;
 
 use serde_json::Value;
 
-use super::{
+use super::call::{Call, Note, Outcome, is_truthy, type_name};
+use crate::format::{
     print::{display, is_printable},
     printf::sprintf,
 };
-use crate::{
-    notes::{Call, Note, Outcome, is_truthy},
-    type_name,
-};
 
-pub(crate) const NOTES: &[(&str, Note)] = &[
+pub(super) const NOTES: &[(&str, Note)] = &[
     ("not", Note::of(1, |c| Ok((!is_truthy(c.value(0))).into()))),
     ("eq", Note::at_least(2, any_equal)),
     (
@@ -31,7 +28,7 @@ pub(crate) const NOTES: &[(&str, Note)] = &[
     (
         "println",
         Note::at_least(0, |c| {
-            Ok((c.from(0).map(display).collect::<Vec<_>>().join(" ") + "\n").into())
+            Ok((c.values_from(0).map(display).collect::<Vec<_>>().join(" ") + "\n").into())
         }),
     ),
     (
@@ -40,40 +37,18 @@ pub(crate) const NOTES: &[(&str, Note)] = &[
             Ok(sprintf(&c.text(0)?, c.arguments.get(1..).unwrap_or_default())?.into())
         }),
     ),
-    (
-        "html",
-        Note::at_least(0, |c| {
-            Ok(sprint(c)
-                .chars()
-                .map(escape_html)
-                .collect::<String>()
-                .into())
-        }),
-    ),
-    (
-        "js",
-        Note::at_least(0, |c| {
-            Ok(sprint(c).chars().map(escape_js).collect::<String>().into())
-        }),
-    ),
-    (
-        "urlquery",
-        Note::at_least(0, |c| {
-            Ok(sprint(c)
-                .bytes()
-                .map(escape_query)
-                .collect::<String>()
-                .into())
-        }),
-    ),
+    ("html", Note::at_least(0, html)),
+    ("js", Note::at_least(0, js)),
+    ("urlquery", Note::at_least(0, url_query)),
 ];
 
 fn any_equal(call: &Call) -> Outcome {
-    for other in call.from(1) {
+    for other in call.values_from(1) {
         if equal(call.value(0), other)? {
             return Ok(true.into());
         }
     }
+
     Ok(false.into())
 }
 
@@ -102,6 +77,7 @@ fn compare(a: &Value, b: &Value) -> Result<Ordering, String> {
         },
         _ => None,
     };
+
     ordering.ok_or_else(|| format!("cannot compare a {} with a {}", type_name(a), type_name(b)))
 }
 
@@ -119,6 +95,7 @@ fn position(value: &Value, last: Option<usize>) -> Result<usize, String> {
     let position = value
         .as_i64()
         .ok_or_else(|| format!("a {} is not an index", type_name(value)))?;
+
     usize::try_from(position)
         .ok()
         .filter(|&at| Some(at) <= last)
@@ -127,17 +104,14 @@ fn position(value: &Value, last: Option<usize>) -> Result<usize, String> {
 
 fn index(call: &Call) -> Outcome {
     let mut current = call.value(0);
-    for (step, key) in call.from(1).enumerate() {
+    for (step, key) in call.values_from(1).enumerate() {
         current = match (current, key) {
             (Value::Null, _) => current,
             (Value::Object(_), Value::String(key)) => &current[key],
             (Value::Array(items), _) => &current[position(key, items.len().checked_sub(1))?],
             (Value::String(text), _) if step + 2 == call.arguments.len() => {
-                return Ok(text
-                    .as_bytes()
-                    .get(position(key, text.len().checked_sub(1))?)
-                    .copied()
-                    .into());
+                let at = position(key, text.len().checked_sub(1))?;
+                return Ok(text.as_bytes().get(at).copied().into());
             }
             _ => {
                 return Err(format!(
@@ -148,25 +122,28 @@ fn index(call: &Call) -> Outcome {
             }
         };
     }
+
     Ok(current.clone())
 }
 
 fn slice(call: &Call) -> Outcome {
     let bounds = |length: usize| {
         let given: Vec<usize> = call
-            .from(1)
+            .values_from(1)
             .map(|bound| position(bound, Some(length)))
             .collect::<Result<_, _>>()?;
         if given.len() > 3 || !given.is_sorted() {
             return Err("takes up to 3 indexes, in rising order".to_owned());
         }
+
         Ok(given.first().copied().unwrap_or(0)..given.get(1).copied().unwrap_or(length))
     };
+
     match call.value(0) {
-        Value::String(text) if call.arguments.len() < 4 => Ok(String::from_utf8_lossy(
-            text.as_bytes().get(bounds(text.len())?).unwrap_or_default(),
-        )
-        .into()),
+        Value::String(text) if call.arguments.len() < 4 => {
+            let bytes = text.as_bytes().get(bounds(text.len())?).unwrap_or_default();
+            Ok(String::from_utf8_lossy(bytes).into())
+        }
         Value::Array(items) => Ok(items.get(bounds(items.len())?).unwrap_or_default().into()),
         other => Err(format!("cannot slice a {} this way", type_name(other))),
     }
@@ -175,13 +152,30 @@ fn slice(call: &Call) -> Outcome {
 /// `fmt.Sprint`: a space goes between operands when neither is a string.
 fn sprint(call: &Call) -> String {
     let mut out = String::new();
-    for (at, value) in call.from(0).enumerate() {
+    for (at, value) in call.values_from(0).enumerate() {
         if at > 0 && !value.is_string() && !call.value(at - 1).is_string() {
             out.push(' ');
         }
+
         out += &display(value);
     }
+
     out
+}
+
+fn html(call: &Call) -> Outcome {
+    let escaped: String = sprint(call).chars().map(escape_html).collect();
+    Ok(escaped.into())
+}
+
+fn js(call: &Call) -> Outcome {
+    let escaped: String = sprint(call).chars().map(escape_js).collect();
+    Ok(escaped.into())
+}
+
+fn url_query(call: &Call) -> Outcome {
+    let escaped: String = sprint(call).bytes().map(escape_query).collect();
+    Ok(escaped.into())
 }
 
 fn escape_html(c: char) -> String {

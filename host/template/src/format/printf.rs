@@ -5,7 +5,7 @@ use std::{borrow::Cow, iter::Peekable, str::Chars};
 use serde_json::Value;
 
 use super::print::{display, each_scalar, general, go_type, quote, scientific};
-use crate::MAX_OUTPUT;
+use crate::limits::MAX_OUTPUT;
 
 /// The largest width or precision.
 const MAX_WIDTH: usize = 10_000;
@@ -36,14 +36,17 @@ impl<'a> Arguments<'a> {
 
     /// Reads an explicit index such as `[2]`.
     fn seek(&mut self, chars: &mut Peekable<Chars>) -> Result<(), String> {
-        if chars.next_if_eq(&'[').is_some() {
-            let index = digits(chars).filter(|index| (1..=self.all.len()).contains(index));
-            self.next = index
-                .filter(|_| chars.next() == Some(']'))
-                .ok_or("bad argument index")?
-                - 1;
-            self.reordered = true;
+        if chars.next_if_eq(&'[').is_none() {
+            return Ok(());
         }
+
+        let index = digits(chars).unwrap_or(0);
+        if !(1..=self.all.len()).contains(&index) || chars.next() != Some(']') {
+            return Err("bad argument index".into());
+        }
+
+        self.next = index - 1;
+        self.reordered = true;
         Ok(())
     }
 
@@ -57,6 +60,7 @@ impl<'a> Arguments<'a> {
             ),
             None => digits(chars).map(|size| i64::try_from(size).unwrap_or(i64::MAX)),
         };
+
         match size {
             Some(size) if size.unsigned_abs() > MAX_WIDTH as u64 => {
                 Err(format!("a width or precision is over {MAX_WIDTH}"))
@@ -67,17 +71,17 @@ impl<'a> Arguments<'a> {
 }
 
 fn digits(chars: &mut Peekable<Chars>) -> Option<usize> {
-    let digits = std::iter::from_fn(|| chars.next_if(char::is_ascii_digit)?.to_digit(10));
-    digits.fold(None, |sum, digit| {
-        Some(
-            sum.unwrap_or(0_usize)
-                .saturating_mul(10)
-                .saturating_add(digit as usize),
-        )
-    })
+    let mut number: Option<usize> = None;
+    while let Some(digit) = chars.next_if(char::is_ascii_digit) {
+        let digit = digit.to_digit(10)? as usize;
+        let tens = number.unwrap_or(0).saturating_mul(10);
+        number = Some(tens.saturating_add(digit));
+    }
+
+    number
 }
 
-pub(super) fn sprintf(format: &str, all: &[Cow<Value>]) -> Result<String, String> {
+pub(crate) fn sprintf(format: &str, all: &[Cow<Value>]) -> Result<String, String> {
     let mut arguments = Arguments {
         all,
         next: 0,
@@ -85,11 +89,14 @@ pub(super) fn sprintf(format: &str, all: &[Cow<Value>]) -> Result<String, String
     };
     let mut chars = format.chars().peekable();
     let mut out = String::new();
-    while let Some(c) = chars.next().filter(|_| out.len() <= MAX_OUTPUT) {
+    while out.len() <= MAX_OUTPUT
+        && let Some(c) = chars.next()
+    {
         if c != '%' {
             out.push(c);
             continue;
         }
+
         let spec = Spec::read(&mut chars, &mut arguments)?;
         match chars.next() {
             None => out += "%!(NOVERB)",
@@ -101,19 +108,13 @@ pub(super) fn sprintf(format: &str, all: &[Cow<Value>]) -> Result<String, String
             },
         }
     }
-    if let Some(extra) = all
-        .get(arguments.next..)
-        .filter(|extra| !extra.is_empty() && !arguments.reordered)
-    {
-        out += &format!(
-            "%!(EXTRA {})",
-            extra
-                .iter()
-                .map(|value| typed(value))
-                .collect::<Vec<_>>()
-                .join(", ")
-        );
+
+    let extra = all.get(arguments.next..).unwrap_or_default();
+    if !extra.is_empty() && !arguments.reordered {
+        let extra: Vec<_> = extra.iter().map(|value| typed(value)).collect();
+        out += &format!("%!(EXTRA {})", extra.join(", "));
     }
+
     Ok(out)
 }
 
@@ -137,12 +138,14 @@ impl Spec {
                 _ => spec.sharp = true,
             }
         }
+
         let width = arguments.size(chars)?.unwrap_or_default();
         spec.left |= width < 0;
         spec.width = usize::try_from(width.abs()).unwrap_or_default();
         if chars.next_if_eq(&'.').is_some() {
             spec.precision = usize::try_from(arguments.size(chars)?.unwrap_or_default()).ok();
         }
+
         arguments.seek(chars)?;
         Ok(spec)
     }
@@ -158,6 +161,7 @@ impl Spec {
             },
             _ => None,
         };
+
         text.unwrap_or_else(|| format!("%!{verb}({})", typed(value)))
     }
 
@@ -166,16 +170,13 @@ impl Spec {
             .chars()
             .take(self.precision.unwrap_or(usize::MAX))
             .collect();
+
         let hex = || {
-            text.bytes()
-                .take(self.precision.unwrap_or(usize::MAX))
-                .map(|byte| format!("{byte:02x}"))
+            let bytes = text.bytes().take(self.precision.unwrap_or(usize::MAX));
+            let pairs: Vec<_> = bytes.map(|byte| format!("{byte:02x}")).collect();
+            pairs.join(if self.space { " " } else { "" })
         };
-        let hex = || {
-            hex()
-                .collect::<Vec<_>>()
-                .join(if self.space { " " } else { "" })
-        };
+
         Some(self.pad(&match verb {
             'v' if self.sharp => quote(&cut, '"', false),
             'v' | 's' => cut,
@@ -208,6 +209,7 @@ impl Spec {
             'U' => return Some(self.pad(&format!("U+{size:04X}"))),
             _ => return None,
         };
+
         let sign = self.sign(verb, integer < 0);
         let zeros = if self.zero && !self.left {
             self.width.saturating_sub(sign.len())
@@ -219,7 +221,8 @@ impl Spec {
     }
 
     fn float(&self, verb: char, float: f64) -> Option<String> {
-        let (size, precision) = (float.abs(), self.precision.unwrap_or(6));
+        let size = float.abs();
+        let precision = self.precision.unwrap_or(6);
         let digits = match verb.to_ascii_lowercase() {
             'v' | 'g' => general(size, self.precision),
             'e' => scientific(size, Some(precision)),
@@ -233,6 +236,7 @@ impl Spec {
             0
         };
         let text = self.fill(&format!("{sign}{digits:0>least$}"), ' ');
+
         Some(if verb.is_uppercase() {
             text.to_uppercase()
         } else {
@@ -241,11 +245,14 @@ impl Spec {
     }
 
     fn sign(&self, verb: char, negative: bool) -> &'static str {
-        match (negative, self.plus && verb != 'v', self.space) {
-            (true, ..) => "-",
-            (_, true, _) => "+",
-            (.., true) => " ",
-            _ => "",
+        if negative {
+            "-"
+        } else if self.plus && verb != 'v' {
+            "+"
+        } else if self.space {
+            " "
+        } else {
+            ""
         }
     }
 

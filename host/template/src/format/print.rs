@@ -13,7 +13,7 @@ pub fn to_text(value: &Value) -> Cow<'_, str> {
     }
 }
 
-pub(super) fn display(value: &Value) -> String {
+pub(crate) fn display(value: &Value) -> String {
     each_scalar(value, &|scalar| match scalar {
         Value::String(text) => text.clone(),
         Value::Number(number) if number.is_f64() => {
@@ -33,6 +33,7 @@ pub(super) fn each_scalar(value: &Value, scalar: &dyn Fn(&Value) -> String) -> S
             each_scalar(item, scalar)
         }
     };
+
     match value {
         Value::Array(items) => format!(
             "[{}]",
@@ -44,6 +45,7 @@ pub(super) fn each_scalar(value: &Value, scalar: &dyn Fn(&Value) -> String) -> S
             let entry = |(key, item): (&String, &Value)| {
                 format!("{}:{}", scalar(&key.as_str().into()), inner(item))
             };
+
             format!(
                 "map[{}]",
                 entries.into_iter().map(entry).collect::<Vec<_>>().join(" ")
@@ -107,13 +109,14 @@ pub(super) fn quote(text: &str, mark: char, ascii: bool) -> String {
         '\0'..='\u{ffff}' => format!("\\u{:04x}", u32::from(c)),
         _ => format!("\\U{:08x}", u32::from(c)),
     };
+
     format!(
         "{mark}{}{mark}",
         text.chars().map(escape).collect::<String>()
     )
 }
 
-pub(super) fn is_printable(c: char) -> bool {
+pub(crate) fn is_printable(c: char) -> bool {
     let is_format = matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}');
     c == ' ' || !(c.is_control() || c.is_whitespace() || is_format)
 }

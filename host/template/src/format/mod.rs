@@ -1,0 +1,4 @@
+//! Go's `fmt`, for JSON values.
+
+pub(crate) mod print;
+pub(crate) mod printf;

@@ -1,0 +1,36 @@
+//! The two template languages.
+
+use std::collections::BTreeSet;
+
+use crate::{error::ParseError, go, jinja, template::Template};
+
+/// A template language.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Syntax {
+    /// Go's `text/template`.
+    #[default]
+    Go,
+    /// Jinja.
+    Jinja,
+}
+
+impl Syntax {
+    /// Whether `text` is a template rather than a literal.
+    pub fn marks(self, text: &str) -> bool {
+        text.contains("{{") || (self == Self::Jinja && text.contains("{%"))
+    }
+}
+
+impl Template {
+    /// Parses `source`. `user_notes` are the functions that it may call besides the built-in ones.
+    pub fn parse(
+        source: &str,
+        syntax: Syntax,
+        user_notes: &BTreeSet<String>,
+    ) -> Result<Self, ParseError> {
+        match syntax {
+            Syntax::Go => go::compile(source, user_notes),
+            Syntax::Jinja => jinja::compile(source, user_notes),
+        }
+    }
+}
