@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 
 /// A path as a ConfigMap's key: `/` is `__`, and what else a key cannot hold is `_` and two hex digits.
 pub fn bundle_key(path: &Path) -> String {
-    let spell = |(at, &byte): (usize, &u8)| match byte {
-        b'/' => "__".into(),
-        b'.' if at > 0 => ".".into(),
-        _ if byte.is_ascii_alphanumeric() || b"-_".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("_{byte:02x}"),
-    };
-    path.as_os_str()
-        .as_encoded_bytes()
-        .iter()
-        .enumerate()
-        .map(spell)
-        .collect()
+    let mut key = String::new();
+    for &byte in path.as_os_str().as_encoded_bytes() {
+        match byte {
+            b'/' => key.push_str("__"),
+            b'.' if !key.is_empty() => key.push('.'),
+            b'-' | b'_' => key.push(byte.into()),
+            _ if byte.is_ascii_alphanumeric() => key.push(byte.into()),
+            _ => key.push_str(&format!("_{byte:02x}")),
+        }
+    }
+
+    key
 }
 
 /// The file that a key stands for, if it lies directly in `folder`.

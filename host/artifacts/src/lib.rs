@@ -3,8 +3,11 @@
 //! One [`Artifacts`] serves one load. It notes what that load read, so that a change can be noticed and
 //! the same bytes can be loaded again later, from a [`Snapshot`].
 
+mod builtin;
 mod bundle;
 mod cache;
+mod error;
+mod limits;
 mod oci;
 mod stamps;
 
@@ -16,84 +19,18 @@ use std::{
     sync::Arc,
 };
 
+pub use builtin::SYSTEMS_KATALOG;
 pub use bundle::bundle_key;
+pub use error::Error;
 use konsort_domain::tidy;
 pub use oci::{Pulled, Registry};
 use parking_lot::Mutex;
 pub use stamps::Stamps;
 
-/// The most bytes that are read from one file or layer. Each format has a lower limit of its own.
-const MAX_SIZE: u64 = 41 << 20;
+use crate::limits::MAX_SIZE;
 
-/// The plugins inside the binary. `scripts/build-plugins` makes them.
-const BUILTIN: &[(&str, &[u8])] = &[
-    ("broker", include_bytes!("../builtin/broker.wasm")),
-    ("bucket", include_bytes!("../builtin/bucket.wasm")),
-    ("cache", include_bytes!("../builtin/cache.wasm")),
-    ("database", include_bytes!("../builtin/database.wasm")),
-    ("system", include_bytes!("../builtin/system.wasm")),
-];
-
-/// The path under which [`Artifacts::read`] gives the System operator's Katalog.
-pub const SYSTEMS_KATALOG: &str = "<built-in>/systems.yaml";
-const BUILTIN_FILES: &[(&str, &[u8])] = &[
-    (SYSTEMS_KATALOG, include_bytes!("../builtin/systems.yaml")),
-    (
-        "<built-in>/system-crds.yaml",
-        include_bytes!("../builtin/system-crds.yaml"),
-    ),
-];
-
-/// Something cannot be found or read.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// A file cannot be read.
-    #[error("cannot read {}: {}", path.display(), describe(source))]
-    Read {
-        /// The file.
-        path: PathBuf,
-        /// The cause.
-        source: io::Error,
-    },
-    /// No plugin has this name.
-    #[error(
-        "there is no plugin `{name}`; there are: {known}. Put {name}.wasm in the folder of `--plugins`, or name a file, as in ./{name}.yaml"
-    )]
-    UnknownName {
-        /// The name.
-        name: String,
-        /// The names that there are.
-        known: String,
-    },
-    /// The reference is of a sort that Konsort does not fetch.
-    #[error(
-        "{what} is not supported by Konsort: use an oci:// reference, or a local file with `--motif {reference}=PATH`"
-    )]
-    Unsupported {
-        /// What sort it is.
-        what: &'static str,
-        /// The reference.
-        reference: String,
-    },
-    /// A registry did not give, or take, an artifact.
-    #[error("cannot {action} {reference}: {cause}")]
-    Registry {
-        /// `pull` or `push`.
-        action: &'static str,
-        /// The reference.
-        reference: String,
-        /// The cause.
-        cause: String,
-    },
-}
-
-fn describe(error: &io::Error) -> String {
-    if error.kind() == io::ErrorKind::NotFound {
-        "there is no such file".into()
-    } else {
-        error.to_string()
-    }
-}
+/// A reference with one of these endings names a file.
+const FILE_ENDINGS: [&str; 4] = [".yaml", ".yml", ".json", ".wasm"];
 
 /// Where references lead.
 #[derive(Clone, Debug, Default)]
@@ -137,8 +74,15 @@ pub struct Artifacts {
     options: Options,
     /// If present, it stands in for the disk.
     replay: Option<Snapshot>,
-    seen: Mutex<(Snapshot, Stamps)>,
+    reads: Mutex<Reads>,
     pulled: Mutex<BTreeMap<PathBuf, Arc<[u8]>>>,
+}
+
+/// What has been read so far.
+#[derive(Default)]
+struct Reads {
+    snapshot: Snapshot,
+    stamps: Stamps,
 }
 
 impl Artifacts {
@@ -147,163 +91,175 @@ impl Artifacts {
         Self {
             options,
             replay,
-            seen: Mutex::default(),
+            reads: Mutex::default(),
             pulled: Mutex::default(),
         }
     }
 
     /// What was read, and how to tell whether it has changed since.
     pub fn finish(self) -> (Snapshot, Stamps) {
-        self.seen.into_inner()
+        let Reads { snapshot, stamps } = self.reads.into_inner();
+        (snapshot, stamps)
     }
 
     /// A file's bytes.
     pub fn read(&self, path: &Path) -> Result<Arc<[u8]>, Error> {
-        if let Some(&(_, bytes)) = BUILTIN_FILES
-            .iter()
-            .find(|(name, _)| path == Path::new(name))
-        {
+        if let Some(bytes) = builtin::file(path) {
             return Ok(bytes.into());
         }
-        let mut seen = self.seen.lock();
-        if let Some(known) = self.pulled.lock().get(path).or(seen.0.files.get(path)) {
-            return Ok(known.clone());
+        if let Some(bytes) = self.pulled.lock().get(path) {
+            return Ok(bytes.clone());
         }
-        let on_disk = self
-            .options
-            .bundle
-            .as_ref()
-            .map_or_else(|| path.into(), |folder| folder.join(bundle_key(path)));
-        seen.1.note(&on_disk);
-        let read = || match &self.replay {
-            Some(snapshot) => snapshot
-                .files
-                .get(path)
-                .cloned()
-                .ok_or_else(|| io::ErrorKind::NotFound.into()),
-            None => {
-                let mut bytes = Vec::new();
-                File::open(&on_disk)?
-                    .take(MAX_SIZE)
-                    .read_to_end(&mut bytes)?;
-                Ok(bytes.into())
-            }
+
+        let mut reads = self.reads.lock();
+        if let Some(bytes) = reads.snapshot.files.get(path) {
+            return Ok(bytes.clone());
+        }
+
+        let on_disk = match &self.options.bundle {
+            Some(folder) => folder.join(bundle_key(path)),
+            None => path.into(),
         };
-        let bytes = read().map_err(|source| Error::Read {
+        reads.stamps.note(&on_disk);
+
+        let read = match &self.replay {
+            Some(snapshot) => {
+                let stored = snapshot.files.get(path).cloned();
+                stored.ok_or_else(|| io::ErrorKind::NotFound.into())
+            }
+            None => read_file(&on_disk),
+        };
+
+        let bytes = read.map_err(|source| Error::Read {
             path: path.into(),
             source,
         })?;
-        seen.0.files.insert(path.into(), bytes.clone());
+
+        reads.snapshot.files.insert(path.into(), bytes.clone());
         Ok(bytes)
     }
 
     /// The Motif or plugin that a Katalog refers to. A relative path starts at `base`.
     pub async fn find(&self, reference: &str, base: &Path) -> Result<Artifact, Error> {
-        let file = |path: PathBuf| {
-            Ok(Artifact {
-                bytes: self.read(&path)?,
-                path,
-            })
-        };
-        let unsupported = |what| {
-            Err(Error::Unsupported {
-                what,
-                reference: reference.into(),
-            })
-        };
-        let is_file = [".yaml", ".yml", ".json", ".wasm"]
-            .iter()
-            .any(|end| reference.ends_with(end));
         if let Some(path) = self.options.overrides.get(reference) {
-            file(tidy(path))
-        } else if reference.starts_with("oci://") {
-            self.pull(reference).await
-        } else if reference.contains("://") || reference.starts_with("git@") {
-            unsupported("an import from Git or a URL")
-        } else if reference.contains('@') && !is_file {
-            unsupported("a `name@version` reference")
-        } else if is_file || reference.contains(['/', '\\']) {
-            let path = tidy(&base.join(reference.replace('\\', "/")));
-            file(if is_file {
-                path
-            } else {
-                path.join("motif.yaml")
-            })
-        } else if let Some(path) = self.own_plugins().remove(reference) {
-            file(path)
-        } else if let Some(&(name, bytes)) = BUILTIN.iter().find(|(name, _)| *name == reference) {
-            Ok(Artifact {
+            return self.file(tidy(path));
+        }
+        if reference.starts_with("oci://") {
+            return self.pull(reference).await;
+        }
+
+        let unsupported = |what| Error::Unsupported {
+            what,
+            reference: reference.into(),
+        };
+        if reference.contains("://") || reference.starts_with("git@") {
+            return Err(unsupported("an import from Git or a URL"));
+        }
+
+        let path = tidy(&base.join(reference.replace('\\', "/")));
+        if FILE_ENDINGS.iter().any(|end| reference.ends_with(end)) {
+            return self.file(path);
+        }
+        if reference.contains('@') {
+            return Err(unsupported("a `name@version` reference"));
+        }
+        if reference.contains(['/', '\\']) {
+            return self.file(path.join("motif.yaml"));
+        }
+
+        self.plugin_named(reference)
+    }
+
+    fn file(&self, path: PathBuf) -> Result<Artifact, Error> {
+        let bytes = self.read(&path)?;
+        Ok(Artifact { path, bytes })
+    }
+
+    fn plugin_named(&self, name: &str) -> Result<Artifact, Error> {
+        if let Some(path) = self.own_plugins().remove(name) {
+            return self.file(path);
+        }
+
+        match builtin::plugin(name) {
+            Some(bytes) => Ok(Artifact {
                 path: format!("{name}.wasm").into(),
                 bytes: bytes.into(),
-            })
-        } else {
-            Err(Error::UnknownName {
-                name: reference.into(),
+            }),
+            None => Err(Error::UnknownName {
+                name: name.into(),
                 known: self.plugin_names().join(", "),
-            })
+            }),
         }
     }
 
     /// The names of all plugins, sorted.
     pub fn plugin_names(&self) -> Vec<String> {
-        let mut names: Vec<_> = self
-            .own_plugins()
-            .into_keys()
-            .chain(BUILTIN.iter().map(|&(name, _)| name.into()))
-            .collect();
+        let mut names: Vec<_> = self.own_plugins().into_keys().collect();
+        names.extend(builtin::plugin_names().map(String::from));
         names.sort();
         names.dedup();
         names
     }
 
+    /// The plugins in the folder of `--plugins`, by name.
     fn own_plugins(&self) -> BTreeMap<String, PathBuf> {
-        let Some(folder) = self.options.plugins.as_deref().map(tidy) else {
-            return BTreeMap::new();
+        let mut plugins = BTreeMap::new();
+        let Some(folder) = &self.options.plugins else {
+            return plugins;
         };
-        let on_disk = self
-            .options
-            .bundle
-            .clone()
-            .unwrap_or_else(|| Path::new(".").join(&folder));
-        self.seen.lock().1.note(&on_disk);
-        let paths: Vec<_> = match &self.replay {
-            Some(snapshot) => snapshot
-                .files
-                .keys()
-                .filter(|path| path.parent() == Some(&folder))
-                .cloned()
-                .collect(),
-            None => {
-                let names = on_disk
-                    .read_dir()
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .map(|entry| entry.file_name());
-                match self.options.bundle {
-                    Some(_) => names
-                        .filter_map(|key| bundle::file_in(&folder, key.to_str()?))
-                        .collect(),
-                    None => names.map(|name| folder.join(name)).collect(),
-                }
+
+        for path in self.files_in(&tidy(folder)) {
+            if path.extension().is_some_and(|end| end == "wasm")
+                && let Some(name) = path.file_stem().and_then(|stem| stem.to_str())
+            {
+                plugins.insert(name.to_owned(), path);
             }
-        };
-        let plugins = paths
-            .into_iter()
-            .filter(|path| path.extension().is_some_and(|end| end == "wasm"));
+        }
+
         plugins
-            .filter_map(|path| Some((path.file_stem()?.to_str()?.into(), path)))
-            .collect()
+    }
+
+    /// What lies directly in `folder`. One that cannot be read counts as empty.
+    fn files_in(&self, folder: &Path) -> Vec<PathBuf> {
+        let on_disk = match &self.options.bundle {
+            Some(bundle) => bundle.clone(),
+            None => Path::new(".").join(folder),
+        };
+        self.reads.lock().stamps.note(&on_disk);
+
+        if let Some(snapshot) = &self.replay {
+            let paths = snapshot.files.keys();
+            return paths
+                .filter(|path| path.parent() == Some(folder))
+                .cloned()
+                .collect();
+        }
+
+        let Ok(entries) = on_disk.read_dir() else {
+            return Vec::new();
+        };
+
+        let names = entries.flatten().map(|entry| entry.file_name());
+
+        match self.options.bundle {
+            Some(_) => names
+                .filter_map(|key| bundle::file_in(folder, key.to_str()?))
+                .collect(),
+            None => names.map(|name| folder.join(name)).collect(),
+        }
     }
 
     /// What an `oci://` reference leads to.
     pub async fn pull(&self, reference: &str) -> Result<Artifact, Error> {
-        let earlier = self.seen.lock().0.pins.get(reference).cloned();
-        let pin = earlier.or_else(|| self.replay.as_ref()?.pins.get(reference).cloned());
-        let Pulled { bytes, pinned } = Registry::new(&self.options.cache)
-            .pull(pin.as_deref().unwrap_or(reference))
-            .await?;
-        self.seen.lock().0.pins.insert(reference.into(), pinned);
+        let pin = self.pin_of(reference);
+        let registry = Registry::new(&self.options.cache);
+        let Pulled { bytes, pinned } = registry.pull(pin.as_deref().unwrap_or(reference)).await?;
+        self.reads
+            .lock()
+            .snapshot
+            .pins
+            .insert(reference.into(), pinned);
+
         let artifact = Artifact {
             path: reference.into(),
             bytes: bytes.into(),
@@ -311,6 +267,22 @@ impl Artifacts {
         self.pulled
             .lock()
             .insert(artifact.path.clone(), artifact.bytes.clone());
+
         Ok(artifact)
     }
+
+    /// The digest that a reference had earlier in this load, or in the one that is replayed.
+    fn pin_of(&self, reference: &str) -> Option<String> {
+        if let Some(pin) = self.reads.lock().snapshot.pins.get(reference) {
+            return Some(pin.clone());
+        }
+
+        self.replay.as_ref()?.pins.get(reference).cloned()
+    }
+}
+
+fn read_file(path: &Path) -> io::Result<Arc<[u8]>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_SIZE).read_to_end(&mut bytes)?;
+    Ok(bytes.into())
 }

@@ -1,7 +1,11 @@
 //! Plugins and Motifs in OCI registries.
 
 use std::{
-    collections::BTreeMap, error::Error as StdError, io::Cursor, path::Path, time::Duration,
+    collections::BTreeMap,
+    error::Error as StdError,
+    io::{self, Cursor},
+    path::Path,
+    time::Duration,
 };
 
 use docker_credential::DockerCredential;
@@ -14,13 +18,14 @@ use oci_client::{
 };
 use oci_wasm::{WASM_LAYER_MEDIA_TYPE, WasmClient, WasmConfig};
 
-use crate::{Error, MAX_SIZE, cache::Cache};
+use crate::{cache::Cache, error::Error, limits::MAX_SIZE};
 
 const MOTIF_CONFIG: &str = "application/vnd.konsort.motif.config.v1+json";
 const MOTIF_LAYER: &str = "application/vnd.konsort.motif.v1+yaml";
 /// The name that ORAS, and so Orkestra's registry, gives a layer.
-const TITLE: (&str, &str) = ("org.opencontainers.image.title", "motif.yaml");
-const PATIENCE: Duration = Duration::from_secs(30);
+const MOTIF_TITLE: &str = "motif.yaml";
+const TITLE_ANNOTATION: &str = "org.opencontainers.image.title";
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 type Cause = Box<dyn StdError + Send + Sync>;
 
@@ -50,32 +55,41 @@ impl Registry {
     /// A digest that is cached needs no registry. A tag is asked for, and is taken from the cache only if that fails.
     pub async fn pull(&self, reference: &str) -> Result<Pulled, Error> {
         let image = parse(reference).map_err(failed("pull", reference))?;
-        if let Some(pulled) = image
-            .digest()
-            .and_then(|digest| self.cached(&image, digest))
+        if let Some(digest) = image.digest()
+            && let Some(pulled) = self.cached(&image, digest)
         {
             return Ok(pulled);
         }
-        self.download(&image)
-            .await
-            .map_err(failed("pull", reference))
-            .or_else(|error| {
-                let last = self
-                    .cache
-                    .as_ref()
-                    .filter(|_| image.digest().is_none())
-                    .and_then(|cache| cache.tag(&image.whole()));
-                let Some(pulled) = last.and_then(|digest| self.cached(&image, &digest)) else {
-                    return Err(error);
-                };
-                tracing::warn!(%error, "using the cached copy");
-                Ok(pulled)
-            })
+
+        let error = match self.download(&image).await {
+            Ok(pulled) => return Ok(pulled),
+            Err(cause) => failed("pull", reference)(cause),
+        };
+
+        let Some(pulled) = self.cached_by_tag(&image) else {
+            return Err(error);
+        };
+
+        tracing::warn!(%error, "using the cached copy");
+        Ok(pulled)
+    }
+
+    /// What a tag gave when it was last pulled.
+    fn cached_by_tag(&self, image: &Reference) -> Option<Pulled> {
+        if image.digest().is_some() {
+            return None;
+        }
+
+        let manifest_digest = self.cache.as_ref()?.tag(&image.whole())?;
+        self.cached(image, &manifest_digest)
     }
 
     fn cached(&self, image: &Reference, manifest_digest: &str) -> Option<Pulled> {
         let cache = self.cache.as_ref()?;
-        let bytes = cache.blob(&layer(&cache.blob(manifest_digest)?).ok()?.digest)?;
+        let manifest = cache.blob(manifest_digest)?;
+        let layer = layer(&manifest).ok()?;
+        let bytes = cache.blob(&layer.digest)?;
+
         Some(Pulled {
             bytes,
             pinned: pinned(image, manifest_digest),
@@ -91,6 +105,7 @@ impl Registry {
                 &[OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE],
             )
             .await?;
+
         let manifest_digest = digest(&manifest);
         if image
             .digest()
@@ -98,75 +113,66 @@ impl Registry {
         {
             return Err(format!("the registry gave {manifest_digest} instead").into());
         }
+
         let layer = layer(&manifest)?;
-        let bytes = match self
+        let cached = self
             .cache
             .as_ref()
-            .and_then(|cache| cache.blob(&layer.digest))
-        {
+            .and_then(|cache| cache.blob(&layer.digest));
+
+        let bytes = match cached {
             Some(bytes) => bytes,
-            None => {
-                let size = u64::try_from(layer.size)
-                    .ok()
-                    .filter(|&size| size < MAX_SIZE)
-                    .ok_or("its layer is too large")?;
-                // A buffer of the declared size, so that a registry cannot send more.
-                let mut bytes = vec![0; usize::try_from(size)?];
-                client
-                    .pull_blob(image, &layer, Cursor::new(bytes.as_mut_slice()))
-                    .await?;
-                Some(bytes)
-                    .filter(|bytes| digest(bytes) == layer.digest)
-                    .ok_or("its layer does not match its digest")?
-            }
+            None => download_layer(&client, image, &layer).await?,
         };
-        if let Some(cache) = &self.cache
-            && let Err(error) = cache
-                .store_blob(&bytes)
-                .and(cache.store_blob(&manifest))
-                .and(cache.store_tag(&image.whole(), &manifest_digest))
-        {
+
+        if let Err(error) = self.store(image, &manifest, &bytes) {
             tracing::debug!(%error, "a pulled artifact was not cached");
         }
+
         Ok(Pulled {
             bytes,
             pinned: pinned(image, &manifest_digest),
         })
     }
 
+    fn store(&self, image: &Reference, manifest: &[u8], layer: &[u8]) -> io::Result<()> {
+        let Some(cache) = &self.cache else {
+            return Ok(());
+        };
+
+        cache.store_blob(layer)?;
+        cache.store_blob(manifest)?;
+        cache.store_tag(&image.whole(), &digest(manifest))
+    }
+
     /// Pushes a component, in the CNCF's layout for Wasm, or a YAML Motif. Gives its pinned reference.
     pub async fn push(&self, reference: &str, bytes: Vec<u8>) -> Result<String, Error> {
-        let upload = async {
-            let image = parse(reference)?;
-            let (client, auth) = (client(&image)?, credentials(&image));
-            if bytes.starts_with(b"\0asm") {
-                let (config, layer) = WasmConfig::from_raw_component(bytes, None)?;
-                WasmClient::new(client.clone())
-                    .push(&image, &auth, layer, config, None)
-                    .await?;
-            } else {
-                let layer = ImageLayer::new(
-                    bytes,
-                    MOTIF_LAYER.into(),
-                    Some(BTreeMap::from([(TITLE.0.into(), TITLE.1.into())])),
-                );
-                client
-                    .push(
-                        &image,
-                        &[layer],
-                        Config::new(&b"{}"[..], MOTIF_CONFIG.into(), None),
-                        &auth,
-                        None,
-                    )
-                    .await?;
-            }
-            Ok::<_, Cause>(pinned(
-                &image,
-                &client.fetch_manifest_digest(&image, &auth).await?,
-            ))
-        };
-        upload.await.map_err(failed("push", reference))
+        upload(reference, bytes)
+            .await
+            .map_err(failed("push", reference))
     }
+}
+
+async fn download_layer(
+    client: &Client,
+    image: &Reference,
+    layer: &OciDescriptor,
+) -> Result<Vec<u8>, Cause> {
+    let size = match u64::try_from(layer.size) {
+        Ok(size) if size < MAX_SIZE => usize::try_from(size)?,
+        _ => return Err("its layer is too large".into()),
+    };
+
+    // A buffer of the declared size, so that a registry cannot send more.
+    let mut bytes = vec![0; size];
+    client
+        .pull_blob(image, layer, Cursor::new(bytes.as_mut_slice()))
+        .await?;
+    if digest(&bytes) != layer.digest {
+        return Err("its layer does not match its digest".into());
+    }
+
+    Ok(bytes)
 }
 
 fn failed(action: &'static str, reference: &str) -> impl FnOnce(Cause) -> Error {
@@ -181,11 +187,32 @@ fn failed(action: &'static str, reference: &str) -> impl FnOnce(Cause) -> Error 
     }
 }
 
+async fn upload(reference: &str, bytes: Vec<u8>) -> Result<String, Cause> {
+    let image = parse(reference)?;
+    let client = client(&image)?;
+    let auth = credentials(&image);
+
+    if bytes.starts_with(b"\0asm") {
+        let (config, layer) = WasmConfig::from_raw_component(bytes, None)?;
+        let client = WasmClient::new(client.clone());
+        client.push(&image, &auth, layer, config, None).await?;
+    } else {
+        let annotations = BTreeMap::from([(TITLE_ANNOTATION.into(), MOTIF_TITLE.into())]);
+        let layer = ImageLayer::new(bytes, MOTIF_LAYER.into(), Some(annotations));
+        let config = Config::new(&b"{}"[..], MOTIF_CONFIG.into(), None);
+        client.push(&image, &[layer], config, &auth, None).await?;
+    }
+
+    let manifest_digest = client.fetch_manifest_digest(&image, &auth).await?;
+    Ok(pinned(&image, &manifest_digest))
+}
+
 fn parse(reference: &str) -> Result<Reference, Cause> {
-    Ok(reference
-        .strip_prefix("oci://")
-        .ok_or("a reference starts with oci://")?
-        .parse()?)
+    let Some(image) = reference.strip_prefix("oci://") else {
+        return Err("a reference starts with oci://".into());
+    };
+
+    Ok(image.parse()?)
 }
 
 fn pinned(image: &Reference, digest: &str) -> String {
@@ -194,21 +221,20 @@ fn pinned(image: &Reference, digest: &str) -> String {
 
 /// The layer that holds the component or the Motif.
 fn layer(manifest: &[u8]) -> Result<OciDescriptor, Cause> {
-    let is_motif = |layer: &OciDescriptor| {
-        layer
+    let manifest: OciImageManifest = serde_json::from_slice(manifest)?;
+    for layer in manifest.layers {
+        let has_our_type =
+            [WASM_LAYER_MEDIA_TYPE, MOTIF_LAYER].contains(&layer.media_type.as_str());
+        let title = layer
             .annotations
-            .iter()
-            .flatten()
-            .any(|(key, value)| key == TITLE.0 && value.ends_with(TITLE.1))
-    };
-    let is_ours = |layer: &OciDescriptor| {
-        [WASM_LAYER_MEDIA_TYPE, MOTIF_LAYER].contains(&layer.media_type.as_str()) || is_motif(layer)
-    };
-    let layers = serde_json::from_slice::<OciImageManifest>(manifest)?.layers;
-    Ok(layers
-        .into_iter()
-        .find(is_ours)
-        .ok_or("it holds neither a Wasm component nor a motif.yaml")?)
+            .as_ref()
+            .and_then(|all| all.get(TITLE_ANNOTATION));
+        if has_our_type || title.is_some_and(|title| title.ends_with(MOTIF_TITLE)) {
+            return Ok(layer);
+        }
+    }
+
+    Err("it holds neither a Wasm component nor a motif.yaml".into())
 }
 
 /// As with Docker, only a registry on this machine may do without TLS.
@@ -222,18 +248,21 @@ fn client(image: &Reference) -> Result<Client, Cause> {
         image.registry().split(':').next(),
         Some("localhost" | "127.0.0.1")
     );
+
     let protocol = if is_local {
         ClientProtocol::Http
     } else {
         ClientProtocol::Https
     };
-    Ok(ClientConfig {
+
+    let config = ClientConfig {
         protocol,
-        connect_timeout: Some(PATIENCE),
-        read_timeout: Some(PATIENCE),
+        connect_timeout: Some(TIMEOUT),
+        read_timeout: Some(TIMEOUT),
         ..ClientConfig::default()
-    }
-    .try_into()?)
+    };
+
+    Ok(config.try_into()?)
 }
 
 fn credentials(image: &Reference) -> RegistryAuth {
@@ -242,6 +271,7 @@ fn credentials(image: &Reference) -> RegistryAuth {
     } else {
         image.registry()
     };
+
     match docker_credential::get_credential(server) {
         Ok(DockerCredential::UsernamePassword(user, password)) => {
             RegistryAuth::Basic(user, password)

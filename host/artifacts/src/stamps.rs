@@ -10,20 +10,27 @@ use std::{
     time::SystemTime,
 };
 
-type Stamp = Option<(u64, u64, Option<SystemTime>, i64)>;
+/// The metadata that a write or a replacement changes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Stamp {
+    inode: u64,
+    length: u64,
+    modified: Option<SystemTime>,
+    changed_nanos: i64,
+}
 
 /// Files as they were at one moment, missing ones too.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Stamps(BTreeMap<PathBuf, Stamp>);
+pub struct Stamps(BTreeMap<PathBuf, Option<Stamp>>);
 
-fn stamp(path: &Path) -> Stamp {
-    path.metadata().ok().map(|file| {
-        (
-            file.ino(),
-            file.len(),
-            file.modified().ok(),
-            file.ctime_nsec(),
-        )
+fn stamp(path: &Path) -> Option<Stamp> {
+    let file = path.metadata().ok()?;
+
+    Some(Stamp {
+        inode: file.ino(),
+        length: file.len(),
+        modified: file.modified().ok(),
+        changed_nanos: file.ctime_nsec(),
     })
 }
 
@@ -36,11 +43,7 @@ impl Stamps {
     /// The same files as they are now.
     #[must_use]
     pub fn now(&self) -> Self {
-        Self(
-            self.0
-                .keys()
-                .map(|path| (path.clone(), stamp(path)))
-                .collect(),
-        )
+        let stamps = self.0.keys().map(|path| (path.clone(), stamp(path)));
+        Self(stamps.collect())
     }
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{Error, io_error};
+use crate::error::{Error, io_error};
 
 /// Each file's path in the starter, and its text.
 type Files = &'static [(&'static str, &'static str)];
@@ -68,13 +68,8 @@ pub enum World {
 
 /// Writes a starter operator, and gives its files.
 pub fn new_operator(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    write(
-        folder,
-        OPERATOR
-            .iter()
-            .map(|&(path, text)| (path, text.into()))
-            .collect(),
-    )
+    let files = OPERATOR.iter().map(|&(path, text)| (path, text.into()));
+    write(folder, files.collect())
 }
 
 /// Writes a plugin's crate, with a Katalog that runs it. Gives its name, which is the folder's.
@@ -86,28 +81,31 @@ pub fn new_plugin(folder: &Path, world: World) -> Result<String, Error> {
         .to_string_lossy()
         .to_lowercase()
         .replace(['_', ' '], "-");
+
     if !name.starts_with(|c: char| c.is_ascii_lowercase())
         || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
     {
         return Err(Error::Name(name));
     }
-    let own = CRATE.iter().chain(if world == World::Motif {
-        MOTIF
-    } else {
-        RECONCILER
-    });
-    let own = own.map(|&(path, text)| {
-        (
-            path,
-            text.replace("PLUGIN_NAME", &name)
-                .replace("SDK_VERSION", env!("CARGO_PKG_VERSION")),
-        )
-    });
-    write(
-        folder,
-        own.chain(SDK.iter().map(|&(path, text)| (path, text.into())))
-            .collect(),
-    )?;
+
+    let starter = match world {
+        World::Motif => MOTIF,
+        World::Reconciler => RECONCILER,
+    };
+
+    let mut files = Vec::new();
+    for &(path, text) in CRATE.iter().chain(starter) {
+        let text = text
+            .replace("PLUGIN_NAME", &name)
+            .replace("SDK_VERSION", env!("CARGO_PKG_VERSION"));
+        files.push((path, text));
+    }
+
+    for &(path, text) in SDK {
+        files.push((path, text.into()));
+    }
+
+    write(folder, files)?;
     Ok(name)
 }
 
@@ -117,10 +115,12 @@ fn write(folder: &Path, files: Vec<(&str, String)>) -> Result<Vec<PathBuf>, Erro
     if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
         return Err(Error::Exists(taken.clone()));
     }
+
     for (path, (_, text)) in paths.iter().zip(files) {
-        fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(path, text))
-            .map_err(io_error("write", path))?;
+        let parent = path.parent().unwrap_or(folder);
+        fs::create_dir_all(parent).map_err(io_error("write", path))?;
+        fs::write(path, text).map_err(io_error("write", path))?;
     }
+
     Ok(paths)
 }

@@ -9,6 +9,7 @@ mod process;
 use std::{
     fs, io,
     net::TcpListener,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -16,11 +17,14 @@ use std::{
 use konsort_tools::{Toolset, on_path};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
+use tokio::time::Instant;
 
-use crate::{credentials::Credentials, process::Guarded};
+use crate::{credentials::Credentials, process::ChildGuard};
 
 const START_TIMEOUT: Duration = Duration::from_secs(180);
-const PROGRAMS: [&str; 3] = ["etcd", "kube-apiserver", "kube-controller-manager"];
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+const API_SERVER: &str = "kube-apiserver";
+const PROGRAMS: [&str; 3] = ["etcd", API_SERVER, "kube-controller-manager"];
 const TOOLS: Toolset = Toolset {
     name: "kubernetes-1.34",
     packages: &["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd"],
@@ -49,10 +53,14 @@ pub enum Error {
 
 /// Where a control plane's program is: in KUBEBUILDER_ASSETS, on PATH, or else installed into the cache.
 pub fn program(name: &str) -> Result<PathBuf, Error> {
-    let asset = std::env::var_os("KUBEBUILDER_ASSETS")
-        .map(|folder| Path::new(&folder).join(name))
-        .filter(|path| path.is_file());
-    match asset.or_else(|| on_path(name)) {
+    if let Some(assets) = std::env::var_os("KUBEBUILDER_ASSETS") {
+        let path = Path::new(&assets).join(name);
+        if path.is_file() {
+            return Ok(path);
+        }
+    }
+
+    match on_path(name) {
         Some(path) => Ok(path),
         None => Ok(TOOLS.install()?.join(name)),
     }
@@ -68,7 +76,7 @@ pub struct Options {
 /// A running control plane.
 pub struct ControlPlane {
     /// In order of starting. They are stopped in reverse.
-    processes: Vec<Guarded>,
+    processes: Vec<ChildGuard>,
     folder: PathBuf,
     kubeconfig: Value,
     server_flags: String,
@@ -77,14 +85,17 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts etcd and the API server, and waits until they are ready.
     pub async fn start(options: &Options) -> Result<Self, Error> {
-        PROGRAMS
-            .into_iter()
-            .try_for_each(|name| program(name).map(drop))?;
-        // Another process can take a port between our choosing it and its use.
+        for name in PROGRAMS {
+            program(name)?;
+        }
+
+        // Another process can take a port between our choosing it and its use. The server then ends at once.
+        let began = Instant::now();
         match Self::try_start(options).await {
-            Err(Error::Start { log, .. }) if log.contains("address already in use") => {
-                Self::try_start(options).await
-            }
+            Err(Error::Start {
+                program: API_SERVER,
+                ..
+            }) if began.elapsed() < START_TIMEOUT => Self::try_start(options).await,
             started => started,
         }
     }
@@ -92,10 +103,10 @@ impl ControlPlane {
     async fn try_start(options: &Options) -> Result<Self, Error> {
         let folder = tempfile::Builder::new()
             .prefix("konsort-")
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .permissions(fs::Permissions::from_mode(0o700))
             .tempdir()?
             .keep();
-        let processes = vec![Guarded::folder(&folder)?];
+        let processes = vec![ChildGuard::folder(&folder)?];
         let mut plane = Self {
             processes,
             folder,
@@ -103,7 +114,8 @@ impl ControlPlane {
             server_flags: String::new(),
         };
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
-        plane.kubeconfig = Credentials::write(&plane.folder)?.kubeconfig(port);
+        let kubeconfig = Credentials::write(&plane.folder)?.kubeconfig(port);
+        plane.kubeconfig = serde_json::to_value(kubeconfig).map_err(io::Error::other)?;
         fs::write(plane.kubeconfig_path(), format!("{:#}\n", plane.kubeconfig))?;
 
         // Sockets in a private folder, since etcd has no password and holds every Secret.
@@ -112,6 +124,7 @@ impl ControlPlane {
             "--data-dir=etcd --listen-client-urls=unix://etcd:0 --advertise-client-urls=unix://etcd:0 \
             --listen-peer-urls=unix://peer:0 --unsafe-no-fsync --log-level=warn",
         )?;
+
         let mut flags = format!(
             "--etcd-servers=unix://etcd:0 --secure-port={port} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
             --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/16 --authorization-mode=RBAC \
@@ -119,10 +132,12 @@ impl ControlPlane {
             --service-account-issuer=https://kubernetes.default.svc --service-account-key-file=accounts.key \
             --service-account-signing-key-file=accounts.key --allow-privileged --profiling=false"
         );
+
         if let Some(policy) = &options.audit_policy {
             fs::write(plane.folder.join("audit-policy.json"), policy.to_string())?;
             flags += " --audit-policy-file=audit-policy.json --audit-log-path=audit.log --audit-log-maxsize=100000";
         }
+
         plane.server_flags = flags;
         plane.restart_server().await?;
         Ok(plane)
@@ -132,7 +147,7 @@ impl ControlPlane {
     pub async fn restart_server(&mut self) -> Result<(), Error> {
         // The folder's guard, and etcd.
         self.processes.truncate(2);
-        self.spawn("kube-apiserver", &self.server_flags.clone())?;
+        self.spawn(API_SERVER, &self.server_flags.clone())?;
         self.wait_until_ready().await
     }
 
@@ -148,45 +163,42 @@ impl ControlPlane {
     }
 
     fn spawn(&mut self, name: &'static str, flags: &str) -> Result<(), Error> {
-        self.processes.push(Guarded::program(
-            name,
-            &program(name)?,
-            flags.split_whitespace(),
-            &self.folder,
-        )?);
+        let path = program(name)?;
+        let process = ChildGuard::program(name, &path, flags.split_whitespace(), &self.folder)?;
+        self.processes.push(process);
         Ok(())
     }
 
     async fn wait_until_ready(&mut self) -> Result<(), Error> {
         let client = kube::Client::try_from(self.config().await?).map_err(io::Error::other)?;
-        let deadline = tokio::time::Instant::now() + START_TIMEOUT;
+        let deadline = Instant::now() + START_TIMEOUT;
+
         // The namespace `default` is made a moment after the server calls itself ready.
         for path in ["/readyz", "/api/v1/namespaces/default"] {
-            let request = || {
-                http::Request::get(path)
-                    .body(Vec::new())
-                    .map_err(io::Error::other)
-            };
-            while !matches!(
-                tokio::time::timeout(Duration::from_secs(5), client.request_text(request()?)).await,
-                Ok(Ok(_))
-            ) {
-                let ended = self.processes.iter_mut().find_map(Guarded::ended);
-                if let Some(program) =
-                    ended.or((tokio::time::Instant::now() > deadline).then_some("kube-apiserver"))
-                {
-                    let log = fs::read_to_string(self.folder.join(format!("{program}.log")))
-                        .unwrap_or_default();
-                    let lines: Vec<_> = log.lines().collect();
-                    return Err(Error::Start {
-                        program,
-                        log: lines[lines.len().saturating_sub(5)..].join("\n"),
-                    });
+            while !answers(&client, path).await? {
+                if let Some(program) = self.processes.iter_mut().find_map(ChildGuard::ended) {
+                    return Err(self.did_not_start(program));
+                }
+                if Instant::now() > deadline {
+                    return Err(self.did_not_start(API_SERVER));
                 }
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         }
+
         Ok(())
+    }
+
+    fn did_not_start(&self, program: &'static str) -> Error {
+        let path = self.folder.join(format!("{program}.log"));
+        let log = fs::read_to_string(path).unwrap_or_default();
+        let lines: Vec<_> = log.lines().collect();
+        let last_lines = &lines[lines.len().saturating_sub(5)..];
+
+        Error::Start {
+            program,
+            log: last_lines.join("\n"),
+        }
     }
 
     /// An administrator's kubeconfig.
@@ -213,8 +225,19 @@ impl ControlPlane {
     }
 }
 
+/// Whether a GET of `path` succeeds.
+async fn answers(client: &kube::Client, path: &str) -> io::Result<bool> {
+    let request = http::Request::get(path)
+        .body(Vec::new())
+        .map_err(io::Error::other)?;
+    let answer = tokio::time::timeout(PROBE_TIMEOUT, client.request_text(request)).await;
+
+    Ok(matches!(answer, Ok(Ok(_))))
+}
+
 impl Drop for ControlPlane {
     fn drop(&mut self) {
-        while self.processes.pop().is_some() {}
+        // A vector drops its items from the front, and the last one started must stop first.
+        self.processes.reverse();
     }
 }

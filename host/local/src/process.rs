@@ -25,7 +25,8 @@ kill "$watcher" 2>/dev/null
 /// A second try, in case a program that was being killed wrote one more file.
 const REMOVE_WHEN_CLOSED: &str = r#"read -r _; rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }"#;
 
-pub(crate) struct Guarded {
+/// Ends its program, or removes its folder, when it is dropped.
+pub(crate) struct ChildGuard {
     name: &'static str,
     shell: Child,
 }
@@ -36,10 +37,11 @@ fn shell(script: &str) -> Command {
         .args(["-c", script, "konsort-guard"])
         .stdin(Stdio::piped())
         .process_group(0);
+
     command
 }
 
-impl Guarded {
+impl ChildGuard {
     /// Runs a program in `folder`, with its output in a log there.
     pub fn program<'a>(
         name: &'static str,
@@ -55,6 +57,7 @@ impl Guarded {
             .current_dir(folder)
             .stdout(log.try_clone()?)
             .stderr(log);
+
         Ok(Self {
             name,
             shell: command.spawn()?,
@@ -69,6 +72,7 @@ impl Guarded {
             .arg(folder)
             .stdout(Stdio::null())
             .stderr(Stdio::null());
+
         Ok(Self {
             name: "sh",
             shell: command.spawn()?,
@@ -77,11 +81,14 @@ impl Guarded {
 
     /// The program's name, if it has ended.
     pub fn ended(&mut self) -> Option<&'static str> {
-        self.shell.try_wait().ok()?.map(|_| self.name)
+        match self.shell.try_wait() {
+            Ok(Some(_)) => Some(self.name),
+            Ok(None) | Err(_) => None,
+        }
     }
 }
 
-impl Drop for Guarded {
+impl Drop for ChildGuard {
     fn drop(&mut self) {
         // Waiting closes the pipe first.
         let _ = self.shell.wait();

@@ -42,18 +42,35 @@ pub enum Error {
 
 /// Konsort's folder in the user's cache.
 pub fn cache_folder() -> PathBuf {
-    let variable = |name| {
-        env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
+    let folder = if let Some(own) = path_variable("KONSORT_CACHE") {
+        own
+    } else if let Some(shared) = path_variable("XDG_CACHE_HOME") {
+        shared.join("konsort")
+    } else if let Some(home) = path_variable("HOME") {
+        home.join(".cache/konsort")
+    } else {
+        env::temp_dir().join("konsort")
     };
-    let shared = || {
-        variable("XDG_CACHE_HOME")
-            .or_else(|| Some(variable("HOME")?.join(".cache")))
-            .unwrap_or_else(env::temp_dir)
-    };
-    let folder = variable("KONSORT_CACHE").unwrap_or_else(|| shared().join("konsort"));
+
     std::path::absolute(&folder).unwrap_or(folder)
+}
+
+/// The path in an environment variable, unless that is unset or empty.
+fn path_variable(name: &str) -> Option<PathBuf> {
+    let value = env::var_os(name)?;
+    (!value.is_empty()).then(|| value.into())
+}
+
+fn find_installer() -> Option<PathBuf> {
+    if let Some(installer) = INSTALLERS.into_iter().find_map(on_path) {
+        return Some(installer);
+    }
+
+    // A shell function often hides the installer from PATH, and these say where it is.
+    ["MAMBA_EXE", "CONDA_EXE"]
+        .into_iter()
+        .filter_map(path_variable)
+        .find(|path| path.is_file())
 }
 
 /// A program on PATH.
@@ -88,37 +105,32 @@ impl Toolset {
 
     /// The folder of its programs. The first time they are installed, with progress on standard error.
     pub fn install(&self) -> Result<PathBuf, Error> {
-        let (tools, prefix) = (cache_folder().join("tools"), self.prefix());
+        let prefix = self.prefix();
         if self.is_installed() {
             return Ok(prefix.join("bin"));
         }
-        // A shell function often hides the installer from PATH, and these say where it is.
-        let announced = || {
-            ["MAMBA_EXE", "CONDA_EXE"]
-                .into_iter()
-                .filter_map(env::var_os)
-                .map(PathBuf::from)
-                .find(|path| path.is_file())
-        };
-        let installer = INSTALLERS.into_iter().find_map(on_path).or_else(announced);
-        let installer = installer.ok_or_else(|| Error::NoInstaller {
+
+        let installer = find_installer().ok_or_else(|| Error::NoInstaller {
             what: self.what,
             by_hand: self.by_hand,
             packages: self.packages.join(" "),
         })?;
 
+        let tools = cache_folder().join("tools");
         let unwritable = |source| Error::Cache {
             path: tools.clone(),
             source,
         };
-        let lock = fs::create_dir_all(&tools)
-            .and_then(|()| File::create(tools.join(".lock")))
-            .map_err(unwritable)?;
+        fs::create_dir_all(&tools).map_err(unwritable)?;
+        let lock = File::create(tools.join(".lock")).map_err(unwritable)?;
         lock.lock().map_err(unwritable)?;
+
+        // Another process may have installed it while we waited for the lock.
         if !self.is_installed() {
             self.run(&installer, &prefix)?;
             fs::write(prefix.join(COMPLETE), "").map_err(unwritable)?;
         }
+
         Ok(prefix.join("bin"))
     }
 
@@ -128,6 +140,7 @@ impl Toolset {
             self.what,
             prefix.display()
         );
+
         // It is absent unless an earlier install was interrupted.
         let _ = fs::remove_dir_all(prefix);
         let mut command = Command::new(installer);
@@ -142,19 +155,16 @@ impl Toolset {
             ])
             .arg(prefix)
             .args(self.packages);
-        let succeeded = command
-            .stdin(Stdio::null())
-            .stdout(io::stderr())
-            .status()
-            .is_ok_and(|status| status.success());
-        if succeeded {
-            Ok(())
-        } else {
-            Err(Error::Install(format!(
+
+        let ended = command.stdin(Stdio::null()).stdout(io::stderr()).status();
+
+        match ended {
+            Ok(status) if status.success() => Ok(()),
+            _ => Err(Error::Install(format!(
                 "{} create {}",
                 installer.display(),
                 self.packages.join(" ")
-            )))
+            ))),
         }
     }
 }
