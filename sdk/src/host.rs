@@ -3,7 +3,12 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{About, Error, Instance, Kind, Plan, Result};
+use crate::{
+    about::{About, Kind},
+    error::{Error, Result},
+    instance::Instance,
+    plan::Plan,
+};
 
 pub(crate) trait Host {
     fn get(&self, kind: &Kind, namespace: Option<&str>, name: &str) -> Result<Option<Value>>;
@@ -54,12 +59,9 @@ impl HttpRequest {
 
     /// Sets a JSON body.
     #[must_use]
-    pub fn json(self, body: &Value) -> Self {
-        Self {
-            body: body.to_string().into(),
-            ..self
-        }
-        .header("content-type", "application/json")
+    pub fn json(mut self, body: &Value) -> Self {
+        self.body = body.to_string().into();
+        self.header("content-type", "application/json")
     }
 }
 

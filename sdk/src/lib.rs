@@ -33,9 +33,11 @@ mod error;
 #[doc(hidden)]
 pub mod glue;
 mod host;
+mod instance;
 pub mod log;
 pub mod objects;
 mod plan;
+mod plugin;
 mod request;
 mod secret;
 pub mod server;
@@ -44,12 +46,12 @@ pub mod testing;
 pub use about::{About, Kind};
 pub use error::{Error, Result};
 pub use host::{HttpRequest, HttpResponse};
+pub use instance::Instance;
 pub use konsort_contract as contract;
 pub use plan::{Event, Object, Plan, Policy};
-pub use request::{Instance, Mode, MotifRequest, Request, parse};
-use schemars::JsonSchema;
+pub use plugin::{Motif, Reconciler};
+pub use request::{Mode, MotifRequest, Request, parse};
 pub use secret::SecretValue;
-use serde::de::DeserializeOwned;
 
 /// What most plugins use.
 pub mod prelude {
@@ -62,35 +64,6 @@ pub mod prelude {
         Result, SecretValue, about, contract::Contract, export_motif, export_reconciler, log,
         objects,
     };
-}
-
-/// A reusable piece of a plan. The type's fields are the motif's inputs.
-pub trait Motif: DeserializeOwned + JsonSchema {
-    /// Its name, the kinds that it makes, and for a resource type its contract.
-    fn about() -> About;
-
-    /// The objects of one instance.
-    fn render(&self, request: &MotifRequest) -> Result<Plan>;
-}
-
-/// Decides what should exist for a CR. The type's fields are the Katalog's `args`.
-///
-/// Every call runs in a fresh instance, so state belongs in the CR's status or in its children.
-pub trait Reconciler: DeserializeOwned + JsonSchema {
-    /// The CR's `spec`.
-    type Spec: DeserializeOwned;
-
-    /// Its name, and whether it [finalizes](About::finalizes).
-    fn about() -> About;
-
-    /// Everything that should exist. Children that the plan does not list are pruned.
-    fn reconcile(&self, request: &Request<Self::Spec>) -> Result<Plan>;
-
-    /// Cleans up after a deleted CR, which goes once this returns a plan that is not [awaiting](Plan::awaiting).
-    fn finalize(&self, request: &Request<Self::Spec>) -> Result<Plan> {
-        let _ = request;
-        Ok(Plan::new())
-    }
 }
 
 /// An [`About`] with this name, and the crate's version and description.

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::glue::reconciler::konsort::plugin::log::{self, Level};
+use crate::glue::bindings::log::{self, Level};
 
 fn write(level: Level, message: &dyn Display) {
     if cfg!(target_arch = "wasm32") {

@@ -4,7 +4,7 @@
 use konsort_contract::{container_name, label_value};
 use serde_json::{Map, Value, json};
 
-use crate::{Kind, Object, SecretValue};
+use crate::{about::Kind, plan::Object, secret::SecretValue};
 
 /// An object with only its kind and name.
 pub fn named(kind: &Kind, name: &str) -> Object {
@@ -20,6 +20,7 @@ pub fn config_map<K: Into<String>, V: Into<String>>(
         .into_iter()
         .map(|(key, value)| (key.into(), value.into().into()))
         .collect();
+
     named(&Kind::CONFIG_MAP, name).merge(json!({"data": data}))
 }
 
@@ -33,6 +34,7 @@ pub fn secret<K: Into<String>>(
         .into_iter()
         .map(|(key, value)| (key.into(), value))
         .collect();
+
     secret
 }
 
@@ -52,9 +54,11 @@ pub fn deployment(name: &str, replicas: u32, container: Container) -> Object {
 
 /// A Job of one container. Its spec cannot change, so it is only ever created.
 pub fn job(name: &str, container: Container) -> Object {
-    let job = named(&Kind::JOB, name)
-        .merge(json!({"spec": {"template": {"spec": container.into_pod(name)}}}));
-    job.merge(json!({"spec": {"template": {"spec": {"restartPolicy": "OnFailure"}}}}))
+    let mut pod = container.into_pod(name);
+    pod["restartPolicy"] = "OnFailure".into();
+
+    named(&Kind::JOB, name)
+        .merge(json!({"spec": {"template": {"spec": pod}}}))
         .if_absent()
 }
 
@@ -70,6 +74,7 @@ pub fn service(name: &str, deployment: &str, port: u16, target_port: u16) -> Obj
 pub fn is_rolled_out(workload: &Value) -> bool {
     let count = |key: &str| workload["status"][key].as_u64().unwrap_or(0);
     let wanted = workload["spec"]["replicas"].as_u64().unwrap_or(1);
+
     count("observedGeneration") >= workload["metadata"]["generation"].as_u64().unwrap_or(0)
         && ["replicas", "updatedReplicas", "readyReplicas"]
             .iter()
@@ -86,11 +91,12 @@ pub struct Container {
 impl Container {
     /// A container that runs this image.
     pub fn new(image: &str) -> Self {
-        Self {
+        let empty = Self {
             fields: Map::new(),
             volumes: Vec::new(),
-        }
-        .set("image", image)
+        };
+
+        empty.set("image", image)
     }
 
     /// Sets any field of the container, such as `args` or `readinessProbe`.
@@ -103,10 +109,12 @@ impl Container {
     /// Appends to any list of the container, such as `env`.
     #[must_use]
     pub fn push(mut self, key: &str, item: Value) -> Self {
-        match self.fields.get_mut(key) {
-            Some(Value::Array(items)) => items.push(item),
-            _ => drop(self.fields.insert(key.into(), json!([item]))),
+        if let Some(Value::Array(items)) = self.fields.get_mut(key) {
+            items.push(item);
+        } else {
+            self.fields.insert(key.into(), json!([item]));
         }
+
         self
     }
 
@@ -134,8 +142,8 @@ impl Container {
     /// Mounts a volume. `source` is as in a pod, such as `{"emptyDir": {}}`.
     #[must_use]
     pub fn mount(mut self, name: &str, path: &str, source: Value) -> Self {
-        self.volumes
-            .push(Object::from(source).merge(json!({"name": name})).manifest);
+        let volume = Object::from(source).merge(json!({"name": name}));
+        self.volumes.push(volume.manifest);
         self.push("volumeMounts", json!({"name": name, "mountPath": path}))
     }
 

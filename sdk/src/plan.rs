@@ -5,7 +5,11 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::{Error, Kind, Result, SecretValue};
+use crate::{
+    about::Kind,
+    error::{Error, Result},
+    secret::SecretValue,
+};
 
 /// Everything that should follow from one request.
 #[derive(Clone, Debug, Default)]
@@ -26,7 +30,7 @@ pub struct Plan {
     /// From `finalize`: what is still awaited.
     pub awaiting: Option<String>,
     /// The first value that would not serialize. It fails the plan, so that the builders need no `?`.
-    fault: Option<Error>,
+    error: Option<Error>,
 }
 
 impl Plan {
@@ -53,13 +57,12 @@ impl Plan {
         self.objects.extend(other.objects);
         self.remove.extend(other.remove);
         self.events.extend(other.events);
-        self.requeue_after = self
-            .requeue_after
-            .into_iter()
-            .chain(other.requeue_after)
-            .min();
+        self.requeue_after = match (self.requeue_after, other.requeue_after) {
+            (Some(own), Some(theirs)) => Some(own.min(theirs)),
+            (own, theirs) => own.or(theirs),
+        };
         self.awaiting = self.awaiting.or(other.awaiting);
-        self.fault = self.fault.or(other.fault);
+        self.error = self.error.or(other.error);
         self.status(other.status).patch(other.patch)
     }
 
@@ -94,6 +97,7 @@ impl Plan {
             reason: reason.into(),
             message: message.into(),
         });
+
         self
     }
 
@@ -105,6 +109,7 @@ impl Plan {
             reason: reason.into(),
             message: message.into(),
         });
+
         self
     }
 
@@ -139,19 +144,22 @@ impl Plan {
     }
 
     fn serialize(&mut self, value: impl Serialize) -> Value {
-        serde_json::to_value(value).unwrap_or_else(|error| {
-            self.fault.get_or_insert(error.into());
-            Value::Null
-        })
+        match serde_json::to_value(value) {
+            Ok(value) => value,
+            Err(error) => {
+                self.error.get_or_insert(error.into());
+                Value::Null
+            }
+        }
     }
 
-    pub(crate) fn checked(mut self) -> Result<Self> {
-        let fault = self.fault.take().or_else(|| {
-            self.objects
-                .iter_mut()
-                .find_map(|object| object.fault.take())
-        });
-        fault.map_or(Ok(self), Err)
+    /// This plan, unless something in it would not serialize.
+    pub(crate) fn checked(self) -> Result<Self> {
+        let in_object = self.objects.iter().find_map(|object| object.error.as_ref());
+        match self.error.as_ref().or(in_object) {
+            Some(error) => Err(error.clone()),
+            None => Ok(self),
+        }
     }
 }
 
@@ -160,9 +168,12 @@ fn overlay(base: &mut Value, top: Value) {
     match (base, top) {
         (Value::Object(below), Value::Object(above)) => {
             for (key, value) in above {
-                match below.get_mut(&key).filter(|_| value.is_object()) {
-                    Some(known) => overlay(known, value),
-                    None => drop(below.insert(key, value)),
+                if value.is_object()
+                    && let Some(known) = below.get_mut(&key)
+                {
+                    overlay(known, value);
+                } else {
+                    below.insert(key, value);
                 }
             }
         }
@@ -183,7 +194,7 @@ pub struct Object {
     pub retain: bool,
     /// For a Secret: the keys that the host fills in.
     pub secret_values: Vec<(String, SecretValue)>,
-    fault: Option<Error>,
+    error: Option<Error>,
 }
 
 impl<T: Serialize> From<T> for Object {
@@ -194,7 +205,7 @@ impl<T: Serialize> From<T> for Object {
                 ..Self::default()
             },
             Err(error) => Self {
-                fault: Some(error.into()),
+                error: Some(error.into()),
                 ..Self::default()
             },
         }

@@ -9,7 +9,13 @@ use std::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{About, Error, HttpRequest, HttpResponse, Kind, Plan, Result, host::Host};
+use crate::{
+    about::{About, Kind},
+    error::{Error, Result},
+    host::{Host, HttpRequest, HttpResponse},
+    instance::Instance,
+    plan::Plan,
+};
 
 /// What a plan is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,9 +34,14 @@ pub enum Mode {
 pub fn parse<T: DeserializeOwned>(what: &str, value: &Value) -> Result<T> {
     let read = |value: &Value| serde_path_to_error::deserialize(value);
     let parsed = match value {
-        Value::Null => read(&json!({})).or_else(|error| read(value).map_err(|_| error)),
+        // A type that is no map, such as `()`, may take the null itself.
+        Value::Null => match read(&json!({})) {
+            Ok(defaults) => Ok(defaults),
+            Err(error) => read(value).map_err(|_| error),
+        },
         _ => read(value),
     };
+
     parsed.map_err(|error| Error::permanent(error).during(what))
 }
 
@@ -56,7 +67,7 @@ pub struct Request<Spec> {
     resource: Value,
     has_read_status: Cell<bool>,
     /// JSON text, parsed on first use.
-    packed_children: Vec<String>,
+    raw_children: Vec<String>,
     children: OnceCell<Vec<Value>>,
     host: Rc<dyn Host>,
 }
@@ -64,20 +75,20 @@ pub struct Request<Spec> {
 impl<Spec: DeserializeOwned> Request<Spec> {
     pub(crate) fn new(
         resource: Value,
-        packed_children: Vec<String>,
+        raw_children: Vec<String>,
         now: SystemTime,
         mode: Mode,
         host: Rc<dyn Host>,
     ) -> Result<Self> {
         let metadata = |key: &str| resource["metadata"][key].as_str().map(String::from);
-        let (name, namespace) = (metadata("name").unwrap_or_default(), metadata("namespace"));
+
         Ok(Self {
-            name,
-            namespace,
+            name: metadata("name").unwrap_or_default(),
+            namespace: metadata("namespace"),
             spec: parse("spec", &resource["spec"])?,
             resource,
             has_read_status: Cell::new(false),
-            packed_children,
+            raw_children,
             children: OnceCell::new(),
             now,
             mode,
@@ -105,9 +116,9 @@ impl<Spec> Request<Spec> {
 
     /// The children that exist, oldest first. Secrets come without their values.
     pub fn children(&self) -> &[Value] {
-        let unpack = |text: &String| serde_json::from_str(text).unwrap_or_default();
+        let parse_child = |text: &String| serde_json::from_str(text).unwrap_or_default();
         self.children
-            .get_or_init(|| self.packed_children.iter().map(unpack).collect())
+            .get_or_init(|| self.raw_children.iter().map(parse_child).collect())
     }
 
     /// The child with this kind and name, if it exists.
@@ -161,51 +172,6 @@ impl<Spec> Request<Spec> {
     /// Renders one of [`motifs`](Self::motifs). Add the result to your plan with [`Plan::and`].
     pub fn render(&self, motif: &str, instance: &Instance, inputs: &Value) -> Result<Plan> {
         self.host.render(motif, instance, inputs)
-    }
-}
-
-/// One use of a motif.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Instance {
-    /// The stem of its objects' names.
-    pub name: String,
-    /// The namespace of its objects.
-    pub namespace: String,
-    /// The system that it is part of. In a Katalog, that is the CR's name.
-    pub system: String,
-    /// Its name within that system: an import's `as`.
-    pub resource: String,
-}
-
-impl Instance {
-    /// The instance `<system>-<resource>`.
-    pub fn new(system: &str, resource: &str, namespace: &str) -> Self {
-        Self {
-            name: konsort_contract::instance_name(system, resource),
-            namespace: namespace.into(),
-            system: system.into(),
-            resource: resource.into(),
-        }
-    }
-
-    /// The same instance under another name.
-    #[must_use]
-    pub fn named(self, name: &str) -> Self {
-        Self {
-            name: name.into(),
-            ..self
-        }
-    }
-
-    /// The name of its connection Secret.
-    pub fn secret_name(&self) -> String {
-        konsort_contract::secret_name(&self.name)
-    }
-
-    /// The DNS name of a Service that is named after it.
-    pub fn host(&self) -> String {
-        format!("{}.{}.svc", self.name, self.namespace)
     }
 }
 

@@ -37,10 +37,9 @@ impl SecretValue {
     /// Letters and digits, which need no escaping in a URL. The first is a letter, so that no
     /// configuration file reads the value as a number.
     pub fn password(length: u32) -> Self {
-        Self::random(1, LETTERS).then(Self::random(
-            length.saturating_sub(1),
-            [LETTERS, DIGITS].concat(),
-        ))
+        let first = Self::random(1, LETTERS);
+        let rest = Self::random(length.saturating_sub(1), [LETTERS, DIGITS].concat());
+        first.then(rest)
     }
 
     /// The value of a key of a Secret in the same plan.
@@ -74,10 +73,14 @@ impl From<String> for SecretValue {
 /// The recipe, with `<32 random>` and `<secret/key>` for what the host fills in.
 impl std::fmt::Display for SecretValue {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.iter().try_for_each(|part| match part {
-            Part::Text(text) => f.write_str(text),
-            Part::Random { length, .. } => write!(f, "<{length} random>"),
-            Part::Key { secret, key } => write!(f, "<{secret}/{key}>"),
-        })
+        for part in &self.0 {
+            match part {
+                Part::Text(text) => f.write_str(text)?,
+                Part::Random { length, .. } => write!(f, "<{length} random>")?,
+                Part::Key { secret, key } => write!(f, "<{secret}/{key}>")?,
+            }
+        }
+
+        Ok(())
     }
 }

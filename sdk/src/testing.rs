@@ -5,8 +5,13 @@ use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::SystemTime};
 use serde_json::{Value, json};
 
 use crate::{
-    About, Error, HttpRequest, HttpResponse, Instance, Kind, Mode, Motif, MotifRequest, Object,
-    Plan, Reconciler, Request, Result, host::Host, request::parse,
+    about::{About, Kind},
+    error::{Error, Result},
+    host::{Host, HttpRequest, HttpResponse},
+    instance::Instance,
+    plan::{Object, Plan},
+    plugin::{Motif, Reconciler},
+    request::{Mode, MotifRequest, Request, parse},
 };
 
 type Responder = Rc<dyn Fn(&HttpRequest) -> Result<HttpResponse>>;
@@ -73,6 +78,7 @@ impl Harness {
             Some(known) => *known = Object::from(&*known).merge(child).manifest,
             None => self.children.push(child),
         }
+
         self
     }
 
@@ -80,16 +86,16 @@ impl Harness {
     #[must_use]
     pub fn after(mut self, plan: &Plan) -> Self {
         let is_planned = |child: &Value| {
-            plan.find(
-                child["kind"].as_str().unwrap_or_default(),
-                child["metadata"]["name"].as_str().unwrap_or_default(),
-            )
-            .is_some()
+            let kind = child["kind"].as_str().unwrap_or_default();
+            let name = child["metadata"]["name"].as_str().unwrap_or_default();
+            plan.find(kind, name).is_some()
         };
+
         self.children.retain(|child| {
             is_planned(child)
                 || child["metadata"]["annotations"]["konsort.dev/lifetime"] == "retained"
         });
+
         for object in &plan.objects {
             let lifetime = if object.retain {
                 json!({"metadata": {"annotations": {"konsort.dev/lifetime": "retained"}}})
@@ -98,6 +104,7 @@ impl Harness {
             };
             self = self.child(object.clone().merge(lifetime).manifest);
         }
+
         if plan.status.is_null() {
             self
         } else {
@@ -149,6 +156,7 @@ impl Harness {
     /// Renders a motif, as an import with no `as`.
     pub fn render<M: Motif>(&self) -> Result<Plan> {
         let metadata = |key: &str| self.resource["metadata"][key].as_str().unwrap_or_default();
+
         self.render_instance::<M>(
             &Instance::new(metadata("name"), &M::about().name, metadata("namespace")),
             &self.inputs,
@@ -156,35 +164,34 @@ impl Harness {
     }
 
     fn render_instance<M: Motif>(&self, instance: &Instance, inputs: &Value) -> Result<Plan> {
-        let (owner, children) = (self.resource.clone(), self.children.clone());
         let request = MotifRequest {
             instance: instance.clone(),
             last_inputs: None,
-            owner,
-            children,
+            owner: self.resource.clone(),
+            children: self.children.clone(),
             now: self.now,
             mode: Mode::Live,
         };
+
         let plan = parse::<M>("inputs", inputs)?.render(&request)?.checked()?;
+
         let kinds = M::about().kinds;
-        match plan
-            .objects
-            .iter()
-            .find(|object| !kinds.iter().any(|kind| kind.describes(&object.manifest)))
-        {
-            Some(object) => Err(Error::permanent(format!(
-                "`about` does not say that it makes {}",
-                object.manifest["kind"]
-            ))),
-            None => Ok(plan),
+        for object in &plan.objects {
+            if !kinds.iter().any(|kind| kind.describes(&object.manifest)) {
+                return Err(Error::permanent(format!(
+                    "`about` does not say that it makes {}",
+                    object.manifest["kind"]
+                )));
+            }
         }
+
+        Ok(plan)
     }
 
     /// Reconciles the CR.
     pub fn reconcile<R: Reconciler>(&self) -> Result<Plan> {
-        parse::<R>("args", &self.inputs)?
-            .reconcile(&self.request()?)?
-            .checked()
+        let reconciler: R = parse("args", &self.inputs)?;
+        reconciler.reconcile(&self.request()?)?.checked()
     }
 
     /// Finalizes the CR.
@@ -194,9 +201,9 @@ impl Harness {
                 "the host would never call `finalize`: add `.finalizes()` to `about`",
             ));
         }
-        parse::<R>("args", &self.inputs)?
-            .finalize(&self.request()?)?
-            .checked()
+
+        let reconciler: R = parse("args", &self.inputs)?;
+        reconciler.finalize(&self.request()?)?.checked()
     }
 
     fn request<Spec: serde::de::DeserializeOwned>(&self) -> Result<Request<Spec>> {
@@ -212,10 +219,8 @@ impl Harness {
 
 impl Host for Harness {
     fn get(&self, kind: &Kind, namespace: Option<&str>, name: &str) -> Result<Option<Value>> {
-        Ok(self
-            .list(kind, namespace, &[])?
-            .into_iter()
-            .find(|object| object["metadata"]["name"] == name))
+        let mut all = self.list(kind, namespace, &[])?.into_iter();
+        Ok(all.find(|object| object["metadata"]["name"] == name))
     }
 
     fn list(
@@ -226,25 +231,27 @@ impl Host for Harness {
     ) -> Result<Vec<Value>> {
         let matches = |object: &&Value| {
             let metadata = &object["metadata"];
-            let is_in_namespace = namespace
-                .zip(metadata["namespace"].as_str())
-                .is_none_or(|(wanted, own)| wanted == own);
+            let is_in_namespace = match (namespace, metadata["namespace"].as_str()) {
+                (Some(wanted), Some(own)) => wanted == own,
+                _ => true,
+            };
+
             kind.describes(object)
                 && is_in_namespace
                 && labels
                     .iter()
                     .all(|&(key, value)| metadata["labels"][key] == value)
         };
+
         Ok(self.others.iter().filter(matches).cloned().collect())
     }
 
     fn http(&self, request: HttpRequest) -> Result<HttpResponse> {
         self.calls.borrow_mut().push(request.clone());
-        self.responder
-            .as_ref()
-            .ok_or_else(|| Error::permanent("the harness has no `http` responder"))?(
-            &request
-        )
+        match &self.responder {
+            Some(responder) => responder(&request),
+            None => Err(Error::permanent("the harness has no `http` responder")),
+        }
     }
 
     fn read_file(&self, path: &str) -> Result<Vec<u8>> {
@@ -255,13 +262,15 @@ impl Host for Harness {
     }
 
     fn read_folder(&self, path: &str) -> Result<Vec<String>> {
-        let inside = self.files.keys().filter_map(|file| {
-            file.strip_prefix(path.trim_end_matches('/'))?
-                .strip_prefix('/')?
-                .split('/')
-                .next()
-        });
-        let mut names: Vec<String> = inside.map(Into::into).collect();
+        let prefix = format!("{}/", path.trim_end_matches('/'));
+        let mut names = Vec::new();
+        for file in self.files.keys() {
+            if let Some(inside) = file.strip_prefix(&prefix) {
+                let (name, _) = inside.split_once('/').unwrap_or((inside, ""));
+                names.push(name.to_owned());
+            }
+        }
+
         names.dedup();
         Ok(names)
     }
@@ -271,9 +280,11 @@ impl Host for Harness {
     }
 
     fn render(&self, motif: &str, instance: &Instance, inputs: &Value) -> Result<Plan> {
-        let found = self.motifs.iter().find(|(about, _)| about.name == motif);
-        found
-            .ok_or_else(|| Error::permanent(format!("the harness has no motif {motif}")))?
-            .1(self, instance, inputs)
+        match self.motifs.iter().find(|(about, _)| about.name == motif) {
+            Some((_, render)) => render(self, instance, inputs),
+            None => Err(Error::permanent(format!(
+                "the harness has no motif {motif}"
+            ))),
+        }
     }
 }

@@ -81,6 +81,7 @@ impl Motif for Broker {
             ("user", USER.into()),
             ("password", password),
         ]);
+
         server.add(objects::config_map(
             &request.instance.name,
             [("nats.conf", CONFIG)],
@@ -98,6 +99,7 @@ impl Motif for Broker {
                 json!({"configMap": {"name": request.instance.name}}),
             )
             .mount("data", "/data", claim);
+
         let probe = ["wget", "-q", "-O", "-", "http://127.0.0.1:8222/healthz"];
         Ok(server.plan(container, json!({"exec": {"command": probe}})))
     }

@@ -60,28 +60,30 @@ impl Default for Bucket {
 impl Bucket {
     fn check(&self, name: &str) -> Result<()> {
         server::check_replicas(self.replicas)?;
-        let is_reserved = ["xn--", "sthree-"]
-            .iter()
-            .any(|start| name.starts_with(start))
-            || ["-s3alias", "--ol-s3"]
-                .iter()
-                .any(|end| name.ends_with(end));
         if self.versioning {
-            Err(Error::permanent(
+            return Err(Error::permanent(
                 "versioning cannot be set here: turn it on with S3's PutBucketVersioning",
-            ))
-        } else if is_reserved || !(3..=MAX_NAME).contains(&name.len()) {
-            Err(Error::permanent(format!(
-                "`{name}` cannot name a bucket: it must be a valid S3 name of 3 to {MAX_NAME} characters"
-            )))
-        } else {
-            Ok(())
+            ));
         }
+
+        let is_reserved = name.starts_with("xn--")
+            || name.starts_with("sthree-")
+            || name.ends_with("-s3alias")
+            || name.ends_with("--ol-s3");
+
+        if is_reserved || !(3..=MAX_NAME).contains(&name.len()) {
+            return Err(Error::permanent(format!(
+                "`{name}` cannot name a bucket: it must be a valid S3 name of 3 to {MAX_NAME} characters"
+            )));
+        }
+
+        Ok(())
     }
 
     /// The server fills its disk with files of this size, and makes several at once.
     fn file_megabytes(&self) -> Result<u64> {
-        Ok(((parse_bytes(&self.storage)? >> 20) / 100).clamp(8, 1024))
+        let megabytes = parse_bytes(&self.storage)? >> 20;
+        Ok((megabytes / 100).clamp(8, 1024))
     }
 }
 
@@ -122,6 +124,7 @@ impl Motif for Bucket {
             ("secretAccessKey", SecretValue::password(40)),
             ("signingKey", SecretValue::password(40)),
         ]);
+
         server.connection([
             (
                 "endpoint",
@@ -134,15 +137,15 @@ impl Motif for Bucket {
             ("secretAccessKey", secret_key),
         ]);
 
-        let (credentials, limit) = (server.credentials_name(), self.file_megabytes()?);
-        let flags = FLAGS
-            .map(String::from)
-            .into_iter()
-            .chain([format!("-master.volumeSizeLimitMB={limit}")]);
+        let limit = self.file_megabytes()?;
+        let mut flags = FLAGS.map(String::from).to_vec();
+        flags.push(format!("-master.volumeSizeLimitMB={limit}"));
+
+        let credentials = server.credentials_name();
         let make_bucket = json!({"exec": {"command": ["sh", "-c", MAKE_BUCKET]}});
         let container = Container::new(&format!("chrislusf/seaweedfs:{VERSION}"))
             .set("command", ["weed"])
-            .set("args", flags.collect::<Value>())
+            .set("args", flags)
             .env("BUCKET", name)
             .secret_env("AWS_ACCESS_KEY_ID", &credentials, "accessKeyId")
             .secret_env("AWS_SECRET_ACCESS_KEY", &credentials, "secretAccessKey")
@@ -152,6 +155,7 @@ impl Motif for Bucket {
             .set("startupProbe", make_bucket)
             .mount("data", "/data", claim)
             .mount("tmp", "/tmp", json!({"emptyDir": {}}));
+
         Ok(server.plan(
             container,
             json!({"httpGet": {"path": "/healthz", "port": PORT}}),

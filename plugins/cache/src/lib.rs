@@ -56,27 +56,31 @@ impl Default for Cache {
 }
 
 impl Cache {
-    /// The bytes that keys may take.
+    /// Checks the inputs, and gives the bytes that keys may take.
     fn check(&self) -> Result<u64> {
         server::check_replicas(self.replicas)?;
         let memory =
             parse_bytes(&self.memory).map_err(|error| Error::from(error).during("memory"))?;
         if memory < MIN_MEMORY {
-            Err(Error::permanent(format!(
+            return Err(Error::permanent(format!(
                 "memory must be at least 64Mi, not {}",
                 self.memory
-            )))
-        } else if !POLICIES.contains(&self.maxmemory_policy.as_str()) {
-            Err(Error::permanent(format!(
+            )));
+        }
+
+        if !POLICIES.contains(&self.maxmemory_policy.as_str()) {
+            return Err(Error::permanent(format!(
                 "maxmemoryPolicy {} is not one of {}",
                 self.maxmemory_policy,
                 POLICIES.join(", ")
-            )))
-        } else if !self.persistence && (self.storage.is_some() || self.storage_class.is_some()) {
-            Err(Error::permanent("storage needs `persistence: true`"))
-        } else {
-            Ok(memory - memory.div_ceil(5))
+            )));
         }
+
+        if !self.persistence && (self.storage.is_some() || self.storage_class.is_some()) {
+            return Err(Error::permanent("storage needs `persistence: true`"));
+        }
+
+        Ok(memory - memory.div_ceil(5))
     }
 }
 
@@ -112,20 +116,12 @@ impl Motif for Cache {
             ("password", password),
         ]);
 
-        let mut args = vec![
-            "--requirepass",
-            "$(VALKEY_PASSWORD)",
-            "--maxmemory",
-            &max_memory,
-        ];
-        args.extend([
-            "--maxmemory-policy",
-            &self.maxmemory_policy,
-            "--save",
-            "",
-            "--dir",
-            "/data",
-        ]);
+        let mut args = vec!["--requirepass", "$(VALKEY_PASSWORD)"];
+        args.extend(["--maxmemory", &max_memory]);
+        args.extend(["--maxmemory-policy", &self.maxmemory_policy]);
+        args.extend(["--save", ""]);
+        args.extend(["--dir", "/data"]);
+
         let mut container = Container::new(self.version.image(IMAGES)?)
             .set("command", ["valkey-server"])
             .secret_env("VALKEY_PASSWORD", &server.credentials_name(), "password")
@@ -145,7 +141,9 @@ impl Motif for Cache {
         } else {
             args.extend(["--appendonly", "no"]);
         }
+
         let ping = r#"REDISCLI_AUTH="$VALKEY_PASSWORD" valkey-cli ping | grep -q PONG"#;
+
         Ok(server.plan(
             container.set("args", args),
             json!({"exec": {"command": ["sh", "-c", ping]}}),
@@ -186,6 +184,7 @@ mod tests {
             (json!({"storage": "1Gi"}), "needs `persistence: true`"),
             (json!({"maxmemoryPolicy": "lru"}), "not one of noeviction"),
         ];
+
         for (inputs, reason) in cases {
             assert!(
                 render(inputs).unwrap_err().to_string().contains(reason),
@@ -210,6 +209,7 @@ mod tests {
                 .to_string()
                 .contains("cannot shrink from 2Gi to 1Gi")
         );
+
         assert!(
             again(json!({"persistence": true, "storage": "2Gi", "version": 8}))
                 .unwrap_err()

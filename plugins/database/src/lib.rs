@@ -75,13 +75,18 @@ impl Motif for Database {
 
     fn render(&self, request: &MotifRequest) -> Result<Plan> {
         server::check_replicas(self.replicas)?;
-        let (image, version) = (self.version.image(IMAGES)?, self.version.as_str());
+        let image = self.version.image(IMAGES)?;
+        let version = self.version.as_str();
+
         let mut server = Server::new(request, UID, PORT)?;
-        if let Some(written) = server.data_version().filter(|&written| written != version) {
+        if let Some(written) = server.data_version()
+            && written != version
+        {
             return Err(Error::permanent(format!(
                 "version cannot change from {written} to {version}: nothing migrates the data"
             )));
         }
+
         let name = server.remember(DATABASE, database_name(&request.instance.system));
         let claim = server.claim(&self.storage, self.storage_class.as_deref(), version)?;
 
@@ -96,6 +101,7 @@ impl Motif for Database {
             ("user", name.as_str().into()),
             ("password", password),
         ]);
+
         // The name that clients of CloudNativePG use.
         server.alias("rw");
 
@@ -104,6 +110,7 @@ impl Motif for Database {
             "15" | "16" | "17" => ("/var/lib/postgresql/data", "pgdata".into()),
             _ => ("/var/lib/postgresql", format!("{version}/docker")),
         };
+
         let container = Container::new(image)
             .env("PGDATA", format!("{mount}/{data}"))
             .env("POSTGRES_DB", &name)
@@ -115,6 +122,7 @@ impl Motif for Database {
             .mount("data", mount, claim)
             .mount("sockets", "/var/run/postgresql", json!({"emptyDir": {}}))
             .mount("tmp", "/tmp", json!({"emptyDir": {}}));
+
         // Over TCP, since the temporary server of a first start listens only on its socket.
         let probe = ["pg_isready", "-h", "127.0.0.1", "-U", &name, "-d", &name];
         Ok(server.plan(container, json!({"exec": {"command": probe}})))
@@ -138,6 +146,7 @@ mod tests {
         let env = server.manifest["spec"]["template"]["spec"]["containers"][0]["env"]
             .as_array()
             .unwrap();
+
         env.iter()
             .find(|variable| variable["name"] == name)
             .unwrap()["value"]

@@ -41,15 +41,15 @@ pub fn system(name: &str, spec: &Spec, types: &Types) -> Result<()> {
             !is_label(&namespace),
             "environments.{environment}: the namespace `{namespace}` must {LABEL_RULE}"
         );
+
         refuse_if!(
             namespace.starts_with("kube-"),
             "environments.{environment}: the namespace `{namespace}` starts with `kube-`, which is Kubernetes' own"
         );
     }
-    if let Some(kind) = spec
-        .secret_store
-        .as_ref()
-        .and_then(|store| store.kind.as_deref())
+
+    if let Some(store) = &spec.secret_store
+        && let Some(kind) = store.kind.as_deref()
     {
         let is_known = ["ClusterSecretStore", "SecretStore"].contains(&kind);
         refuse_if!(
@@ -57,17 +57,22 @@ pub fn system(name: &str, spec: &Spec, types: &Types) -> Result<()> {
             "secretStore.kind: `{kind}` is neither ClusterSecretStore nor SecretStore"
         );
     }
+
     for (name, own) in &spec.resources {
         resource(name, own, spec, types)
             .map_err(|error| error.during(format_args!("resources.{name}")))?;
     }
+
     for (name, own) in &spec.components {
         component(name, own, spec)
             .map_err(|error| error.during(format_args!("components.{name}")))?;
     }
-    let each_api =
-        |(name, own)| api(own, spec).map_err(|error| error.during(format_args!("apis.{name}")));
-    spec.apis.iter().try_for_each(each_api)
+
+    for (name, own) in &spec.apis {
+        api(own, spec).map_err(|error| error.during(format_args!("apis.{name}")))?;
+    }
+
+    Ok(())
 }
 
 fn environments<'a>(listed: impl IntoIterator<Item = &'a String>, spec: &Spec) -> Result<()> {
@@ -77,6 +82,7 @@ fn environments<'a>(listed: impl IntoIterator<Item = &'a String>, spec: &Spec) -
             "instances.{name}: there is no such environment"
         );
     }
+
     Ok(())
 }
 
@@ -89,11 +95,11 @@ fn resource(name: &str, resource: &Resource, spec: &Spec, types: &Types) -> Resu
     types.contract(&resource.kind)?;
     environments(resource.instances.keys(), spec)?;
 
-    for (environment, own) in resource
-        .instances
-        .iter()
-        .filter_map(|(name, own)| Some((name, own.as_ref()?)))
-    {
+    for (environment, own) in &resource.instances {
+        let Some(own) = own else {
+            continue;
+        };
+
         let is_external = resource.placement(environment).is_external();
         let at = format!("instances.{environment}");
         if let Some(key) = own.settings.keys().next() {
@@ -102,30 +108,36 @@ fn resource(name: &str, resource: &Resource, spec: &Spec, types: &Types) -> Resu
                 "{at}: an external instance runs nothing, so it takes no `{key}`"
             );
         }
+
         refuse_if!(
             own.settings.contains_key("version"),
             "{at}: `version` is the same in every environment"
         );
+
         refuse_if!(
             own.remote.is_some() && !is_external,
             "{at}: `remote` is set, but it is not external"
         );
     }
+
     let external = spec
         .environments
         .keys()
         .filter(|name| resource.placement(name).is_external())
         .count();
+
     if let Some(key) = resource.defaults.settings.keys().next() {
         refuse_if!(
             external == spec.environments.len(),
             "it is external everywhere, so it takes no `{key}`"
         );
     }
+
     refuse_if!(
         external == 0 && resource.defaults.remote.is_some(),
         "`remote` is set, but it is never external"
     );
+
     Ok(())
 }
 
@@ -140,26 +152,31 @@ fn component(name: &str, component: &Component, spec: &Spec) -> Result<()> {
             "with no `instances` it runs in `{DEFAULT_ENVIRONMENT}`, and there is no such environment"
         ),
     }
+
     for (at, used) in component.uses.iter().enumerate() {
         let is_library = spec
             .components
             .get(used)
             .is_some_and(|other| other.kind == ComponentType::Library);
+
         refuse_if!(
             !is_library && !spec.resources.contains_key(used),
             "uses: `{used}` is no resource or library"
         );
+
         refuse_if!(
             component.uses[..at].contains(used),
             "uses: `{used}` is listed twice"
         );
     }
+
     for api in component.provides.iter().chain(&component.consumes) {
         refuse_if!(
             !spec.apis.contains_key(api),
             "there is no API `{api}` under `apis`"
         );
     }
+
     Ok(())
 }
 
@@ -167,17 +184,21 @@ fn api(api: &Api, spec: &Spec) -> Result<()> {
     let Some(name) = &api.broker else {
         return Ok(());
     };
+
     refuse_if!(
         api.kind != ApiType::Events,
         "only an `events` API has a `broker`"
     );
+
     let is_broker = spec
         .resources
         .get(name)
         .is_some_and(|resource| resource.kind == "broker");
+
     refuse_if!(
         !is_broker,
         "broker: `{name}` is no resource of the type `broker`"
     );
+
     Ok(())
 }

@@ -8,7 +8,7 @@ use konsort_sdk::{
 };
 
 use crate::{
-    SYSTEM,
+    names::SYSTEM,
     spec::{Spec, namespace},
 };
 
@@ -22,43 +22,47 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn namespace_claim(name: &str) -> String {
+    format!("the namespace {name}")
+}
+
+fn secret_claim(name: &str) -> String {
+    format!("the Secret name {name}")
+}
+
+/// What a System's spec would make.
 fn wanted(system: &str, spec: &Spec) -> Claims {
-    let is_used = |name: &&String| {
-        spec.environments
-            .keys()
-            .any(|env| spec.first_user(name, env).is_some())
-    };
-    let secrets = spec
-        .resources
-        .keys()
-        .filter(is_used)
-        .map(|name| secret_name(&instance_name(system, name)));
-    let namespaces = spec
-        .environments
-        .keys()
-        .map(|name| format!("the namespace {}", namespace(system, name)));
-    namespaces
-        .chain(secrets.map(|name| format!("the Secret name {name}")))
-        .collect()
+    let mut claims = Claims::new();
+    for environment in spec.environments.keys() {
+        claims.insert(namespace_claim(&namespace(system, environment)));
+        for resource in spec.resources.keys() {
+            if spec.first_user(resource, environment).is_some() {
+                claims.insert(secret_claim(&secret_name(&instance_name(system, resource))));
+            }
+        }
+    }
+
+    claims
 }
 
 /// What a System's last applied plan made.
 fn held(system: &Value) -> Claims {
     let mut claims = Claims::new();
-    for environment in system["status"]["environments"]
-        .as_array()
-        .into_iter()
-        .flatten()
-    {
-        claims.insert(format!("the namespace {}", text(&environment["namespace"])));
-        let resources = environment["resources"].as_array().into_iter().flatten();
-        claims.extend(
-            resources.map(|resource| format!("the Secret name {}", text(&resource["secret"]))),
-        );
+    for environment in items(&system["status"]["environments"]) {
+        claims.insert(namespace_claim(text(&environment["namespace"])));
+        for resource in items(&environment["resources"]) {
+            claims.insert(secret_claim(text(&resource["secret"])));
+        }
     }
+
     claims
 }
 
+/// Sorts the older System first, and two of one age by name.
 fn seniority(system: &Value) -> (&str, &str) {
     (
         text(&system["metadata"]["creationTimestamp"]),
@@ -74,17 +78,17 @@ fn conflict(claim: &str, other: &str) -> Error {
 
 pub fn check(request: &Request<Value>, spec: &Spec) -> Result<()> {
     // The mark outlives its System, as the data in that namespace does.
-    for name in spec
-        .environments
-        .keys()
-        .map(|name| namespace(&request.name, name))
-    {
-        let live = request
-            .get(&Kind::NAMESPACE, None, &name)?
-            .unwrap_or_default();
-        let owner = text(&live["metadata"]["annotations"][OWNER]).strip_prefix(OWNER_PREFIX);
-        if let Some(other) = owner.filter(|&owner| owner != request.name) {
-            return Err(conflict(&format!("the namespace {name}"), other));
+    for environment in spec.environments.keys() {
+        let name = namespace(&request.name, environment);
+        let Some(live) = request.get(&Kind::NAMESPACE, None, &name)? else {
+            continue;
+        };
+
+        let mark = text(&live["metadata"]["annotations"][OWNER]);
+        if let Some(owner) = mark.strip_prefix(OWNER_PREFIX)
+            && owner != request.name
+        {
+            return Err(conflict(&namespace_claim(&name), owner));
         }
     }
 
@@ -92,25 +96,28 @@ pub fn check(request: &Request<Value>, spec: &Spec) -> Result<()> {
     if new.is_empty() {
         return Ok(());
     }
+
     for other in request.list(&SYSTEM, None, &[])? {
-        let name = seniority(&other).1;
-        let mut theirs = held(&other);
-        // An older one has its turn first, unless it has had it and was refused.
-        let is_waiting = other["status"]["observedGeneration"] != other["metadata"]["generation"];
-        if is_waiting && seniority(&other) < seniority(request.resource()) {
-            theirs.extend(
-                Spec::deserialize(&other["spec"])
-                    .iter()
-                    .flat_map(|spec| wanted(name, spec)),
-            );
+        let name = text(&other["metadata"]["name"]);
+        if name == request.name {
+            continue;
         }
-        if let Some(claim) = new
-            .intersection(&theirs)
-            .next()
-            .filter(|_| name != request.name)
+
+        // An older one has its turn first, unless it has had it and was refused.
+        let mut theirs = held(&other);
+        let is_waiting = other["status"]["observedGeneration"] != other["metadata"]["generation"];
+        let is_older = seniority(&other) < seniority(request.resource());
+        if is_waiting
+            && is_older
+            && let Ok(spec) = Spec::deserialize(&other["spec"])
         {
+            theirs.extend(wanted(name, &spec));
+        }
+
+        if let Some(claim) = new.intersection(&theirs).next() {
             return Err(conflict(claim, name));
         }
     }
+
     Ok(())
 }

@@ -2,7 +2,11 @@
 
 use konsort_sdk::{Instance, prelude::*};
 
-use crate::{NAME_LABEL, SYSTEM_LABEL, spec::Settings, types::Types};
+use crate::{
+    names::{NAME_LABEL, SYSTEM_LABEL},
+    spec::Settings,
+    types::Types,
+};
 
 #[derive(Deserialize)]
 struct Spec {
@@ -14,6 +18,7 @@ struct Spec {
 pub fn plan(request: &Request<Value>, types: &Types) -> Result<Plan> {
     let Spec { kind, settings } = konsort_sdk::parse("spec", &request.spec)?;
     types.contract(&kind)?;
+
     // One that stands alone is its own system.
     let label = |key: &str| {
         request.metadata()["labels"][key]

@@ -4,24 +4,20 @@
 
 mod check;
 mod claims;
-mod component;
 mod environment;
 mod instance;
+mod names;
 mod spec;
 mod types;
 
 use konsort_sdk::prelude::*;
 
-use crate::{environment::Environment, spec::Spec, types::Types};
-
-const API_VERSION: &str = "konsort.dev/v1alpha1";
-const SYSTEM: Kind = Kind::new(API_VERSION, "System");
-const RESOURCE_INSTANCE: Kind = Kind::new(API_VERSION, "ResourceInstance");
-const EXTERNAL_SECRET: Kind = Kind::new("external-secrets.io/v1", "ExternalSecret");
-const NAME_LABEL: &str = "app.kubernetes.io/name";
-const SYSTEM_LABEL: &str = "app.kubernetes.io/part-of";
-const COMPONENT_LABEL: &str = "konsort.dev/component";
-const ENVIRONMENT_LABEL: &str = "konsort.dev/environment";
+use crate::{
+    environment::Environment,
+    names::{EXTERNAL_SECRET, RESOURCE_INSTANCE},
+    spec::Spec,
+    types::Types,
+};
 
 #[derive(Deserialize, JsonSchema)]
 struct Systems {}
@@ -37,6 +33,7 @@ impl Reconciler for Systems {
             RESOURCE_INSTANCE,
             EXTERNAL_SECRET,
         ];
+
         about!("system").makes_all(kinds).renders_motifs()
     }
 
@@ -45,22 +42,25 @@ impl Reconciler for Systems {
         if request.resource()["kind"] == *RESOURCE_INSTANCE.kind {
             return instance::plan(request, &types);
         }
+
         let spec: Spec = konsort_sdk::parse("spec", &request.spec)?;
         check::system(&request.name, &spec, &types)?;
         claims::check(request, &spec)?;
 
-        let (mut plan, mut reports) = (Plan::new(), Vec::new());
+        let mut plan = Plan::new();
+        let mut reports = Vec::new();
         for name in spec.environments.keys() {
-            let (own, report) = Environment {
+            let environment = Environment {
                 request,
                 spec: &spec,
                 types: &types,
                 name,
-            }
-            .plan()?;
+            };
+            let (own, report) = environment.plan()?;
             plan = plan.and(own);
             reports.push(report);
         }
+
         // A list, since a merge patch would leave a removed key of a map behind.
         Ok(plan.status(json!({"environments": reports})))
     }

@@ -98,12 +98,16 @@ pub struct ComponentInstance {
 impl Component {
     /// How it runs in an environment, if it does.
     pub fn instance(&self, environment: &str) -> Option<ComponentInstance> {
+        if self.kind == ComponentType::Library {
+            return None;
+        }
+
         let own = match &self.instances {
-            _ if self.kind == ComponentType::Library => None,
-            Some(instances) => instances.get(environment).cloned(),
-            None => (environment == DEFAULT_ENVIRONMENT).then_some(None),
+            Some(instances) => instances.get(environment)?.clone().unwrap_or_default(),
+            None if environment == DEFAULT_ENVIRONMENT => ComponentInstance::default(),
+            None => return None,
         };
-        let own = own?.unwrap_or_default();
+
         Some(ComponentInstance {
             image: own.image.or(self.image.clone()),
             replicas: own.replicas.or(self.replicas),
@@ -162,23 +166,21 @@ impl Placement {
 impl Resource {
     /// Each value from the instance, or else from the resource.
     pub fn placement(&self, environment: &str) -> Placement {
-        let own = self
-            .instances
-            .get(environment)
-            .cloned()
-            .flatten()
-            .unwrap_or_default();
+        let own = match self.instances.get(environment) {
+            Some(Some(own)) => own.clone(),
+            _ => Placement::default(),
+        };
         let shared = self.defaults.clone();
-        let (near, far) = (
-            own.remote.unwrap_or_default(),
-            shared.remote.unwrap_or_default(),
-        );
-        let refresh_interval = near.refresh_interval.or(far.refresh_interval);
+        let own_remote = own.remote.unwrap_or_default();
+        let shared_remote = shared.remote.unwrap_or_default();
+
         Placement {
             external: own.external.or(shared.external),
             remote: Some(Remote {
-                path: near.path.or(far.path),
-                refresh_interval,
+                path: own_remote.path.or(shared_remote.path),
+                refresh_interval: own_remote
+                    .refresh_interval
+                    .or(shared_remote.refresh_interval),
             }),
             settings: shared.settings.into_iter().chain(own.settings).collect(),
         }
@@ -192,6 +194,7 @@ impl Spec {
             component.uses.iter().any(|used| used == resource)
                 && component.instance(environment).is_some()
         };
+
         self.components
             .iter()
             .find(|(_, component)| is_user(component))

@@ -8,25 +8,33 @@ pub struct Types(BTreeMap<String, Contract>);
 
 impl Types {
     pub fn loaded(request: &Request<Value>) -> Self {
-        Self(
-            request
-                .motifs()
-                .into_iter()
-                .filter_map(|motif| Some((motif.name, motif.contract?)))
-                .collect(),
-        )
+        let mut contracts = BTreeMap::new();
+        for motif in request.motifs() {
+            if let Some(contract) = motif.contract {
+                contracts.insert(motif.name, contract);
+            }
+        }
+
+        Self(contracts)
     }
 
     pub fn contract(&self, name: &str) -> Result<&Contract> {
-        self.0.get(name).ok_or_else(|| {
-            let known = self.0.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-            Error::permanent(match name {
-                "redis" | "valkey" => format!("`{name}` is a product, and not a type: write `type: cache`"),
-                _ => format!(
-                    "unknown type `{name}`; the loaded types are {known}. To add one, write a motif with a contract \
-                     (`konsort plugin new {name} --kind motif`), and put {name}.wasm in the folder of `--plugins`"
-                ),
-            })
-        })
+        if let Some(contract) = self.0.get(name) {
+            return Ok(contract);
+        }
+
+        if matches!(name, "redis" | "valkey") {
+            return Err(Error::permanent(format!(
+                "`{name}` is a product, and not a type: write `type: cache`"
+            )));
+        }
+
+        let known: Vec<_> = self.0.keys().map(String::as_str).collect();
+        let known = known.join(", ");
+
+        Err(Error::permanent(format!(
+            "unknown type `{name}`; the loaded types are {known}. To add one, write a motif with a contract \
+             (`konsort plugin new {name} --kind motif`), and put {name}.wasm in the folder of `--plugins`"
+        )))
     }
 }

@@ -3,7 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Contract, Error, instance_name, secret_name};
+use crate::{
+    contract::Contract,
+    error::Error,
+    label::label_value,
+    names::{instance_name, secret_name},
+};
 
 /// The External Secrets store that holds external instances' keys.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +56,7 @@ impl External<'_> {
         let name = secret_name(&instance_name(self.system, self.resource));
         let path = self.path()?;
         let entry = |key| json!({"secretKey": key, "remoteRef": {"key": path, "property": key}});
+
         Ok(json!({
             "apiVersion": "external-secrets.io/v1",
             "kind": "ExternalSecret",
@@ -59,7 +65,7 @@ impl External<'_> {
                 "namespace": self.namespace,
                 "labels": {
                     "app.kubernetes.io/name": self.resource,
-                    "app.kubernetes.io/part-of": crate::label_value(self.system),
+                    "app.kubernetes.io/part-of": label_value(self.system),
                     "app.kubernetes.io/managed-by": "konsort",
                 },
             },
@@ -81,10 +87,12 @@ impl External<'_> {
             .path
             .as_deref()
             .unwrap_or("{system}-{env}-{resource}");
+
         let path = pattern
             .replace("{system}", self.system)
             .replace("{env}", self.env)
             .replace("{resource}", self.resource);
+
         if path.contains(['{', '}']) {
             Err(Error::Placeholder(pattern.into()))
         } else {
@@ -98,6 +106,7 @@ impl External<'_> {
             term.strip_suffix(['h', 'm', 's'])
                 .is_some_and(|number| number.parse::<u32>().is_ok())
         };
+
         if interval == "0"
             || (!interval.is_empty() && interval.split_inclusive(['h', 'm', 's']).all(is_term))
         {

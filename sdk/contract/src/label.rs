@@ -24,12 +24,14 @@ fn fit(text: &str, allowed: impl Fn(char) -> bool) -> String {
     {
         return text.into();
     }
+
     let hash = format!("{:016x}", fnv1a(text));
     let stem: String = text
         .chars()
         .map(|c| if allowed(c) { c } else { '-' })
         .take(MAX_LENGTH - hash.len() - 1)
         .collect();
+
     match stem.trim_matches(is_edge) {
         "" => hash,
         stem => format!("{stem}-{hash}"),
@@ -56,6 +58,7 @@ mod tests {
     #[test]
     fn values_are_stable() {
         assert_eq!(label_value("shop.v2"), "shop.v2");
+
         // FNV-1a's published test vector.
         assert_eq!(fnv1a("a"), 0xaf63_dc4c_8601_ec8c);
         assert_eq!(

@@ -1,6 +1,6 @@
 //! What a resource and its objects are called.
 
-use crate::Error;
+use crate::error::Error;
 
 /// Checks a resource's name.
 pub fn check_name(name: &str) -> Result<(), Error> {
@@ -41,6 +41,7 @@ mod tests {
             check_name(&"a".repeat(31)),
             Err(Error::NameLength(_))
         ));
+
         assert!(matches!(
             check_name("observability"),
             Err(Error::NameReserved(_))

@@ -1,14 +1,14 @@
 //! Kubernetes sizes.
 
-use crate::Error;
+use crate::error::Error;
 
 /// The number of bytes in a size such as `256Mi`, `1.5G` or `1024`.
 pub fn parse_bytes(text: &str) -> Result<u64, Error> {
     let invalid = || Error::Size(text.into());
-    let (number, suffix) = text.split_at(
-        text.find(|c: char| !c.is_ascii_digit() && c != '.')
-            .unwrap_or(text.len()),
-    );
+    let number_length = text
+        .find(|c: char| !c.is_ascii_digit() && c != '.')
+        .unwrap_or(text.len());
+    let (number, suffix) = text.split_at(number_length);
     let unit: u128 = match suffix {
         "" => 1,
         "k" => 1000,
@@ -23,14 +23,14 @@ pub fn parse_bytes(text: &str) -> Result<u64, Error> {
         "Pi" => 1 << 50,
         _ => return Err(invalid()),
     };
+
+    // In whole numbers, so that nothing is lost: 1.5G is 15 G over 10.
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits: u64 = format!("{whole}{fraction}")
         .parse()
         .map_err(|_| invalid())?;
-    let scale = u32::try_from(fraction.len())
-        .ok()
-        .and_then(|places| 10_u128.checked_pow(places))
-        .ok_or_else(invalid)?;
+    let places = u32::try_from(fraction.len()).map_err(|_| invalid())?;
+    let scale = 10_u128.checked_pow(places).ok_or_else(invalid)?;
     u64::try_from((u128::from(digits) * unit).div_ceil(scale)).map_err(|_| invalid())
 }
 

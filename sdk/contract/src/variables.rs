@@ -2,7 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::{Contract, Error, instance_name, secret_name};
+use crate::{
+    contract::Contract,
+    error::Error,
+    names::{instance_name, secret_name},
+};
 
 /// A resource that a workload uses.
 #[derive(Clone, Copy, Debug)]
@@ -41,22 +45,29 @@ impl Injected {
 pub fn injected(system: &str, uses: &[Used<'_>], own: &[&str]) -> Result<Vec<Injected>, Error> {
     let mut all: Vec<Injected> = Vec::new();
     for used in uses {
-        let prefix = match uses.iter().filter(|other| other.kind == used.kind).count() {
-            1 => String::new(),
-            _ => format!("{}_", used.name.to_ascii_uppercase().replace('-', "_")),
+        let of_its_type = uses.iter().filter(|other| other.kind == used.kind).count();
+        let prefix = if of_its_type == 1 {
+            String::new()
+        } else {
+            format!("{}_", used.name.to_ascii_uppercase().replace('-', "_"))
         };
+
         for variable in &used.contract.variables {
             let name = format!("{prefix}{}", variable.name);
-            let earlier = all
-                .iter()
-                .find(|other| other.name == name)
-                .map(|other| other.resource.as_str());
-            if let Some(resource) = earlier.or(own.contains(&name.as_str()).then_some(used.name)) {
+            if let Some(earlier) = all.iter().find(|other| other.name == name) {
                 return Err(Error::VariableTaken {
                     variable: name,
-                    resource: resource.into(),
+                    resource: earlier.resource.clone(),
                 });
             }
+
+            if own.contains(&name.as_str()) {
+                return Err(Error::VariableTaken {
+                    variable: name,
+                    resource: used.name.into(),
+                });
+            }
+
             let secret = secret_name(&instance_name(system, used.name));
             all.push(Injected {
                 name,
@@ -66,6 +77,7 @@ pub fn injected(system: &str, uses: &[Used<'_>], own: &[&str]) -> Result<Vec<Inj
             });
         }
     }
+
     Ok(all)
 }
 
@@ -75,10 +87,8 @@ mod tests {
 
     #[test]
     fn only_a_type_used_twice_gets_prefixes() {
-        let (sql, kv) = (
-            Contract::new(&["uri"], &[("DB", "uri")]),
-            Contract::new(&["url"], &[("KV", "url")]),
-        );
+        let sql = Contract::new(&["uri"], &[("DB", "uri")]);
+        let kv = Contract::new(&["url"], &[("KV", "url")]);
         let uses = [
             Used {
                 name: "order-log",
@@ -96,11 +106,13 @@ mod tests {
                 contract: &sql,
             },
         ];
+
         let all = injected("shop", &uses, &["DB"]).unwrap();
         let found: Vec<_> = all
             .iter()
             .map(|v| (v.name.as_str(), v.secret.as_str()))
             .collect();
+
         assert_eq!(
             found,
             [
@@ -109,6 +121,7 @@ mod tests {
                 ("USERS_DB", "shop-users-app")
             ]
         );
+
         assert_eq!(
             injected("shop", &uses, &["USERS_DB"]),
             Err(Error::VariableTaken {

@@ -1,15 +1,19 @@
 //! The SDK's types to and from the WIT's, which can never grow.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use konsort_contract::{Contract, Variable};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::Value;
 
-use super::{json, wit};
+use super::bindings::wit;
 use crate::{
-    About, Error, Event, Instance, Kind, Mode, Object, Plan, Policy, Result, SecretValue,
-    secret::Part,
+    about::{About, Kind},
+    error::{Error, Result},
+    instance::Instance,
+    plan::{Event, Object, Plan, Policy},
+    request::Mode,
+    secret::{Part, SecretValue},
 };
 
 const NO_EXTENSIONS: &str = "{}";
@@ -20,6 +24,7 @@ pub(super) fn description<T: JsonSchema>(about: About) -> wit::Description {
         .into_generator()
         .into_root_schema_for::<T>();
     let variable = |Variable { name, key }| wit::Variable { name, key };
+
     wit::Description {
         name: about.name,
         version: about.version,
@@ -39,6 +44,7 @@ pub(super) fn description<T: JsonSchema>(about: About) -> wit::Description {
 impl From<wit::Description> for About {
     fn from(description: wit::Description) -> Self {
         let variable = |wit::Variable { name, key }| Variable { name, key };
+
         Self {
             name: description.name,
             version: description.version,
@@ -80,37 +86,23 @@ impl From<wit::Mode> for Mode {
 }
 
 impl From<wit::Instance> for Instance {
-    fn from(
-        wit::Instance {
-            name,
-            namespace,
-            system,
-            resource_name,
-        }: wit::Instance,
-    ) -> Self {
+    fn from(instance: wit::Instance) -> Self {
         Self {
-            name,
-            namespace,
-            system,
-            resource: resource_name,
+            name: instance.name,
+            namespace: instance.namespace,
+            system: instance.system,
+            resource: instance.resource_name,
         }
     }
 }
 
 impl From<Instance> for wit::Instance {
-    fn from(
-        Instance {
-            name,
-            namespace,
-            system,
-            resource,
-        }: Instance,
-    ) -> Self {
+    fn from(instance: Instance) -> Self {
         Self {
-            name,
-            namespace,
-            system,
-            resource_name: resource,
+            name: instance.name,
+            namespace: instance.namespace,
+            system: instance.system,
+            resource_name: instance.resource,
         }
     }
 }
@@ -131,12 +123,21 @@ pub(super) fn error(failure: wit::Failure) -> Error {
     }
 }
 
-const POLICIES: [(Policy, wit::Policy); 4] = [
-    (Policy::Apply, wit::Policy::Apply),
-    (Policy::CreateOnce, wit::Policy::CreateOnce),
-    (Policy::CreateIfAbsent, wit::Policy::CreateIfAbsent),
-    (Policy::Keep, wit::Policy::Keep),
-];
+fn event_to_wit(event: Event) -> wit::Event {
+    wit::Event {
+        warning: event.warning,
+        reason: event.reason,
+        message: event.message,
+    }
+}
+
+fn event_from_wit(event: wit::Event) -> Event {
+    Event {
+        warning: event.warning,
+        reason: event.reason,
+        message: event.message,
+    }
+}
 
 impl From<Object> for wit::PlannedObject {
     fn from(object: Object) -> Self {
@@ -145,18 +146,23 @@ impl From<Object> for wit::PlannedObject {
             Part::Random { length, alphabet } => {
                 wit::SecretPart::Random(wit::RandomText { length, alphabet })
             }
+
             Part::Key { secret, key } => wit::SecretPart::Key(wit::SecretKey { secret, key }),
         };
+
         let value = |(key, SecretValue(parts))| wit::SecretValue {
             key,
             parts: parts.into_iter().map(part).collect(),
         };
+
         Self {
             manifest: object.manifest.to_string(),
-            policy: POLICIES
-                .iter()
-                .find(|(own, _)| *own == object.policy)
-                .map_or(wit::Policy::Apply, |&(_, theirs)| theirs),
+            policy: match object.policy {
+                Policy::Apply => wit::Policy::Apply,
+                Policy::CreateOnce => wit::Policy::CreateOnce,
+                Policy::CreateIfAbsent => wit::Policy::CreateIfAbsent,
+                Policy::Keep => wit::Policy::Keep,
+            },
             retain: object.retain,
             secret_values: object.secret_values.into_iter().map(value).collect(),
             extensions: NO_EXTENSIONS.into(),
@@ -170,15 +176,19 @@ fn object(planned: wit::PlannedObject) -> Result<Object> {
         wit::SecretPart::Random(wit::RandomText { length, alphabet }) => {
             Part::Random { length, alphabet }
         }
+
         wit::SecretPart::Key(wit::SecretKey { secret, key }) => Part::Key { secret, key },
     };
+
     let value =
         |wit::SecretValue { key, parts }| (key, SecretValue(parts.into_iter().map(part).collect()));
     let mut object = Object::from(json(&planned.manifest)?);
-    object.policy = POLICIES
-        .iter()
-        .find(|(_, theirs)| *theirs == planned.policy)
-        .map_or(Policy::Apply, |&(own, _)| own);
+    object.policy = match planned.policy {
+        wit::Policy::Apply => Policy::Apply,
+        wit::Policy::CreateOnce => Policy::CreateOnce,
+        wit::Policy::CreateIfAbsent => Policy::CreateIfAbsent,
+        wit::Policy::Keep => Policy::Keep,
+    };
     object.retain = planned.retain;
     object.secret_values = planned.secret_values.into_iter().map(value).collect();
     Ok(object)
@@ -187,34 +197,18 @@ fn object(planned: wit::PlannedObject) -> Result<Object> {
 impl From<Plan> for wit::Plan {
     fn from(plan: Plan) -> Self {
         let text = |value: &Value| (!value.is_null()).then(|| value.to_string());
+        let removal = |(kind, namespace, name): (Kind, _, _)| wit::ObjectRef {
+            kind: kind.into(),
+            namespace,
+            name,
+        };
+
         Self {
             objects: plan.objects.into_iter().map(Into::into).collect(),
-            remove: plan
-                .remove
-                .into_iter()
-                .map(|(kind, namespace, name)| wit::ObjectRef {
-                    kind: kind.into(),
-                    namespace,
-                    name,
-                })
-                .collect(),
+            remove: plan.remove.into_iter().map(removal).collect(),
             status: text(&plan.status),
             patch: text(&plan.patch),
-            events: plan
-                .events
-                .into_iter()
-                .map(
-                    |Event {
-                         warning,
-                         reason,
-                         message,
-                     }| wit::Event {
-                        warning,
-                        reason,
-                        message,
-                    },
-                )
-                .collect(),
+            events: plan.events.into_iter().map(event_to_wit).collect(),
             requeue_after_ms: plan
                 .requeue_after
                 .map(|delay| delay.as_millis().try_into().unwrap_or(u64::MAX)),
@@ -226,32 +220,30 @@ impl From<Plan> for wit::Plan {
 
 /// A motif's plan, as the host gives it to a reconciler.
 pub(super) fn plan(rendered: wit::Plan) -> Result<Plan> {
-    let mut plan = Plan::new().status(rendered.status.as_deref().map(json).transpose()?);
-    plan.objects = rendered
-        .objects
-        .into_iter()
-        .map(object)
-        .collect::<Result<_>>()?;
-    plan.remove = rendered
-        .remove
-        .into_iter()
-        .map(|object| (object.kind.into(), object.namespace, object.name))
-        .collect();
-    plan.events = rendered
-        .events
-        .into_iter()
-        .map(
-            |wit::Event {
-                 warning,
-                 reason,
-                 message,
-             }| Event {
-                warning,
-                reason,
-                message,
-            },
-        )
-        .collect();
+    let status = rendered.status.as_deref().map(json).transpose()?;
+    let mut plan = Plan::new().status(status);
+    for planned in rendered.objects {
+        plan.objects.push(object(planned)?);
+    }
+
+    for removal in rendered.remove {
+        plan.remove
+            .push((removal.kind.into(), removal.namespace, removal.name));
+    }
+
+    plan.events = rendered.events.into_iter().map(event_from_wit).collect();
     plan.requeue_after = rendered.requeue_after_ms.map(Duration::from_millis);
     Ok(plan)
+}
+
+pub(super) fn json(text: &str) -> Result<Value> {
+    Ok(serde_json::from_str(text)?)
+}
+
+pub(super) fn all_json(texts: &[String]) -> Result<Vec<Value>> {
+    texts.iter().map(|text| json(text)).collect()
+}
+
+pub(super) fn time(milliseconds: u64) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_millis(milliseconds)
 }

@@ -3,12 +3,16 @@
 use serde_json::Value;
 
 use super::{
-    all_json,
-    convert::{error, plan},
-    json,
-    reconciler::konsort::plugin::{cluster, files, http, motifs, types::ObjectRef},
+    bindings::reconciler::konsort::plugin::{cluster, files, http, motifs, types::ObjectRef},
+    convert::{all_json, error, json, plan},
 };
-use crate::{About, HttpRequest, HttpResponse, Instance, Kind, Plan, Result, host::Host};
+use crate::{
+    about::{About, Kind},
+    error::Result,
+    host::{Host, HttpRequest, HttpResponse},
+    instance::Instance,
+    plan::Plan,
+};
 
 pub(super) struct Imports;
 
@@ -19,11 +23,8 @@ impl Host for Imports {
             namespace: namespace.map(Into::into),
             name: name.into(),
         };
-        cluster::get(&object)
-            .map_err(error)?
-            .as_deref()
-            .map(json)
-            .transpose()
+        let found = cluster::get(&object).map_err(error)?;
+        found.as_deref().map(json).transpose()
     }
 
     fn list(
@@ -36,25 +37,19 @@ impl Host for Imports {
             .iter()
             .map(|&(key, value)| (key.into(), value.into()))
             .collect();
-        all_json(&cluster::find(&kind.clone().into(), namespace, &labels).map_err(error)?)
+        let found = cluster::find(&kind.clone().into(), namespace, &labels).map_err(error)?;
+        all_json(&found)
     }
 
-    fn http(
-        &self,
-        HttpRequest {
-            method,
-            url,
-            headers,
-            body,
-        }: HttpRequest,
-    ) -> Result<HttpResponse> {
-        let response = http::send(&http::HttpRequest {
-            method,
-            url,
-            headers,
-            body,
-        })
-        .map_err(error)?;
+    fn http(&self, request: HttpRequest) -> Result<HttpResponse> {
+        let request = http::HttpRequest {
+            method: request.method,
+            url: request.url,
+            headers: request.headers,
+            body: request.body,
+        };
+        let response = http::send(&request).map_err(error)?;
+
         Ok(HttpResponse {
             status: response.status,
             headers: response.headers,
@@ -75,6 +70,7 @@ impl Host for Imports {
     }
 
     fn render(&self, motif: &str, instance: &Instance, inputs: &Value) -> Result<Plan> {
-        plan(motifs::render(motif, &instance.clone().into(), &inputs.to_string()).map_err(error)?)
+        let rendered = motifs::render(motif, &instance.clone().into(), &inputs.to_string());
+        plan(rendered.map_err(error)?)
     }
 }

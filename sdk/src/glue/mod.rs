@@ -1,46 +1,21 @@
 //! Connects the traits to the WIT. Only the export macros use this.
 
+pub(crate) mod bindings;
 mod convert;
 mod imports;
 
-use std::{
-    marker::PhantomData,
-    rc::Rc,
-    time::{Duration, SystemTime},
+use std::{marker::PhantomData, rc::Rc};
+
+use bindings::{log, wit};
+pub use bindings::{motif, reconciler};
+use convert::{all_json, json, time};
+
+use crate::{
+    error::Result,
+    plan::Plan,
+    plugin::{Motif, Reconciler},
+    request::{MotifRequest, Request, parse},
 };
-
-use reconciler::konsort::plugin::{log, types as wit};
-use serde_json::Value;
-
-use crate::{Motif, MotifRequest, Plan, Reconciler, Request, Result, request::parse};
-
-#[allow(
-    missing_docs,
-    unsafe_code,
-    clippy::all,
-    reason = "generated: the canonical ABI passes raw pointers"
-)]
-pub mod reconciler {
-    wit_bindgen::generate!({ world: "reconciler", pub_export_macro: true, export_macro_name: "export_reconciler_world" });
-}
-
-#[allow(
-    missing_docs,
-    unsafe_code,
-    clippy::all,
-    reason = "generated: the canonical ABI passes raw pointers"
-)]
-pub mod motif {
-    wit_bindgen::generate!({
-        world: "motif",
-        pub_export_macro: true,
-        export_macro_name: "export_motif_world",
-        with: {
-            "konsort:plugin/types@1.0.0": crate::glue::reconciler::konsort::plugin::types,
-            "konsort:plugin/log@1.0.0": crate::glue::reconciler::konsort::plugin::log,
-        },
-    });
-}
 
 /// A plugin as the WIT sees it.
 pub struct Exported<T>(PhantomData<T>);
@@ -52,30 +27,16 @@ pub fn is_motif<M: Motif>() {}
 pub fn is_reconciler<R: Reconciler>() {}
 
 /// Runs one call, so that a panic's message reaches the host before its trap does.
-fn call(body: impl FnOnce() -> Result<Plan>) -> Result<wit::Plan, wit::Failure> {
+fn call(body: impl FnOnce() -> Result<wit::Plan>) -> Result<wit::Plan, wit::Failure> {
     std::panic::set_hook(Box::new(|panic| {
-        let place = panic
-            .location()
-            .map(|at| format!(" (at {}:{})", at.file(), at.line()))
-            .unwrap_or_default();
-        log::panicked(&format!(
-            "{}{place}",
-            panic.payload_as_str().unwrap_or("no message")
-        ));
+        let message = panic.payload_as_str().unwrap_or("no message");
+        match panic.location() {
+            Some(at) => log::panicked(&format!("{message} (at {}:{})", at.file(), at.line())),
+            None => log::panicked(message),
+        }
     }));
-    Ok(body()?.checked()?.into())
-}
 
-fn json(text: &str) -> Result<Value> {
-    Ok(serde_json::from_str(text)?)
-}
-
-fn all_json(texts: &[String]) -> Result<Vec<Value>> {
-    texts.iter().map(|text| json(text)).collect()
-}
-
-fn time(milliseconds: u64) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_millis(milliseconds)
+    Ok(body()?)
 }
 
 impl<M: Motif> motif::exports::konsort::plugin::renderer::Guest for Exported<M> {
@@ -85,14 +46,17 @@ impl<M: Motif> motif::exports::konsort::plugin::renderer::Guest for Exported<M> 
 
     fn render(request: wit::MotifRequest) -> Result<wit::Plan, wit::Failure> {
         call(|| {
-            parse::<M>("inputs", &json(&request.inputs)?)?.render(&MotifRequest {
+            let motif: M = parse("inputs", &json(&request.inputs)?)?;
+            let request = MotifRequest {
                 instance: request.instance.into(),
                 last_inputs: request.last_inputs.as_deref().map(json).transpose()?,
                 owner: json(&request.owner)?,
                 children: all_json(&request.children)?,
                 now: time(request.now_ms),
                 mode: request.mode.into(),
-            })
+            };
+
+            Ok(motif.render(&request)?.checked()?.into())
         })
     }
 }
@@ -102,23 +66,23 @@ impl<R: Reconciler> Exported<R> {
         asked: wit::Request,
         step: fn(&R, &Request<R::Spec>) -> Result<Plan>,
     ) -> Result<wit::Plan, wit::Failure> {
-        let mut is_stateless = false;
-        let mut plan = call(|| {
+        call(|| {
             let plugin = parse("args", &json(&asked.args)?)?;
-            let (resource, host) = (json(&asked.custom_resource)?, Rc::new(imports::Imports));
             let request = Request::new(
-                resource,
+                json(&asked.custom_resource)?,
                 asked.children,
                 time(asked.now_ms),
                 asked.mode.into(),
-                host,
+                Rc::new(imports::Imports),
             )?;
-            step(&plugin, &request).inspect(|_| is_stateless = request.is_stateless())
-        })?;
-        if is_stateless {
-            plan.extensions = r#"{"stateless":true}"#.into();
-        }
-        Ok(plan)
+
+            let mut plan = wit::Plan::from(step(&plugin, &request)?.checked()?);
+            if request.is_stateless() {
+                plan.extensions = r#"{"stateless":true}"#.into();
+            }
+
+            Ok(plan)
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// An input that people write with or without quotes, such as `17` or `"2.15"`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -25,24 +25,26 @@ impl Version {
 
     /// The image for this version, from `(version, image)` pairs.
     pub fn image<'a>(&self, images: &[(&str, &'a str)]) -> Result<&'a str> {
-        let known = || {
-            images
-                .iter()
-                .map(|&(version, _)| version)
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
-        let found = images.iter().find(|(version, _)| *version == self.0);
-        found.map(|&(_, image)| image).ok_or_else(|| {
-            Error::permanent(format!("version {} is not one of {}", self.0, known()))
-        })
+        if let Some(&(_, image)) = images.iter().find(|(version, _)| *version == self.0) {
+            return Ok(image);
+        }
+
+        let known: Vec<_> = images.iter().map(|&(version, _)| version).collect();
+
+        Err(Error::permanent(format!(
+            "version {} is not one of {}",
+            self.0,
+            known.join(", ")
+        )))
     }
 }
 
 impl<'de> Deserialize<'de> for Version {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Value::deserialize(deserializer)
-            .map(|value| Self(value.as_str().map_or_else(|| value.to_string(), Into::into)))
+        match Value::deserialize(deserializer)? {
+            Value::String(text) => Ok(Self(text)),
+            unquoted => Ok(Self(unquoted.to_string())),
+        }
     }
 }
 

@@ -8,8 +8,12 @@ use konsort_contract::{label_value, parse_bytes};
 use serde_json::{Value, json};
 
 use crate::{
-    Error, Kind, MotifRequest, Object, Plan, Result, SecretValue,
+    about::Kind,
+    error::{Error, Result},
     objects::{self, Container},
+    plan::{Object, Plan},
+    request::MotifRequest,
+    secret::SecretValue,
 };
 
 /// On a claim: the version of the server that wrote its data.
@@ -49,6 +53,7 @@ impl<'a> Server<'a> {
                 "`{name}` cannot name a server: it must start with a letter, and have no dots and at most {MAX_NAME} characters"
             )));
         }
+
         Ok(Self {
             request,
             uid,
@@ -111,15 +116,15 @@ impl<'a> Server<'a> {
                 .collect::<Vec<u64>>()
         };
         let wanted = version.as_str();
-        match self
-            .data_version()
-            .filter(|written| numbers(written) > numbers(wanted))
+        if let Some(written) = self.data_version()
+            && numbers(written) > numbers(wanted)
         {
-            Some(newer) => Err(Error::permanent(format!(
-                "version {wanted} cannot read the data that version {newer} wrote"
-            ))),
-            None => Ok(()),
+            return Err(Error::permanent(format!(
+                "version {wanted} cannot read the data that version {written} wrote"
+            )));
         }
+
+        Ok(())
     }
 
     /// Gives `value`, or else the one that the data was first made with. It is kept in an annotation of the claim.
@@ -146,27 +151,30 @@ impl<'a> Server<'a> {
         let live = self
             .live_claim()
             .map_or(&Value::Null, |claim| &claim["spec"]);
-        if let Some(current) = live["resources"]["requests"]["storage"]
-            .as_str()
-            .filter(|current| parse_bytes(current).is_ok_and(|current| bytes < current))
+
+        if let Some(current) = live["resources"]["requests"]["storage"].as_str()
+            && parse_bytes(current).is_ok_and(|current| bytes < current)
         {
             return Err(Error::permanent(format!(
                 "storage cannot shrink from {current} to {size}: the claim {} holds data",
                 self.claim_name()
             )));
         }
-        match (class, live["storageClassName"].as_str()) {
-            (Some(wanted), Some(current)) if wanted != current => {
-                return Err(Error::permanent(format!(
-                    "storageClass cannot change from {current} to {wanted}: nothing moves the data"
-                )));
-            }
-            // Once it is set the class is immutable, so it is never dropped from the apply either.
-            (wanted, current) => wanted
-                .or(current)
-                .into_iter()
-                .for_each(|class| spec["storageClassName"] = class.into()),
+
+        let live_class = live["storageClassName"].as_str();
+        if let (Some(wanted), Some(current)) = (class, live_class)
+            && wanted != current
+        {
+            return Err(Error::permanent(format!(
+                "storageClass cannot change from {current} to {wanted}: nothing moves the data"
+            )));
         }
+
+        // Once it is set the class is immutable, so it is never dropped from the apply either.
+        if let Some(class) = class.or(live_class) {
+            spec["storageClassName"] = class.into();
+        }
+
         let annotations =
             json!({DATA_VERSION: version, "argocd.argoproj.io/sync-options": "Delete=false"});
         let claim = objects::named(&Kind::PERSISTENT_VOLUME_CLAIM, &self.claim_name());
@@ -175,40 +183,88 @@ impl<'a> Server<'a> {
                 .merge(json!({"metadata": {"annotations": annotations}, "spec": spec}))
                 .retained(),
         );
+
         Ok(json!({"persistentVolumeClaim": {"claimName": self.claim_name()}}))
     }
 
     /// The plan: all that was added, and a StatefulSet that runs `container` behind a Service.
     ///
     /// `probe` is a probe's action, such as `{"httpGet": …}`. The container may have its own for `startupProbe`.
-    pub fn plan(self, mut container: Container, probe: Value) -> Plan {
+    pub fn plan(self, container: Container, probe: Value) -> Plan {
         let instance = &self.request.instance;
-        let (name, selector) = (
-            &instance.name,
-            objects::selector(&Kind::STATEFUL_SET, &instance.name),
-        );
+        let name = &instance.name;
+        let selector = objects::selector(&Kind::STATEFUL_SET, name);
+        let labels = json!({
+            "app.kubernetes.io/name": label_value(&instance.resource),
+            "app.kubernetes.io/part-of": label_value(&instance.system),
+            "app.kubernetes.io/managed-by": "konsort",
+        });
+
+        let pod_labels = Object::from(&labels).merge(selector.clone()).manifest;
+        let stateful_set = objects::named(&Kind::STATEFUL_SET, name).merge(json!({"spec": {
+            "replicas": 1,
+            "serviceName": name,
+            // With the default, a pod that never gets ready would block the update that mends it.
+            "podManagementPolicy": "Parallel",
+            "selector": {"matchLabels": selector},
+            "template": {"metadata": {"labels": pod_labels}, "spec": self.pod_spec(container, &probe)},
+        }}));
+
+        let ports = json!([{"port": self.port, "protocol": "TCP"}]);
+        let service = |name: &String| {
+            objects::named(&Kind::SERVICE, name)
+                .merge(json!({"spec": {"selector": selector, "ports": ports}}))
+        };
+
+        let network_policy = objects::named(&Kind::NETWORK_POLICY, name).merge(json!({"spec": {
+            "podSelector": {"matchLabels": selector},
+            "policyTypes": ["Ingress"],
+            "ingress": [{"ports": ports}],
+        }}));
+
+        let mut all = self.objects;
+        all.extend([stateful_set, service(name), network_policy]);
+        all.extend(self.aliases.iter().map(service));
+
+        let mut plan = Plan::new();
+        for object in all {
+            let mut metadata = json!({"labels": labels});
+            if Kind::PERSISTENT_VOLUME_CLAIM.describes(&object.manifest) {
+                metadata["annotations"] = self.remembered.clone();
+            }
+
+            plan.add(object.merge(json!({"metadata": metadata})));
+        }
+
+        plan
+    }
+
+    /// A locked-down pod that runs `container`, with its port and its three probes.
+    fn pod_spec(&self, mut container: Container, probe: &Value) -> Value {
         let startup = container
             .take("startupProbe")
             .unwrap_or_else(|| probe.clone());
         let timed = |action: &Value, period: u32, failures: u32| {
-            Object::from(action)
-                .merge(json!({"periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures}))
-                .manifest
+            let timing =
+                json!({"periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures});
+            Object::from(action).merge(timing).manifest
         };
+
+        let security = json!({
+            "allowPrivilegeEscalation": false,
+            "readOnlyRootFilesystem": true,
+            "capabilities": {"drop": ["ALL"]},
+        });
+
         let container = container
             .port(self.port)
             .set("startupProbe", timed(&startup, 3, 200))
-            .set("readinessProbe", timed(&probe, 10, 3))
-            .set("livenessProbe", timed(&probe, 20, 6))
-            .set(
-                "securityContext",
-                json!({
-                    "allowPrivilegeEscalation": false,
-                    "readOnlyRootFilesystem": true,
-                    "capabilities": {"drop": ["ALL"]},
-                }),
-            );
-        let pod = Object::from(container.into_pod(&instance.resource)).merge(json!({
+            .set("readinessProbe", timed(probe, 10, 3))
+            .set("livenessProbe", timed(probe, 20, 6))
+            .set("securityContext", security);
+
+        let pod = container.into_pod(&self.request.instance.resource);
+        let pod = Object::from(pod).merge(json!({
             "automountServiceAccountToken": false,
             // A Service called `nats` or `postgres` would otherwise set variables that the server reads.
             "enableServiceLinks": false,
@@ -217,46 +273,7 @@ impl<'a> Server<'a> {
                 "fsGroupChangePolicy": "OnRootMismatch", "seccompProfile": {"type": "RuntimeDefault"},
             },
         }));
-        let labels = json!({
-            "app.kubernetes.io/name": label_value(&instance.resource),
-            "app.kubernetes.io/part-of": label_value(&instance.system),
-            "app.kubernetes.io/managed-by": "konsort",
-        });
-        let port = json!([{"port": self.port, "protocol": "TCP"}]);
-        let service = |name: &String| {
-            objects::named(&Kind::SERVICE, name)
-                .merge(json!({"spec": {"selector": selector, "ports": port}}))
-        };
-        let own = [
-            objects::named(&Kind::STATEFUL_SET, name).merge(json!({"spec": {
-                "replicas": 1,
-                "serviceName": name,
-                // With the default, a pod that never gets ready would block the update that mends it.
-                "podManagementPolicy": "Parallel",
-                "selector": {"matchLabels": selector},
-                "template": {
-                    "metadata": {"labels": Object::from(&labels).merge(selector.clone()).manifest},
-                    "spec": pod.manifest,
-                },
-            }})),
-            service(name),
-            objects::named(&Kind::NETWORK_POLICY, name).merge(json!({"spec": {
-                "podSelector": {"matchLabels": selector},
-                "policyTypes": ["Ingress"],
-                "ingress": [{"ports": port}],
-            }})),
-        ];
-        let all = self
-            .objects
-            .into_iter()
-            .chain(own)
-            .chain(self.aliases.iter().map(service));
-        all.fold(Plan::new(), |plan, object| {
-            let mut metadata = json!({"labels": labels});
-            if Kind::PERSISTENT_VOLUME_CLAIM.describes(&object.manifest) {
-                metadata["annotations"] = self.remembered.clone();
-            }
-            plan.with(object.merge(json!({"metadata": metadata})))
-        })
+
+        pod.manifest
     }
 }

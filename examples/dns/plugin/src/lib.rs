@@ -34,7 +34,9 @@ impl Reconciler for DnsRecord {
     }
 
     fn reconcile(&self, request: &Request<Spec>) -> Result<Plan> {
-        let (url, wanted) = (self.url(request), json!(request.spec));
+        let url = self.url(request);
+        let wanted = json!(request.spec);
+
         let found = request.http(HttpRequest::new("GET", &url))?;
         if found.status == 404 || found.success()?.json::<Value>()? != wanted {
             request
@@ -45,6 +47,7 @@ impl Reconciler for DnsRecord {
                 request.spec.host, request.spec.address
             ));
         }
+
         Ok(Plan::new().status(json!({"record": url})))
     }
 
@@ -53,6 +56,7 @@ impl Reconciler for DnsRecord {
         if answer.status != 404 {
             answer.success()?;
         }
+
         Ok(Plan::new())
     }
 }
@@ -96,6 +100,7 @@ mod tests {
             answering(503, "").finalize::<DnsRecord>(),
             Err(Error::Transient(_))
         ));
+
         assert_eq!(
             answering(404, "").finalize::<DnsRecord>().unwrap().awaiting,
             None

@@ -50,29 +50,31 @@ impl Reconciler for Release {
     }
 
     fn reconcile(&self, request: &Request<Spec>) -> Result<Plan> {
-        let (name, spec, mut status) = (&request.name, &request.spec, request.status::<Status>()?);
+        let name = &request.name;
+        let spec = &request.spec;
+        let mut status: Status = request.status()?;
         if status.candidate != spec.image {
-            let (candidate, attempt) = (spec.image.clone(), status.attempt + 1);
             status = Status {
-                candidate,
-                attempt,
+                candidate: spec.image.clone(),
+                attempt: status.attempt + 1,
                 stable: status.stable,
                 ..Status::default()
             };
         }
-        let (job, canary) = (
-            format!("{name}-migrate-{}", status.attempt),
-            format!("{name}-canary"),
-        );
+
+        let job = format!("{name}-migrate-{}", status.attempt);
+        let canary = format!("{name}-canary");
         let job_is = |condition: &str| {
             let conditions = request
                 .child(&Kind::JOB, &job)
                 .and_then(|job| job["status"]["conditions"].as_array());
+
             conditions
                 .into_iter()
                 .flatten()
                 .any(|found| found["type"] == condition && found["status"] == "True")
         };
+
         let canary_is_up = request
             .child(&Kind::DEPLOYMENT, &canary)
             .is_some_and(objects::is_rolled_out);
@@ -82,12 +84,13 @@ impl Reconciler for Release {
             Phase::Migrating if job_is("Failed") => status.phase = Phase::Failed,
             Phase::Migrating if job_is("Complete") => status.phase = Phase::Starting,
             Phase::Starting if canary_is_up => {
-                (status.phase, status.baked_at) =
-                    (Phase::Baking, now.saturating_add(spec.bake_seconds));
+                status.phase = Phase::Baking;
+                status.baked_at = now.saturating_add(spec.bake_seconds);
             }
             Phase::Baking if !canary_is_up => status.phase = Phase::Failed,
             Phase::Baking if now >= status.baked_at => {
-                (status.phase, status.stable) = (Phase::Live, Some(spec.image.clone()));
+                status.phase = Phase::Live;
+                status.stable = Some(spec.image.clone());
             }
             _ => {}
         }
@@ -107,11 +110,13 @@ impl Reconciler for Release {
                 Plan::new().warning("ReleaseFailed", format!("{} was not promoted", spec.image))
             }
         };
+
         if status.phase == Phase::Baking {
             plan = plan.requeue_after(Duration::from_secs(
                 status.baked_at.saturating_sub(now).max(1),
             ));
         }
+
         if let Some(image) = &status.stable {
             plan.add(objects::deployment(
                 name,
@@ -119,6 +124,7 @@ impl Reconciler for Release {
                 Container::new(image),
             ));
         }
+
         Ok(plan.status(status))
     }
 }

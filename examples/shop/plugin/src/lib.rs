@@ -24,17 +24,22 @@ impl Reconciler for StatusPage {
     }
 
     fn reconcile(&self, request: &Request<Spec>) -> Result<Plan> {
-        let (mut rows, mut up) = (String::new(), 0);
+        let mut rows = String::new();
+        let mut up = 0;
         for name in &request.spec.deployments {
             // The host remembers this read, and calls again when the Deployment changes.
             let state = match request.get(&Kind::DEPLOYMENT, None, name)? {
-                Some(deployment) if objects::is_rolled_out(&deployment) => "up",
+                Some(deployment) if objects::is_rolled_out(&deployment) => {
+                    up += 1;
+                    "up"
+                }
                 Some(_) => "starting",
                 None => "missing",
             };
-            up += usize::from(state == "up");
+
             rows += &format!("<li>{}: {state}</li>", escape(name));
         }
+
         let page = format!(
             "<!doctype html><h1>{}</h1><ul>{rows}</ul>",
             escape(&request.spec.title)
@@ -43,6 +48,7 @@ impl Reconciler for StatusPage {
         let server = Container::new(&self.image)
             .port(8080)
             .mount_config(name, "/usr/share/nginx/html");
+
         Ok(Plan::new()
             .with(objects::config_map(name, [("index.html", page)]))
             .with(objects::deployment(name, 1, server))
@@ -77,6 +83,7 @@ mod tests {
             }))
             .reconcile::<StatusPage>()
             .unwrap();
+
         let page = "<!doctype html><h1>R&amp;D &lt;live></h1><ul><li>web: up</li><li>api: missing</li></ul>";
         assert_eq!(
             plan.object("ConfigMap", "board").unwrap()["data"]["index.html"],

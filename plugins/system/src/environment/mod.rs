@@ -1,11 +1,13 @@
 //! The objects of one environment.
 
+mod component;
+
 use std::collections::BTreeMap;
 
 use konsort_sdk::{Instance, contract::External, prelude::*};
 
 use crate::{
-    COMPONENT_LABEL, ENVIRONMENT_LABEL, NAME_LABEL, RESOURCE_INSTANCE, SYSTEM_LABEL,
+    names::{COMPONENT_LABEL, ENVIRONMENT_LABEL, NAME_LABEL, RESOURCE_INSTANCE, SYSTEM_LABEL},
     spec::{Resource, Spec, namespace},
     types::Types,
 };
@@ -23,15 +25,11 @@ struct Names(BTreeMap<String, String>);
 
 impl Names {
     fn take(&mut self, name: &str, by: &str) -> Result<()> {
-        match self
-            .0
-            .insert(name.into(), by.into())
-            .filter(|first| first != by)
-        {
-            Some(first) => Err(Error::permanent(format!(
+        match self.0.insert(name.into(), by.into()) {
+            Some(first) if first != by => Err(Error::permanent(format!(
                 "{first} and {by} both yield the name {name}"
             ))),
-            None => Ok(()),
+            _ => Ok(()),
         }
     }
 }
@@ -39,6 +37,16 @@ impl Names {
 impl Environment<'_> {
     pub fn namespace(&self) -> String {
         namespace(&self.request.name, self.name)
+    }
+
+    /// The live child of this kind and name in this environment.
+    fn child(&self, kind: &str, name: &str) -> Option<&Value> {
+        let namespace = self.namespace();
+
+        self.request.children().iter().find(|child| {
+            let metadata = &child["metadata"];
+            child["kind"] == kind && metadata["name"] == name && metadata["namespace"] == namespace
+        })
     }
 
     fn labelled(&self, object: Object) -> Object {
@@ -59,21 +67,23 @@ impl Environment<'_> {
     pub fn plan(&self) -> Result<(Plan, Value)> {
         let namespace = objects::named(&Kind::NAMESPACE, &self.namespace());
         let mut plan = Plan::new().with(self.labelled(namespace).retained());
-        let (mut names, mut resources, mut components) = (Names::default(), Vec::new(), Vec::new());
+        let mut names = Names::default();
+        let mut resources = Vec::new();
+        let mut components = Vec::new();
 
         for (name, resource) in &self.spec.resources {
-            let (at, user) = (
-                format!("resources.{name}"),
-                self.spec.first_user(name, self.name),
-            );
+            let at = format!("resources.{name}");
+            let user = self.spec.first_user(name, self.name);
             let instance = Instance::new(&self.request.name, name, &self.namespace());
+
             // One that nothing uses yet is checked all the same.
             let (object, yielded) = self
                 .resource(&instance, resource, user.unwrap_or_default())
                 .map_err(|error| error.during(format_args!("{at} in {}", self.name)))?;
-            yielded
-                .iter()
-                .try_for_each(|yielded| names.take(yielded, &at))?;
+            for name in &yielded {
+                names.take(name, &at)?;
+            }
+
             if user.is_some() {
                 let placement = if resource.placement(self.name).is_external() {
                     "external"
@@ -87,12 +97,13 @@ impl Environment<'_> {
                 plan.add(self.place(object, name));
             }
         }
+
         for (name, component) in &self.spec.components {
-            let (at, Some(instance)) =
-                (format!("components.{name}"), component.instance(self.name))
-            else {
+            let Some(instance) = component.instance(self.name) else {
                 continue;
             };
+
+            let at = format!("components.{name}");
             names.take(name, &at)?;
             let (own, variables) = self
                 .component(name, component, instance)
@@ -100,12 +111,14 @@ impl Environment<'_> {
             plan = plan.and(own);
             components.push(json!({"name": name, "variables": variables}));
         }
+
         let report = json!({
             "name": self.name,
             "namespace": self.namespace(),
             "resources": resources,
             "components": components,
         });
+
         Ok((plan, report))
     }
 
@@ -128,30 +141,24 @@ impl Environment<'_> {
                 store: self.spec.secret_store.as_ref().ok_or_else(no_store)?,
                 remote: &placement.remote.unwrap_or_default(),
             };
-            let object =
-                Object::from(external.external_secret(self.types.contract(&resource.kind)?)?);
+
+            let contract = self.types.contract(&resource.kind)?;
+            let object = Object::from(external.external_secret(contract)?);
             return Ok((
                 object.label(COMPONENT_LABEL, user),
                 vec![instance.secret_name()],
             ));
         }
-        let is_it = |child: &&Value| {
-            let metadata = &child["metadata"];
-            child["kind"] == "ResourceInstance"
-                && metadata["name"] == instance.name
-                && metadata["namespace"] == instance.namespace
-        };
-        let running = self
-            .request
-            .children()
-            .iter()
-            .find(is_it)
-            .and_then(|live| live["spec"]["type"].as_str());
-        if let Some(old) = running.filter(|&old| old != resource.kind) {
+
+        if let Some(live) = self.child("ResourceInstance", &instance.name)
+            && let Some(old) = live["spec"]["type"].as_str()
+            && old != resource.kind
+        {
             return Err(Error::permanent(format!(
                 "its type cannot change from {old}: give the new one another name"
             )));
         }
+
         // The ResourceInstance renders it for real. This finds a bad setting before anything has changed.
         let trial = self
             .request
@@ -161,6 +168,7 @@ impl Environment<'_> {
             .iter()
             .filter_map(|object| object.manifest["metadata"]["name"].as_str());
         let spec = json!({"spec": {"type": resource.kind, "settings": placement.settings}});
+
         Ok((
             objects::named(&RESOURCE_INSTANCE, &instance.name).merge(spec),
             names.map(Into::into).collect(),
