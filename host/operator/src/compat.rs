@@ -10,7 +10,7 @@ use std::{
 
 use konsort_cluster::{Api, Settings};
 use konsort_domain::Failure;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::operator::Operator;
 
@@ -142,13 +142,6 @@ impl Operator {
     #[deprecated(note = "use `controller`")]
     pub fn runner(&self, name: &str) -> Option<Arc<Runner>> {
         self.controller(name)
-    }
-
-    #[doc(hidden)]
-    #[deprecated(note = "use `review`")]
-    pub async fn admit(&self, hook: webhooks::Hook, review: &Value) -> Result<Value, Failure> {
-        let review = serde_json::from_value(review.clone()).map_err(Failure::permanent)?;
-        Ok(json!(self.review(hook, review).await?))
     }
 
     #[doc(hidden)]

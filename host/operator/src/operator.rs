@@ -10,8 +10,9 @@ use konsort_katalog::Report;
 use konsort_kordinator::Snapshot;
 use konsort_records::Records;
 use konsort_revision::{Attempt, Loader, NativeReconcilers, Revision};
-use konsort_webhooks::{Certificate, Hook, Review, Webhooks};
+use konsort_webhooks::{Certificate, Hook, Webhooks};
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::sync::watch;
 
 use crate::options::Options;
@@ -240,7 +241,7 @@ impl Operator {
     }
 
     /// The answer to an AdmissionReview.
-    pub async fn review(&self, hook: Hook, review: Review) -> Result<Review, Failure> {
+    pub async fn admit(&self, hook: Hook, review: &Value) -> Result<Value, Failure> {
         let controllers = self.delivery.controllers();
         let revision = self.revision();
         konsort_webhooks::review(hook, review, &revision, |entry, resource| {

@@ -10,12 +10,13 @@ use axum::{
     serve::Listener,
 };
 use konsort_operator::Operator;
-use konsort_webhooks::{Certificate, Hook, Review};
+use konsort_webhooks::{Certificate, Hook};
 use rustls::{
     ServerConfig,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 
+use serde_json::Value;
 use tokio::{
     net::{TcpListener, TcpStream},
     sync::watch,
@@ -37,8 +38,8 @@ pub async fn serve_webhooks(listener: TcpListener, operator: Arc<Operator>) -> i
     };
     let mut routes = Router::new();
     for hook in Hook::ALL {
-        let answer = async move |State(operator): Shared, Json(review): Json<Review>| match operator
-            .review(hook, review)
+        let answer = async move |State(operator): Shared, Json(review): Json<Value>| match operator
+            .admit(hook, &review)
             .await
         {
             Ok(answer) => Ok(Json(answer)),

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use konsort_cluster::{Cluster, Filter, Patch, Resource, Task};
 use konsort_domain::{Failure, Kind, ObjectId, marks};
 use konsort_revision::Revision;
-pub use review::{Review, review};
+pub use review::review;
 use serde_json::json;
 use tokio::sync::{Notify, watch};
 

@@ -1,38 +1,73 @@
 //! Answers an AdmissionReview, with the rule code that reconciles use.
 
 use json_patch::{AddOperation, PatchOperation, jsonptr::PointerBuf};
+use k8s_openapi::ByteString;
 use konsort_domain::{Failure, FailureClass, Manifest, Request, marks};
 use konsort_katalog::model::{Entry, Logic};
 use konsort_revision::Revision;
 use kube::core::{
-    DynamicObject,
-    admission::{AdmissionRequest, AdmissionResponse, AdmissionReview, Operation},
+    DynamicObject, GroupVersionKind, GroupVersionResource, TypeMeta,
+    admission::{AdmissionRequest, AdmissionResponse, META_API_VERSION_V1, META_KIND, Operation},
 };
 use serde_json::{Value, json};
 
 use crate::hook::Hook;
-
-/// The API server's question, or the answer to it.
-pub type Review = AdmissionReview<DynamicObject>;
 
 /// Answers by the rules of `revision`. `request_for` gives a CR the world that those rules may read.
 ///
 /// A failure that may pass is an error, so that the webhook's failure policy decides.
 pub async fn review(
     hook: Hook,
-    review: Review,
+    review: &Value,
     revision: &Revision,
     request_for: impl FnOnce(&Entry, Value) -> Request,
-) -> Result<Review, Failure> {
-    let admission: AdmissionRequest<DynamicObject> = match review.try_into() {
-        Ok(admission) => admission,
-        Err(error) => return Ok(AdmissionResponse::invalid(error).into_review()),
+) -> Result<Value, Failure> {
+    let response = match parse(review) {
+        Ok(admission) => respond(hook, admission, revision, request_for).await?,
+        Err(error) => AdmissionResponse::invalid(error),
     };
+
+    // kube writes the patch as a list of numbers, and the API documents it as base64.
+    let patch = response.patch.clone().map(ByteString);
+    let mut answer = json!(response.into_review());
+    if let Some(patch) = patch {
+        answer["response"]["patch"] = json!(patch);
+    }
+    Ok(answer)
+}
+
+/// A review that someone sends by hand may leave out all that the rules do not read.
+fn parse(review: &Value) -> serde_json::Result<AdmissionRequest<DynamicObject>> {
+    let mut request = json!({
+        "uid": "",
+        "kind": GroupVersionKind::gvk("", "", ""),
+        "resource": GroupVersionResource::gvr("", "", ""),
+        "operation": Operation::Create,
+        "userInfo": {},
+    });
+    if let Some(given) = review["request"].as_object() {
+        request.map_at(&[]).extend(given.clone());
+    }
+
+    let mut admission: AdmissionRequest<_> = serde_json::from_value(request)?;
+    admission.types = TypeMeta {
+        api_version: META_API_VERSION_V1.into(),
+        kind: META_KIND.into(),
+    };
+    Ok(admission)
+}
+
+async fn respond(
+    hook: Hook,
+    admission: AdmissionRequest<DynamicObject>,
+    revision: &Revision,
+    request_for: impl FnOnce(&Entry, Value) -> Request,
+) -> Result<AdmissionResponse, Failure> {
     let allowed = AdmissionResponse::from(&admission);
 
     let resource = json!(admission.object);
     let Some(program) = revision.program_for(&resource) else {
-        return Ok(allowed.into_review());
+        return Ok(allowed);
     };
     let entry = &program.entry;
     let logic = entry
@@ -42,7 +77,7 @@ pub async fn review(
         .namespace()
         .is_some_and(|namespace| logic.namespaces.bars(namespace));
     if is_barred || resource.is_terminating() || only_records_children(&admission) {
-        return Ok(allowed.into_review());
+        return Ok(allowed);
     }
 
     let request = request_for(entry, resource);
@@ -51,9 +86,9 @@ pub async fn review(
         Hook::Validate => validate(logic, &request, allowed.clone()).await,
     };
     match response {
-        Ok(response) => Ok(response.into_review()),
+        Ok(response) => Ok(response),
         Err(failure) if failure.class == FailureClass::Transient => Err(failure),
-        Err(failure) => Ok(deny(allowed, failure.message).into_review()),
+        Err(failure) => Ok(deny(allowed, failure.message)),
     }
 }
 
