@@ -13,8 +13,9 @@ impl Draft<'_> {
     pub fn infer_selectors(&mut self) {
         for at in 0..self.items.len() {
             let item = &self.items[at];
-            let Some(origin) = item.origin.as_ref().filter(|_| item.is_listed) else {
-                continue;
+            let origin = match &item.origin {
+                Some(origin) if item.is_listed => origin,
+                _ => continue,
             };
 
             let path: &[&str] = match origin.resource.block {

@@ -39,11 +39,9 @@ impl Draft<'_> {
 }
 
 fn uses(workload: &Item, secret: &ObjectId) -> bool {
-    let Some(pod) = workload
-        .pod_spec()
-        .filter(|_| workload.id.namespace == secret.namespace)
-    else {
-        return false;
+    let pod = match workload.pod_spec() {
+        Some(pod) if workload.id.namespace == secret.namespace => pod,
+        _ => return false,
     };
 
     let containers = || {

@@ -110,8 +110,9 @@ impl Loader<'_> {
     }
 
     fn scalar(&mut self, node: Node, shape: Shape) -> Option<Node> {
-        let Some(scalar) = node.scalar().filter(|_| shape.fits(&node)) else {
-            return self.mismatch(&node, shape);
+        let scalar = match node.scalar() {
+            Some(scalar) if shape.fits(&node) => scalar,
+            _ => return self.mismatch(&node, shape),
         };
 
         let is_number =

@@ -62,9 +62,9 @@ impl Loader<'_> {
                 .or(versions.first()),
         };
 
-        if let Some(written) = node
-            .get("apiTypes.version")
-            .filter(|_| crd.is_some() && version.is_none())
+        if crd.is_some()
+            && version.is_none()
+            && let Some(written) = node.get("apiTypes.version")
         {
             self.error(written.span, "`crdFile` has no such version")
                 .suggest(written.as_text(), versions.iter().map(|v| v["name"].text()));

@@ -49,9 +49,8 @@ impl Loader<'_> {
     }
 
     fn check_pod(&mut self, block: Block, node: &Node) {
-        if let Some(surge) = node
-            .get("rollingUpdate.maxSurge")
-            .filter(|_| block == Block::StatefulSet)
+        if block == Block::StatefulSet
+            && let Some(surge) = node.get("rollingUpdate.maxSurge")
         {
             self.warn(surge.span, "`maxSurge` has no effect on a StatefulSet")
                 .help("it replaces pods in place");
