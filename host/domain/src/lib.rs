@@ -35,7 +35,7 @@ pub use object::{Manifest, merge_patch};
 pub use path::tidy;
 pub use plan::{Action, Event, MAX_OBJECTS, Plan, Planned, Policy};
 pub use reconciler::{Description, Instance, Motif, MotifRequest, Reconciler};
-pub use request::{Child, Labels, Mode, Progress, Reader, Request};
+pub use request::{Child, Labels, Mode, Progress, Reader, ReadyRule, Request};
 pub use schema::Schema;
 pub use secret::{Part, SecretData, SecretValue, redact, secret_data};
 pub use standing::Standing;

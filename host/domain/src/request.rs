@@ -2,8 +2,9 @@
 
 use std::{
     collections::BTreeMap,
+    fmt,
     sync::{
-        Arc,
+        Arc, Mutex, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -49,13 +50,27 @@ impl Request {
     }
 }
 
+/// Judges a live child in place of the usual rules. `Err` says what is unmet, and holds no Secret's value.
+pub type ReadyRule = Arc<dyn Fn(&Value) -> Result<(), String> + Send + Sync>;
+
 /// A CR's children, and whether a planner has read them or the CR's status.
 ///
 /// Those are what carrying out a plan changes. So a plan that rests on neither need not be made again after its writes.
-#[derive(Debug)]
+///
+/// It also carries a planner's [`ReadyRule`]s back to the host, so it serves one plan only.
 pub struct Progress {
     children: Vec<Arc<Child>>,
     was_read: AtomicBool,
+    ready_rules: Mutex<BTreeMap<ObjectId, ReadyRule>>,
+}
+
+impl fmt::Debug for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Progress")
+            .field("children", &self.children)
+            .field("was_read", &self.was_read)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Progress {
@@ -64,6 +79,7 @@ impl Progress {
         Arc::new(Self {
             children,
             was_read: AtomicBool::new(false),
+            ready_rules: Mutex::default(),
         })
     }
 
@@ -80,6 +96,24 @@ impl Progress {
     /// Whether the plan rests on the children or on the status.
     pub fn was_read(&self) -> bool {
         self.was_read.load(Ordering::Relaxed)
+    }
+
+    /// Says how one child is to be judged, once the plan has been carried out.
+    pub fn set_ready_rule(&self, id: ObjectId, rule: ReadyRule) {
+        let mut rules = self
+            .ready_rules
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        rules.insert(id, rule);
+    }
+
+    /// The rule that the planner gave for this child, if it gave one.
+    pub fn ready_rule(&self, id: &ObjectId) -> Option<ReadyRule> {
+        let rules = self
+            .ready_rules
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        rules.get(id).cloned()
     }
 }
 

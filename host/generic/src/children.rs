@@ -1,7 +1,8 @@
 //! `.children`: for each kind, a map by name under its plural, and one object under its singular.
 
 use konsort_domain::{
-    BuiltinKind, Failure, Kind, Labels, Manifest, ObjectId, Planned, Policy, Request, marks, redact,
+    BuiltinKind, Child, Failure, Kind, Labels, Manifest, ObjectId, Planned, Policy, Request, marks,
+    redact,
 };
 use konsort_katalog::model::{Block, Logic};
 use serde_json::{Map, Value, json};
@@ -99,10 +100,17 @@ fn objects(
     draft: Option<&Draft>,
     group: Group,
 ) -> (Vec<Value>, Vec<Value>) {
+    let rule_of = |id: &ObjectId| draft.and_then(|draft| draft.ready_rule(id));
+    let show_live = |child: &Child| {
+        let live = child.unpack();
+        let is_ready = rule_of(&child.id).map(|rule| rule(&live).is_ok());
+        shown(live, is_ready)
+    };
+
     let mut existing = Vec::new();
     for child in request.children() {
         if group.contains(&child.id, logic) {
-            existing.push(shown(child.unpack()));
+            existing.push(show_live(child));
         }
     }
 
@@ -113,9 +121,11 @@ fn objects(
         }
 
         if let Some(child) = request.child(id) {
-            listed.push(shown(child.unpack()));
+            listed.push(show_live(child));
         } else if will_be_created(planned, request) {
-            listed.push(shown(planned.object.clone()));
+            // What does not exist yet is not ready, whatever its rule would say.
+            let is_ready = rule_of(id).is_some().then_some(false);
+            listed.push(shown(planned.object.clone(), is_ready));
         }
     }
     (existing, listed)
@@ -130,10 +140,14 @@ fn will_be_created(planned: &Planned, request: &Request) -> bool {
     }
 }
 
-/// An object as templates see it: without a Secret's values, and always with a `status`.
-fn shown(mut object: Value) -> Value {
+/// An object as templates see it: without a Secret's values, always with a `status`, and with the
+/// verdict of its `readyWhen`, if it has one, as `_ready`.
+fn shown(mut object: Value, is_ready: Option<bool>) -> Value {
     redact(&mut object);
     object.map_at(&["status"]);
+    if let Some(is_ready) = is_ready {
+        object.map_at(&[]).insert("_ready".into(), is_ready.into());
+    }
     object
 }
 

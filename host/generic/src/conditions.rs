@@ -28,6 +28,21 @@ pub(crate) fn holds(conditions: &Conditions, context: &Context) -> Result<bool, 
     Ok(conditions.any.is_empty())
 }
 
+/// Says that an item of a list, such as `when[1]`, does not hold, and what it looks at.
+///
+/// It quotes only the Katalog's own text, and never a value.
+pub(crate) fn describe_unmet(list: &str, index: usize, condition: &Condition) -> String {
+    let subject = match condition.tests.first() {
+        Some(Test::Field(Subject::Path(path), _)) => path,
+        Some(Test::Field(Subject::Value(tree), _)) => tree.written().unwrap_or("a value"),
+        Some(Test::Time(..)) => "time",
+        Some(Test::Days(_)) => "dayOfWeek",
+        Some(Test::Cron(..)) => "cron",
+        None => "nothing",
+    };
+    format!("{list}[{index}] does not hold: {subject}")
+}
+
 /// Whether one condition holds in this context.
 pub fn is_met(condition: &Condition, context: &Context) -> Result<bool, Failure> {
     for test in &condition.tests {

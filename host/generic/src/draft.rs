@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use konsort_contract::label_value;
 use konsort_domain::{
-    Failure, MAX_OBJECTS, Manifest, ObjectId, Plan, Planned, Policy, Request, marks,
+    Failure, MAX_OBJECTS, Manifest, ObjectId, Plan, Planned, Policy, ReadyRule, Request, marks,
 };
 use konsort_katalog::model::{Logic, Resource};
 use konsort_template::Context;
@@ -31,6 +31,8 @@ pub(crate) struct Item<'a> {
     /// False for an object that is only kept, because its conditions do not hold.
     pub is_listed: bool,
     pub origin: Option<Origin<'a>>,
+    /// From its item's `readyWhen`.
+    pub ready_rule: Option<ReadyRule>,
 }
 
 /// The item that an object came from.
@@ -52,6 +54,7 @@ impl<'a> Item<'a> {
             part,
             is_listed: true,
             origin,
+            ready_rule: None,
         }
     }
 
@@ -79,11 +82,9 @@ impl<'a> Item<'a> {
 
     /// The pod's `spec`, if this is a workload.
     pub fn pod_spec(&self) -> Option<&Value> {
-        self.planned
-            .object
-            .pod_path()
-            .filter(|_| self.is_listed)
-            .map(|path| &self.planned.object.at(path)["spec"])
+        let path = self.planned.object.pod_path()?;
+        self.is_listed
+            .then(|| &self.planned.object.at(path)["spec"])
     }
 }
 
@@ -220,6 +221,22 @@ impl<'a> Draft<'a> {
                 None => self.items.push(item),
             }
         }
+    }
+
+    /// Hands the host the rules of the objects that are left, now that none can be replaced.
+    pub fn publish_ready_rules(&self) {
+        for item in &self.items {
+            if let Some(rule) = &item.ready_rule {
+                self.request
+                    .progress
+                    .set_ready_rule(item.id.clone(), rule.clone());
+            }
+        }
+    }
+
+    pub fn ready_rule(&self, id: &ObjectId) -> Option<&ReadyRule> {
+        let at = *self.positions.get(id)?;
+        self.items[at].ready_rule.as_ref()
     }
 
     /// The objects whose conditions hold, in order.

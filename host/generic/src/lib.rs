@@ -16,6 +16,7 @@ mod deletion;
 mod draft;
 mod labels;
 mod mutation;
+mod ready_when;
 mod reconciler;
 mod resources;
 mod scaler;
@@ -23,6 +24,7 @@ mod secrets;
 mod selectors;
 mod stage;
 mod status;
+mod status_conditions;
 mod typed;
 mod validation;
 

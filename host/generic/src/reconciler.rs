@@ -4,13 +4,15 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use async_trait::async_trait;
 use konsort_domain::{
-    Description, Failure, FailureClass, Kind, Manifest, Plan, Reconciler, Request, parse_duration,
+    Description, Event, Failure, FailureClass, Kind, Manifest, Plan, Reconciler, Request,
+    parse_duration,
 };
 use konsort_katalog::model::{Block, Logic, PluginUse};
 use konsort_template::Context;
 
 use crate::{
-    admission, conditions::holds, context::Contexts, deletion, draft::Draft, status, typed,
+    admission, conditions::holds, context::Contexts, deletion, draft::Draft, status,
+    status_conditions, typed,
 };
 
 /// Reconciles from one `operatorBox`.
@@ -66,6 +68,19 @@ impl Generic {
 
         draft.complete().await?;
         Ok(draft)
+    }
+
+    /// A plan with nothing but the status fields and the author's own conditions.
+    fn status(&self, request: &Request, contexts: &Contexts, events: &mut Vec<Event>) -> Plan {
+        let mut status = status::fields(&self.logic, request, contexts, events);
+        let conditions = status_conditions::evaluate_all(&self.logic, contexts, events);
+        if !conditions.is_empty() {
+            status.insert("conditions".into(), conditions.into());
+        }
+        Plan {
+            status,
+            ..Plan::default()
+        }
     }
 
     fn check_gates(&self, context: &Context) -> Result<(), Failure> {
@@ -137,11 +152,9 @@ impl Reconciler for Generic {
             draft.add_plugin(&mut from_plugin, plugin.runs_first);
         }
 
+        draft.publish_ready_rules();
         contexts.show_plan(logic, request, &draft).await?;
-        let from_templates = Plan {
-            status: status::fields(logic, request, &contexts, &mut plan.events),
-            ..Plan::default()
-        };
+        let from_templates = self.status(request, &contexts, &mut plan.events);
 
         plan.extend(draft.into_plan());
 

@@ -11,7 +11,7 @@ use crate::{
     build::{self, Builder},
     conditions::holds,
     draft::{Draft, Item, Origin},
-    scaler,
+    ready_when, scaler,
 };
 
 const IDENTITY_KEYS: [&str; 7] = [
@@ -154,7 +154,9 @@ impl<'a> Draft<'a> {
         // With its conditions false, the fields that its name needs may well be missing.
         for stub in self.identities(resource, context).unwrap_or_default() {
             if self.request.child(&stub.id()).is_some() {
-                self.push(Item::unlisted(Planned::new(stub, Policy::Keep), part))?;
+                let mut item = Item::unlisted(Planned::new(stub, Policy::Keep), part);
+                item.ready_rule = ready_when::rule(resource, context);
+                self.push(item)?;
             }
         }
         Ok(())
@@ -256,14 +258,16 @@ impl<'a> Draft<'a> {
                 resource,
                 context: context.clone(),
                 fields: fields.clone(),
-                copy_of: first.clone().filter(|_| copy > 0),
+                copy_of: if copy == 0 { None } else { first.clone() },
             };
 
             if resource.block == Block::Ingress && fields["tls"]["create"] == true {
                 self.add_ingress_certificate(part, &planned.object, &origin)
                     .await?;
             }
-            self.push(Item::new(planned, part, Some(origin)))?;
+            let mut item = Item::new(planned, part, Some(origin));
+            item.ready_rule = ready_when::rule(resource, &context);
+            self.push(item)?;
         }
         Ok(())
     }

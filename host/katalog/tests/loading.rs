@@ -12,7 +12,7 @@ use konsort_katalog::{
     FoundMotif, Library, LibraryError, Loaded, MAX_FILE_SIZE, Report, load, model::*,
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
-use serde_json::json;
+use serde_json::{Value, json};
 
 struct Files(Vec<(PathBuf, Arc<[u8]>)>);
 
@@ -68,7 +68,7 @@ const BODY: &str = "      operatorBox:
             - {image: app, tag: 1.10, port: 80, reconcile: true, labels: {mood: \"😀\"}}
 ";
 
-fn summary(katalog: &Katalog) -> (usize, Option<serde_json::Value>, bool) {
+fn summary(katalog: &Katalog) -> (usize, Option<Value>, bool) {
     let resource = katalog.entries[0].logic.resources().next().unwrap();
     (
         katalog.entries[0].pool.workers,
@@ -379,4 +379,225 @@ fn no_text_panics_the_loader() {
         assert!(report.diagnostics.is_empty() || !report.render(false).is_empty());
     }
     assert!(loaded > 100, "only {loaded} files got past the parser");
+}
+
+fn entry(operator_box: &str) -> Arc<Entry> {
+    let mut loaded = load_all(&format!("{HEAD}      operatorBox: {operator_box}")).unwrap();
+    assert_eq!(loaded.warnings.render(false), "");
+    loaded.value.entries.remove(0)
+}
+
+fn rollout(keys: &str) -> Rollout {
+    entry(&format!("{{reconciler: {{rollout: {{{keys}}}}}}}"))
+        .rollout
+        .clone()
+}
+
+#[test]
+fn a_rollout_has_its_steps_and_their_defaults() {
+    let defaults = Steps {
+        sizes: Vec::new(),
+        first: None,
+        bake: Duration::from_secs(300),
+        deadline: Duration::from_secs(600),
+        max_broken: Amount::Count(0),
+    };
+    assert_eq!(rollout("maxDeletes: 1").steps, None);
+    assert_eq!(rollout("steps: []").steps, Some(defaults.clone()));
+    assert_eq!(rollout("canary: 100%").steps, Some(defaults));
+
+    let full = rollout("steps: [1, 10%, '5', 50%, 100%], bake: 0s, deadline: 1m, maxBroken: 5%");
+    assert_eq!(full.canary, None);
+    assert_eq!(
+        full.steps,
+        Some(Steps {
+            sizes: vec![
+                Amount::Count(1),
+                Amount::Percent(10),
+                Amount::Count(5),
+                Amount::Percent(50)
+            ],
+            first: None,
+            bake: Duration::ZERO,
+            deadline: Duration::from_secs(60),
+            max_broken: Amount::Percent(5),
+        })
+    );
+}
+
+#[test]
+fn a_canary_is_one_step() {
+    let canary = rollout("canary: 10%, bake: 1m");
+    assert_eq!(canary.canary, Some((10, Duration::from_secs(60))));
+    assert_eq!(canary.steps, rollout("steps: [10%], bake: 1m").steps);
+}
+
+#[test]
+fn how_a_change_goes_live_is_no_part_of_the_digest() {
+    let staged = entry("{reconciler: {rollout: {steps: [1], first: {matchLabels: {a: b}}}}}");
+    assert_eq!(staged.digest, entry("{}").digest);
+}
+
+#[test]
+fn an_amount_rounds_either_way_and_never_passes_the_total() {
+    for (amount, total, up, down) in [
+        (Amount::Percent(10), 0, 0, 0),
+        (Amount::Percent(10), 1, 1, 0),
+        (Amount::Percent(10), 20, 2, 2),
+        (Amount::Percent(10), 21, 3, 2),
+        (Amount::Percent(200), 7, 7, 7),
+        (Amount::Count(3), 2, 2, 2),
+        (Amount::Count(3), 9, 3, 3),
+    ] {
+        assert_eq!(amount.of(total), up, "{amount} of {total}");
+        assert_eq!(amount.of_rounded_down(total), down, "{amount} of {total}");
+    }
+}
+
+#[test]
+fn first_selects_as_kubernetes_does() {
+    let objects = [
+        json!({"metadata": {"labels": {"tier": "dev", "zone": "1"}}}),
+        json!({"metadata": {"labels": {"tier": "live"}}}),
+        json!({}),
+    ];
+    let expression = |text: &str| format!("matchExpressions: [{{key: tier, operator: {text}}}]");
+    for (first, expected) in [
+        (String::new(), [true, true, true]),
+        (
+            "matchLabels: {tier: dev, zone: 1}".into(),
+            [true, false, false],
+        ),
+        (expression("In, values: [live, test]"), [false, true, false]),
+        (expression("NotIn, values: [live]"), [true, false, true]),
+        (expression("Exists"), [true, true, false]),
+        (expression("DoesNotExist"), [false, false, true]),
+        (
+            expression("Exists") + ", matchLabels: {tier: live}",
+            [false, true, false],
+        ),
+    ] {
+        let steps = rollout(&format!("steps: [1], first: {{{first}}}"))
+            .steps
+            .unwrap();
+        let selector = steps.first.unwrap();
+        let selected = objects.each_ref().map(|object| selector.matches(object));
+        assert_eq!(selected, expected, "{first}");
+    }
+}
+
+#[test]
+fn what_ready_means_is_the_entrys_and_a_list_of_conditions_keeps_the_hosts() {
+    assert_eq!(entry("{}").status.ready, ReadyMeans::Reconciled);
+
+    let entry = entry(
+        "{status: {ready: children, conditions: [{type: Own}]}}
+      serve: {target: {live: {primary: true, operatorBox: {status: {conditions: [{type: Own}]}}}}}",
+    );
+    assert_eq!(entry.status.ready, ReadyMeans::Children);
+    assert!(entry.status.conditions && entry.status.observed_generation);
+}
+
+fn status_default(version: &Value) -> &Value {
+    &version["schema"]["openAPIV3Schema"]["properties"]["status"]["default"]
+}
+
+#[test]
+fn a_status_defaults_to_unobserved_only_where_the_host_will_overwrite_that() {
+    for (operator_box, expected) in [
+        (
+            "{status: {ready: children}}",
+            json!({"observedGeneration": -1}),
+        ),
+        ("{status: {ready: reconciled}}", Value::Null),
+        ("{}", Value::Null),
+        (
+            "{status: {ready: children}, runtime: {ignoreObservedGeneration: true}}",
+            Value::Null,
+        ),
+    ] {
+        let crd = entry(operator_box).definition().unwrap();
+        assert_eq!(
+            *status_default(&crd["spec"]["versions"][0]),
+            expected,
+            "{operator_box}"
+        );
+    }
+}
+
+#[test]
+fn a_crd_file_gets_the_default_status_only_where_that_is_valid() {
+    let version = |name: &str, status: Value| {
+        json!({
+            "name": name,
+            "served": true,
+            "subresources": {"status": {}},
+            "schema": {"openAPIV3Schema": {"type": "object", "properties": {"status": status}}},
+        })
+    };
+    // Whether each version is changed. The entry reconciles `v1`.
+    let changed = |versions: Vec<Value>| -> Vec<bool> {
+        let crd = json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": "sites.example.com"},
+            "spec": {"names": {"kind": "Site"}, "versions": versions},
+        });
+        let entry = entry(&format!(
+            "{{status: {{ready: children}}}}\n      crdFile: crd.json\n=== crd.json\n{crd}"
+        ));
+        let after = entry.definition().unwrap();
+        let after = after["spec"]["versions"].as_array().unwrap();
+        after
+            .iter()
+            .zip(&versions)
+            .map(|(new, old)| new != old)
+            .collect()
+    };
+
+    let free = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let free_but = |key: &str, value: Value| {
+        let mut status = free.clone();
+        status[key] = value;
+        status
+    };
+    let typed =
+        |field: Value| json!({"type": "object", "properties": {"observedGeneration": field}});
+    for (status, expected) in [
+        (free.clone(), true),
+        (typed(json!({"type": "integer", "format": "int64"})), true),
+        (free_but("required", json!(["observedGeneration"])), true),
+        (free_but("required", json!(["phase"])), false),
+        (free_but("default", json!({"phase": "New"})), false),
+        (
+            free_but(
+                "x-kubernetes-validations",
+                json!([{"rule": "has(self.phase)"}]),
+            ),
+            false,
+        ),
+        (typed(json!({"type": "integer", "minimum": 0})), false),
+        (typed(json!({"type": "string"})), false),
+        (json!({"type": "object"}), false),
+        (json!("nonsense"), false),
+    ] {
+        assert_eq!(
+            changed(vec![version("v1", status.clone())]),
+            [expected],
+            "{status}"
+        );
+    }
+
+    let mut stored = version("v2", free.clone());
+    stored["storage"] = true.into();
+    let mut reconciled = version("v1", free.clone());
+    let all = vec![
+        reconciled.clone(),
+        stored.clone(),
+        version("v3", free.clone()),
+    ];
+    assert_eq!(changed(all), [true, true, false]);
+
+    reconciled["subresources"] = json!({});
+    assert_eq!(changed(vec![reconciled, stored]), [false, false]);
 }

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod commands;
+mod conditions;
 mod crates;
 mod docs;
 mod logic;

@@ -59,7 +59,7 @@ impl Loader<'_> {
             entry_kind.kind,
             shared_finalizers.map(Node::to_json).unwrap_or_default()
         ));
-        Some(Entry {
+        let entry = Entry {
             name: raw.name.clone(),
             digest: format!("sha256:{}", hex::encode(self.scope.digest.finalize_reset())),
             kind: entry_kind.kind.clone(),
@@ -87,7 +87,9 @@ impl Loader<'_> {
             watches,
             logic,
             targets,
-        })
+        };
+        self.check_status_options(operator_box, &entry);
+        Some(entry)
     }
 
     fn setup(&mut self, entry: &Node, entry_kinds: &EntryKinds) -> Setup {

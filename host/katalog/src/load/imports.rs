@@ -242,6 +242,7 @@ impl Loader<'_> {
         part.resources
             .extend(self.resources(on_reconcile, Phase::Reconcile, "resources", &usable));
         part.status = self.status_fields(motif);
+        part.conditions = self.status_conditions(motif);
         if let Some(admission) = motif.get("admission") {
             self.admission(admission, &mut part);
         }

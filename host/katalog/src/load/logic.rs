@@ -19,6 +19,7 @@ use crate::{
 impl Loader<'_> {
     pub(super) fn logic(&mut self, raw: &RawEntry, node: &Node, entry_kinds: &EntryKinds) -> Logic {
         self.scope.roots = self.scope.note_roots.clone();
+        self.scope.condition_types.clear();
         let mut merge = Imports::default();
         let mut own = Part::default();
         let constructor = node.get("reconciler.constructor");
@@ -44,6 +45,7 @@ impl Loader<'_> {
         }
 
         own.status = self.status_fields(node);
+        own.conditions = self.status_conditions(node);
         self.admission(&raw.node, &mut own);
         merge.parts.push(own);
 
@@ -97,9 +99,9 @@ impl Loader<'_> {
 
     fn choose_plugin(&mut self, node: &Node, entry_kinds: &EntryKinds) -> Option<PluginUse> {
         let Some(constructor) = node.get("reconciler.constructor") else {
-            if let Some(default) = node
-                .get("reconciler.default")
-                .filter(|_| node.flag("reconciler.default") == Some(false) && !self.has_errors())
+            if node.flag("reconciler.default") == Some(false)
+                && !self.has_errors()
+                && let Some(default) = node.get("reconciler.default")
             {
                 self.error(
                     default.span,

@@ -11,7 +11,8 @@ use crate::{
 };
 
 /// Keys that become fields of [`Resource`] itself.
-const CONTROL_KEYS: [&str; 11] = [
+const CONTROL_KEYS: [&str; 12] = [
+    "readyWhen",
     "when",
     "or",
     "anyOf",
@@ -58,6 +59,12 @@ impl Loader<'_> {
                 resource.when.push(self.conditions(holder));
                 resource.when.retain(|conditions| !conditions.is_empty());
                 resource.in_on_create = phase == Phase::Create;
+                if phase == Phase::Delete
+                    && let Some(rule) = node.get("readyWhen")
+                {
+                    self.warn(rule.span, "`readyWhen` has no effect in `onDelete`")
+                        .help("a Job there is awaited until it ends");
+                }
                 resources.push(resource);
             }
         }
@@ -97,6 +104,7 @@ impl Loader<'_> {
             label,
             fields: Tree::Map(fields),
             when: vec![self.conditions_with(node, bare_field)],
+            ready_when: self.ready_when(block, node),
             for_each: node.get("forEach.field").map(|field| self.for_each(field)),
             in_on_create: false,
             reconciled: node.flag("reconcile").unwrap_or(false),

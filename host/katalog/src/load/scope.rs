@@ -33,6 +33,10 @@ pub(super) struct Scope {
     pub inputs: Option<Vec<(String, Cast)>>,
     /// Inside an entry with `forEach`: its `as`.
     pub alias: Option<String>,
+    /// Inside `readyWhen`, where `.self` is the live object.
+    pub has_self: bool,
+    /// The types of the status conditions so far in this `operatorBox`, and in its imports.
+    pub condition_types: BTreeSet<String>,
     pub allows_random: bool,
     pub forces_conflicts: bool,
     pub cron_window: Option<Duration>,
@@ -47,5 +51,6 @@ impl Scope {
         ADDED_ROOTS.contains(&root)
             || RESOURCE_ROOTS.contains(&root)
             || self.alias.as_deref() == Some(root)
+            || (self.has_self && root == "self")
     }
 }

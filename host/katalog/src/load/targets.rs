@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Loader, compose::RawEntry, kinds::EntryKinds};
+use super::{Loader, compose::RawEntry, kinds::EntryKinds, status::ready_means};
 use crate::{
     model::{Logic, Target},
     node::{Lists, Node},
@@ -49,7 +49,7 @@ impl Loader<'_> {
 
             if let Some(mut own_box) = pair.value.get("operatorBox").cloned() {
                 self.unify_box(&mut own_box);
-                self.warn_of_entry_wide_keys(&own_box);
+                self.warn_of_entry_wide_keys(&own_box, entry_box);
                 target.workers = own_box.count("reconciler.workers");
                 target.logic = Arc::new(self.logic(raw, &inherit(entry_box, own_box), entry_kinds));
             }
@@ -58,8 +58,12 @@ impl Loader<'_> {
         targets
     }
 
-    fn warn_of_entry_wide_keys(&mut self, target_box: &Node) {
-        for key in ENTRY_WIDE_KEYS {
+    fn warn_of_entry_wide_keys(&mut self, target_box: &Node, entry_box: &Node) {
+        // A target may repeat the entry's `ready`, as when both include one status file.
+        let changes_ready = ready_means(target_box) != ready_means(entry_box);
+        let ready_key = changes_ready.then_some("status.ready");
+
+        for key in ENTRY_WIDE_KEYS.into_iter().chain(ready_key) {
             if let Some(node) = target_box.get(key) {
                 self.warn(node.span, format!("`{key}` has no effect in a target"))
                     .help("all targets share the entry's");
@@ -75,7 +79,9 @@ impl Loader<'_> {
                 .iter()
                 .filter(|target| target.value.flag("primary") == Some(true))
                 .count();
-            if let Some(first) = targets.first().filter(|_| primaries != 1) {
+            if primaries != 1
+                && let Some(first) = targets.first()
+            {
                 self.error(first.key_span, format!("{primaries} targets are primary"))
                     .help("set `primary: true` on exactly one");
             }

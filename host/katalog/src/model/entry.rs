@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use konsort_domain::{Kind, Labels, Manifest, Schema, marks};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{condition::Conditions, logic::Logic};
+use super::{condition::Conditions, crd, logic::Logic, rollout::Rollout};
 
 /// One operator.
 pub struct Katalog {
@@ -77,33 +77,20 @@ impl Entry {
     }
 
     /// The CRD to install: `crdFile`, or else one that allows any field. A built-in kind has none.
+    ///
+    /// With `status: {ready: children}`, its `status` defaults to `{observedGeneration: -1}` where it can.
     pub fn definition(&self) -> Option<Value> {
-        let schemaless = || {
-            json!({
-                "apiVersion": "apiextensions.k8s.io/v1",
-                "kind": "CustomResourceDefinition",
-                "metadata": {"name": format!("{}.{}", self.plural, self.kind.group())},
-                "spec": {
-                    "group": self.kind.group(),
-                    "scope": if self.namespaced { "Namespaced" } else { "Cluster" },
-                    "names": {"kind": self.kind.kind, "plural": self.plural},
-                    "versions": [{
-                        "name": self.kind.version(),
-                        "served": true,
-                        "storage": true,
-                        "subresources": {"status": {}},
-                        "schema": {"openAPIV3Schema": {
-                            "type": "object",
-                            "x-kubernetes-preserve-unknown-fields": true,
-                        }},
-                    }],
-                },
-            })
+        let mut definition = match &self.crd {
+            Some(crd) => crd.clone(),
+            None if self.kind.builtin().is_some() => return None,
+            None => crd::schemaless(&self.kind, &self.plural, self.namespaced),
         };
 
-        self.crd
-            .clone()
-            .or_else(|| self.kind.builtin().is_none().then(schemaless))
+        let writes_generation = self.status.enabled && self.status.observed_generation;
+        if writes_generation && self.status.ready == ReadyMeans::Children {
+            crd::default_to_unobserved(&mut definition, self.kind.version());
+        }
+        Some(definition)
     }
 }
 
@@ -181,17 +168,6 @@ pub struct Autoscale {
     pub pool: Pool,
 }
 
-/// How new logic goes live.
-#[derive(Clone, Debug, Default)]
-pub struct Rollout {
-    /// The most children that it may delete.
-    pub max_deletes: Option<usize>,
-    /// A digest that goes live although its shadow run is refused.
-    pub accept: Option<String>,
-    /// The percentage of CRs that get it first, and for how long.
-    pub canary: Option<(u8, Duration)>,
-}
-
 /// Which parts of status the host writes.
 #[derive(Clone, Copy, Debug)]
 pub struct StatusOptions {
@@ -201,6 +177,18 @@ pub struct StatusOptions {
     pub conditions: bool,
     /// `observedGeneration`.
     pub observed_generation: bool,
+    /// What `Ready` stands for.
+    pub ready: ReadyMeans,
+}
+
+/// What a CR's `Ready` condition stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ReadyMeans {
+    /// The last reconcile succeeded.
+    #[default]
+    Reconciled,
+    /// The last reconcile succeeded, and every child is ready.
+    Children,
 }
 
 /// One serve target.

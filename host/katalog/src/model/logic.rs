@@ -82,6 +82,8 @@ pub struct Part {
     pub plugin: Option<MotifPlugin>,
     /// Its status fields.
     pub status: Vec<StatusField>,
+    /// Its own status conditions.
+    pub conditions: Vec<StatusCondition>,
     /// Its validation rules.
     pub validation: Vec<ValidationRule>,
     /// Its mutation rules.
@@ -191,6 +193,31 @@ pub struct StatusField {
     pub when: Conditions,
     /// Whether it is emptied otherwise.
     pub clear_on_false: bool,
+}
+
+/// One item of `status.conditions`.
+#[derive(Debug)]
+pub struct StatusCondition {
+    /// Its `type`.
+    pub kind: String,
+    /// When it is `True`.
+    pub when: Conditions,
+    /// Its `reason`, whether it is true or false.
+    pub reason: Tree,
+    /// Its `message`, whether it is true or false.
+    pub message: Tree,
+}
+
+impl StatusCondition {
+    /// Whether Kubernetes allows this as a condition's `reason`.
+    pub fn is_valid_reason(reason: &str) -> bool {
+        reason.len() <= 1024
+            && reason.starts_with(|c: char| c.is_ascii_alphabetic())
+            && !reason.ends_with([',', ':'])
+            && reason
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_,:".contains(c))
+    }
 }
 
 /// Something that must be true of a CR.

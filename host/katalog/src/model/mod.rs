@@ -2,24 +2,29 @@
 
 mod cast;
 mod condition;
+mod crd;
 mod entry;
 mod logic;
 mod profiles;
 mod resource;
+mod rollout;
+mod selector;
 mod simulation;
 mod tree;
 
 pub use cast::Cast;
 pub use condition::{Condition, Conditions, Operator, Subject, Test};
 pub use entry::{
-    Autoscale, Backoff, Entry, Katalog, Need, Pool, Rollout, Setup, StatusOptions, Target, Wait,
+    Autoscale, Backoff, Entry, Katalog, Need, Pool, ReadyMeans, Setup, StatusOptions, Target, Wait,
     Watch, WatchKey,
 };
 pub use logic::{
     Binding, Cross, Deletion, Gate, Logic, MotifPlugin, MutationRule, NamespaceGuard, Part,
-    PluginUse, Requeue, StatusField, ValidationRule,
+    PluginUse, Requeue, StatusCondition, StatusField, ValidationRule,
 };
 pub use profiles::{ProfileClass, Profiles};
 pub use resource::{Block, ForEach, MAX_FOR_EACH, Resource, ScaleRule, ScaleStep, Scaler};
+pub use rollout::{Amount, Rollout, Steps};
+pub use selector::{LabelRequirement, LabelSelector};
 pub use simulation::{Expectation, Operation, Simulation};
 pub use tree::{FillError, Tree};

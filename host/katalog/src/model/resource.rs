@@ -1,11 +1,14 @@
 //! One entry of a resource block.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use konsort_contract::Contract;
 use konsort_domain::{BuiltinKind, Kind, Manifest};
 
-use super::{condition::Conditions, tree::Tree};
+use super::{
+    condition::{Condition, Conditions},
+    tree::Tree,
+};
 
 /// The most elements that one `forEach` may visit.
 pub const MAX_FOR_EACH: usize = 1000;
@@ -138,6 +141,8 @@ pub struct Resource {
     pub fields: Tree,
     /// Its own conditions, and those of its phase.
     pub when: Vec<Conditions>,
+    /// `readyWhen`: what must all hold of each live object, in place of the usual rules.
+    pub ready_when: Option<Arc<[Condition]>>,
     /// What it is repeated over.
     pub for_each: Option<ForEach>,
     /// Whether it stands in `onCreate`.

@@ -68,7 +68,7 @@ pub(super) const COMPARISON: &[Field] = &[
 const OPERAND: Shape = Either(&[Text, TEXTS]);
 const DAYS: Shape = Either(&[Word, WORDS]);
 
-const CONDITION: Shape = Object(&[
+pub(super) const CONDITION: Shape = Object(&[
     COMPARISON,
     &[
         optional(
@@ -114,6 +114,15 @@ const STATUS_FIELD: Shape = Object(&[
     CONDITIONS,
 ]);
 pub(super) const STATUS_FIELDS: &[Field] = &[optional("fields", List(&STATUS_FIELD)), INCLUDE];
+
+pub(super) const STATUS_CONDITIONS: Shape = List(&Object(&[
+    &[
+        required("type", Word),
+        optional("reason", Text),
+        optional("message", Text),
+    ],
+    CONDITIONS,
+]));
 
 const VALIDATION_RULE: Shape = Object(&[
     COMPARISON,

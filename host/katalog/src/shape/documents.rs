@@ -1,7 +1,9 @@
 //! The grammar of whole files.
 
 use super::{
-    common::{ADMISSION, DESCRIPTION, IMPORTS, INCLUDE, LABELS, STATUS_FIELDS, WORDS},
+    common::{
+        ADMISSION, DESCRIPTION, IMPORTS, INCLUDE, LABELS, STATUS_CONDITIONS, STATUS_FIELDS, WORDS,
+    },
     grammar::{Field, Shape, Shape::*, optional, required},
     operator_box::{GUARDS, OPERATOR_BOX, POOL, ROLLOUT},
     resources::{BLOCKS, BUDGET, CPU_TARGET, LIMITS, NETWORK_POLICY, QUOTA, SCALING},
@@ -285,7 +287,10 @@ pub(crate) const MOTIF: Shape = Object(&[
             "resources",
             Object(&[BLOCKS, &[optional("onCreate", Object(&[BLOCKS]))]]),
         ),
-        optional("status", Object(&[STATUS_FIELDS])),
+        optional(
+            "status",
+            Object(&[STATUS_FIELDS, &[optional("conditions", STATUS_CONDITIONS)]]),
+        ),
         optional("admission", Object(&[ADMISSION])),
     ],
 ]);

@@ -1,7 +1,9 @@
 //! The grammar of an `operatorBox`, with every place that any dialect puts a key.
 
 use super::{
-    common::{CONDITIONS, EXTERNAL, IMPORTS, INCLUDE, LABELS, STATUS_FIELDS, WORDS},
+    common::{
+        CONDITIONS, EXTERNAL, IMPORTS, INCLUDE, LABELS, STATUS_CONDITIONS, STATUS_FIELDS, WORDS,
+    },
     grammar::{Field, Shape, Shape::*, optional, required},
     resources::BLOCKS,
 };
@@ -70,13 +72,30 @@ const PLUGIN: &[Field] = &[
     EXTERNAL,
 ];
 
+const LABEL_REQUIREMENT: Shape = Object(&[&[
+    required("key", Word),
+    required(
+        "operator",
+        Choice(&["In", "NotIn", "Exists", "DoesNotExist"]),
+    ),
+    optional("values", WORDS),
+]]);
+const LABEL_SELECTOR: Shape = Object(&[&[
+    optional("matchLabels", Map(&Word)),
+    optional("matchExpressions", List(&LABEL_REQUIREMENT)),
+]]);
+
 pub(super) const ROLLOUT: Field = optional(
     "rollout",
     Object(&[&[
         optional("maxDeletes", DEPTH),
         optional("accept", Word),
         optional("canary", Word),
+        optional("steps", WORDS),
+        optional("first", LABEL_SELECTOR),
         optional("bake", Duration),
+        optional("deadline", Duration),
+        optional("maxBroken", Word),
     ]]),
 );
 
@@ -187,7 +206,13 @@ const WATCH: Field = optional(
 
 const STATUS: Field = optional(
     "status",
-    Object(&[STATUS_FIELDS, &[optional("conditions", Flag)]]),
+    Object(&[
+        STATUS_FIELDS,
+        &[
+            optional("conditions", Either(&[Flag, STATUS_CONDITIONS])),
+            optional("ready", Choice(&["reconciled", "children"])),
+        ],
+    ]),
 );
 
 const RUNTIME: &[Field] = &[

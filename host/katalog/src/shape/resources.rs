@@ -1,7 +1,7 @@
 //! The grammar of resource blocks.
 
 use super::{
-    common::{CONDITIONS, LABELS, TEXTS},
+    common::{CONDITION, CONDITIONS, LABELS, TEXTS},
     grammar::{Field, Shape, Shape::*, optional, required},
     workloads::{ACCESS_MODES, CRON, JOB, POD, PROTOCOL, REPLICATED, ROLLING, STATEFUL},
 };
@@ -18,6 +18,7 @@ const CONTROL: &[Field] = &[
         Object(&[&[required("field", Word), optional("as", Word)]]),
     ),
     optional("patch", Map(&Any)),
+    optional("readyWhen", List(&CONDITION)),
 ];
 const METADATA: &[Field] = &[optional("labels", LABELS), optional("annotations", LABELS)];
 const NAME: Field = optional("name", Text);
