@@ -15,3 +15,5 @@ spec:
           constructor:
             plugin: ./subnet.wasm
             managedResources: [{kind: ConfigMap}]
+        status:
+          ready: children

@@ -13,3 +13,5 @@ spec:
           constructor:
             plugin: ./plugin/release.wasm
             managedResources: [{kind: Job}, {kind: Deployment}]
+        status:
+          ready: children

@@ -18,3 +18,5 @@ spec:
             - name: "{{ .metadata.name }}"
               image: "{{ .spec.image }}"
               uses: [index] # gets MEILI_URL and MEILI_KEY
+        status:
+          ready: children

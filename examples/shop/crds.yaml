@@ -26,7 +26,10 @@ spec:
                 image: {type: string}
                 replicas: {type: integer, minimum: 0, default: 1}
                 cacheMemory: {type: string}
-            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              default: {observedGeneration: -1} # so that Helm and Flux wait for the first reconcile
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -54,4 +57,7 @@ spec:
               properties:
                 title: {type: string}
                 deployments: {type: array, items: {type: string}}
-            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              default: {observedGeneration: -1} # so that Helm and Flux wait for the first reconcile

@@ -29,6 +29,7 @@ spec:
               port: 80
               targetPort: 8080
         status:
+          ready: children
           fields:
             - path: url
               value: "http://{{ .metadata.name }}.{{ .metadata.namespace }}.svc"
@@ -46,3 +47,5 @@ spec:
             managedResources: [{kind: ConfigMap}, {kind: Deployment}, {kind: Service}]
             grants:
               read: [{kind: Deployment}]
+        status:
+          ready: children

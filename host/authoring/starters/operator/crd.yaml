@@ -27,3 +27,4 @@ spec:
             status:
               type: object
               x-kubernetes-preserve-unknown-fields: true
+              default: {observedGeneration: -1} # so that Helm and Flux wait for the first reconcile

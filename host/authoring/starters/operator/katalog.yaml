@@ -19,6 +19,7 @@ spec:
               port: 80
               targetPort: 8080
         status:
+          ready: children # a Website is Ready only once its pods are
           fields:
             - path: url
               value: "http://{{ .metadata.name }}.{{ .metadata.namespace }}.svc"

@@ -12,3 +12,6 @@ spec:
           as: greeting
           with:
             name: "{{ .spec.name }}"
+      operatorBox:
+        status:
+          ready: children

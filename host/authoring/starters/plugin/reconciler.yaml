@@ -12,3 +12,5 @@ spec:
           constructor:
             plugin: ./PLUGIN_NAME.wasm
             managedResources: [{kind: ConfigMap}]
+        status:
+          ready: children
