@@ -48,6 +48,7 @@ pub use error::{Error, Result};
 pub use host::{HttpRequest, HttpResponse};
 pub use instance::Instance;
 pub use konsort_contract as contract;
+pub use konsort_contract::{Readiness, readiness};
 pub use plan::{Event, Object, Plan, Policy};
 pub use plugin::{Motif, Reconciler};
 pub use request::{Mode, MotifRequest, Request, parse};

@@ -70,15 +70,15 @@ pub fn service(name: &str, deployment: &str, port: u16, target_port: u16) -> Obj
     )
 }
 
-/// Whether an observed Deployment or StatefulSet runs its current spec, with all replicas ready.
+/// Whether an observed workload is ready, and all its pods run its current spec.
+///
+/// [`readiness`](crate::readiness) judges any kind, and says why an object is not ready.
 pub fn is_rolled_out(workload: &Value) -> bool {
-    let count = |key: &str| workload["status"][key].as_u64().unwrap_or(0);
-    let wanted = workload["spec"]["replicas"].as_u64().unwrap_or(1);
+    // Even one that wants no pod has not rolled out before its controller has seen it.
+    let has_generation = workload["metadata"]["generation"].as_u64() > Some(0);
+    let is_unseen = has_generation && workload["status"]["observedGeneration"].is_null();
 
-    count("observedGeneration") >= workload["metadata"]["generation"].as_u64().unwrap_or(0)
-        && ["replicas", "updatedReplicas", "readyReplicas"]
-            .iter()
-            .all(|key| count(key) == wanted)
+    !is_unseen && konsort_contract::is_rolled_out(workload)
 }
 
 /// One container, and the volumes that it mounts.
@@ -173,6 +173,36 @@ impl Container {
             json!({"containers": [fields]})
         } else {
             json!({"containers": [fields], "volumes": volumes})
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_workload_has_rolled_out_once_its_current_pods_are_available() {
+        let up = json!({"replicas": 1, "updatedReplicas": 1, "readyReplicas": 1});
+        let seen = |generation: u32| json!({"metadata": {"generation": 2}, "status": {"observedGeneration": generation}});
+
+        for (fields, expected) in [
+            (json!({}), true),
+            (seen(2), true),
+            (seen(1), false),
+            (json!({"metadata": {"generation": 1}}), false),
+            (json!({"status": {"replicas": 2}}), false),
+            (json!({"spec": {"minReadySeconds": 5}}), false),
+            (
+                json!({"spec": {"minReadySeconds": 5}, "status": {"availableReplicas": 1}}),
+                true,
+            ),
+        ] {
+            let workload = named(&Kind::DEPLOYMENT, "web")
+                .merge(json!({"status": up}))
+                .merge(fields)
+                .manifest;
+            assert_eq!(is_rolled_out(&workload), expected, "{workload}");
         }
     }
 }

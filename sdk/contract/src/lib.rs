@@ -2,6 +2,8 @@
 //!
 //! A type declares a [`Contract`]. Its Secret's name, its users' variables and the ExternalSecret of
 //! an external instance all follow from that, so a new type needs no code here.
+//!
+//! Both sides also judge here whether an object works: see [`readiness()`].
 
 mod contract;
 mod error;
@@ -9,6 +11,7 @@ mod external;
 mod label;
 mod names;
 mod quantity;
+mod readiness;
 mod variables;
 
 pub use contract::{Contract, Variable};
@@ -17,4 +20,5 @@ pub use external::{External, Remote, SecretStore};
 pub use label::{container_name, label_value};
 pub use names::{check_name, instance_name, secret_name};
 pub use quantity::parse_bytes;
+pub use readiness::{READINESS_SPEC_KEYS, Readiness, is_rolled_out, is_status_stale, readiness};
 pub use variables::{Injected, Used, injected};

@@ -4,7 +4,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use konsort_sdk::{objects::Container, prelude::*};
+use konsort_sdk::{Readiness, objects::Container, prelude::*, readiness};
 
 #[derive(Deserialize, JsonSchema)]
 struct Release {}
@@ -64,16 +64,7 @@ impl Reconciler for Release {
 
         let job = format!("{name}-migrate-{}", status.attempt);
         let canary = format!("{name}-canary");
-        let job_is = |condition: &str| {
-            let conditions = request
-                .child(&Kind::JOB, &job)
-                .and_then(|job| job["status"]["conditions"].as_array());
-
-            conditions
-                .into_iter()
-                .flatten()
-                .any(|found| found["type"] == condition && found["status"] == "True")
-        };
+        let migration = request.child(&Kind::JOB, &job).map(readiness);
 
         let canary_is_up = request
             .child(&Kind::DEPLOYMENT, &canary)
@@ -81,8 +72,11 @@ impl Reconciler for Release {
         let now = request.now.duration_since(UNIX_EPOCH)?.as_secs();
 
         match status.phase {
-            Phase::Migrating if job_is("Failed") => status.phase = Phase::Failed,
-            Phase::Migrating if job_is("Complete") => status.phase = Phase::Starting,
+            Phase::Migrating => match migration {
+                Some(Readiness::Ready) => status.phase = Phase::Starting,
+                Some(Readiness::Failed(_)) => status.phase = Phase::Failed,
+                Some(Readiness::Progressing(_)) | None => {}
+            },
             Phase::Starting if canary_is_up => {
                 status.phase = Phase::Baking;
                 status.baked_at = now.saturating_add(spec.bake_seconds);
