@@ -1,9 +1,13 @@
 //! Questions about Kubernetes objects. A missing object gives an empty answer, never an error.
 
+use konsort_contract::{Readiness, is_rolled_out, is_status_stale, readiness};
 use konsort_domain::{Manifest, marks};
 use serde_json::{Value, json};
 
 use super::call::{Call, Note, Outcome};
+
+/// On a child whose item has `readyWhen`: whether that holds.
+const READY_WHEN_KEY: &str = "_ready";
 
 pub(super) const NOTES: &[(&str, Note)] = &[
     (
@@ -40,7 +44,7 @@ pub(super) const NOTES: &[(&str, Note)] = &[
     (
         "isSynced",
         Note::of(1, |c| {
-            settled(
+            if_exists(
                 c,
                 count(c, "/metadata/generation") == count(c, "/status/observedGeneration"),
             )
@@ -75,6 +79,9 @@ pub(super) const NOTES: &[(&str, Note)] = &[
     ),
     ("conditionReason", Note::of(2, |c| condition(c, "reason"))),
     ("conditionMessage", Note::of(2, |c| condition(c, "message"))),
+    ("isReady", Note::of(1, is_ready)),
+    ("isFailed", Note::of(1, is_failed)),
+    ("notReadyReason", Note::of(1, not_ready_reason)),
     ("desiredReplicas", Note::of(1, |c| Ok(desired(c).into()))),
     ("readyReplicas", Note::of(1, |c| Ok(ready(c).into()))),
     (
@@ -85,32 +92,27 @@ pub(super) const NOTES: &[(&str, Note)] = &[
         "updatedReplicas",
         Note::of(1, |c| Ok(count(c, "/status/updatedReplicas").into())),
     ),
-    (
-        "allReplicasReady",
-        Note::of(1, |c| settled(c, ready(c) == desired(c))),
-    ),
+    ("allReplicasReady", Note::of(1, all_replicas_ready)),
     // Orkestra's registry spells it so.
-    (
-        "AllReplicasReady",
-        Note::of(1, |c| settled(c, ready(c) == desired(c))),
-    ),
+    ("AllReplicasReady", Note::of(1, all_replicas_ready)),
+    // This stays true through a rolling update, so that what it gates is not pruned at each edit.
     (
         "replicasReady",
-        Note::of(1, |c| settled(c, desired(c) > 0 && ready(c) >= desired(c))),
-    ),
-    (
-        "rolloutComplete",
         Note::of(1, |c| {
-            settled(c, count(c, "/status/updatedReplicas") == desired(c))
+            if_exists(c, desired(c) > 0 && ready(c) >= desired(c))
         }),
     ),
     (
+        "rolloutComplete",
+        Note::of(1, |c| if_exists(c, is_rolled_out(c.value(0)))),
+    ),
+    (
         "jobSucceeded",
-        Note::of(1, |c| Ok((count(c, "/status/succeeded") > 0).into())),
+        Note::of(1, |c| Ok(job_succeeded(c.value(0)).into())),
     ),
     (
         "jobFailed",
-        Note::of(1, |c| Ok((count(c, "/status/failed") > 0).into())),
+        Note::of(1, |c| Ok(job_failed(c.value(0)).into())),
     ),
     (
         "jobActive",
@@ -138,7 +140,7 @@ fn exists(object: &Value) -> bool {
         .is_some_and(|map| !map.is_empty() && !map.contains_key("_placeholder"))
 }
 
-fn settled(call: &Call, holds: bool) -> Outcome {
+fn if_exists(call: &Call, holds: bool) -> Outcome {
     Ok((holds && exists(call.value(0))).into())
 }
 
@@ -169,6 +171,11 @@ fn ready(call: &Call) -> i64 {
     count(call, "/status/readyReplicas")
 }
 
+fn all_replicas_ready(call: &Call) -> Outcome {
+    let is_current = !is_status_stale(call.value(0));
+    if_exists(call, is_current && ready(call) == desired(call))
+}
+
 fn annotation(call: &Call, key: &str) -> Outcome {
     Ok(call.value(0).annotation(key).unwrap_or_default().into())
 }
@@ -192,4 +199,63 @@ fn endpoints_ready(call: &Call) -> Outcome {
     let endpoints = call.value(0)["endpoints"].items();
     let is_ready = |endpoint: &Value| endpoint["conditions"]["ready"] != false;
     Ok(endpoints.iter().any(is_ready).into())
+}
+
+/// An object's readiness, with its item's `readyWhen` in place of the rules where it has one.
+fn judge(object: &Value) -> Readiness {
+    if !exists(object) {
+        return Readiness::Progressing("not created yet".into());
+    }
+
+    match (object[READY_WHEN_KEY].as_bool(), readiness(object)) {
+        (Some(true), _) => Readiness::Ready,
+        (Some(false), Readiness::Ready | Readiness::Progressing(_)) => {
+            Readiness::Progressing("readyWhen does not hold".into())
+        }
+        (_, by_the_rules) => by_the_rules,
+    }
+}
+
+fn is_ready(call: &Call) -> Outcome {
+    Ok(judge(call.value(0)).is_ready().into())
+}
+
+fn is_failed(call: &Call) -> Outcome {
+    Ok(matches!(judge(call.value(0)), Readiness::Failed(_)).into())
+}
+
+fn not_ready_reason(call: &Call) -> Outcome {
+    Ok(judge(call.value(0)).cause().unwrap_or_default().into())
+}
+
+/// A Job's conditions decide. Where they do not yet, or a simulation gives only counts, a Job with
+/// no pod running is judged as its controller will judge it.
+fn job_outcome(job: &Value) -> Readiness {
+    let as_job = json!({"apiVersion": "batch/v1", "kind": "Job", "status": job["status"]});
+    let by_conditions = readiness(&as_job);
+
+    let count = |key: &str| job["status"][key].as_i64().unwrap_or(0);
+    if !matches!(by_conditions, Readiness::Progressing(_)) || count("active") > 0 {
+        return by_conditions;
+    }
+
+    // A server always fills `backoffLimit` in, so only a simulated Job lacks it.
+    let retries = job["spec"]["backoffLimit"].as_i64().unwrap_or(0);
+    let completions = job["spec"]["completions"].as_i64().unwrap_or(1);
+
+    if count("succeeded") >= completions.max(1) {
+        Readiness::Ready
+    } else if count("failed") > retries {
+        Readiness::Failed("no retry is left".into())
+    } else {
+        by_conditions
+    }
+}
+
+fn job_succeeded(job: &Value) -> bool {
+    job_outcome(job).is_ready()
+}
+
+fn job_failed(job: &Value) -> bool {
+    matches!(job_outcome(job), Readiness::Failed(_))
 }
