@@ -5,6 +5,7 @@
 use std::{
     collections::{BTreeSet, HashMap},
     fs,
+    process::Stdio,
     time::{Duration, Instant},
 };
 
@@ -21,6 +22,9 @@ const CHILD_KINDS: [&str; 6] = [
     "StatefulSet",
 ];
 
+/// How many CRs the entry has whose revisions roll out in steps.
+const WEBS: usize = 4;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Trouble {
     KillLeader,
@@ -32,6 +36,8 @@ enum Trouble {
     FailOver,
     GoodPlugin,
     BadPlugin,
+    GoodPods,
+    BrokenPods,
 }
 
 struct Soak {
@@ -41,21 +47,22 @@ struct Soak {
     /// The first password seen for each CR's UID, and for each retained Secret's name.
     passwords: HashMap<String, String>,
     version: u32,
+    /// The version of the image that the entry `web` has been accepted with.
+    image: u32,
+    may_kill: bool,
 }
 
 impl Soak {
     fn new(seed: u64) -> Self {
         let lab = Lab::on(Cluster::without_controllers(), "soak");
-        let plugin = "operatorBox: {reconciler: {workers: 2, resync: 1h, queue: {retryBackoff: {max: 2s}}, \
-            constructor: {plugin: ./probe.wasm, managedResources: [{kind: ConfigMap}], limits: {timeout: 60s}}}}";
         lab.define("Thing", json!({}))
             .define("Other", json!({}))
+            .define("Web", json!({}))
             .cluster
             .start_controllers();
-        lab.katalog(&[
-            ("thing", include_str!("files/soak.yaml")),
-            ("other", plugin),
-        ]);
+        for n in 0..WEBS {
+            lab.put("Web", &format!("web-{n}"), json!({}));
+        }
         lab.write_bytes("probe.wasm", &probe(0, "good"));
         let random = StdRng::seed_from_u64(seed);
         let mut soak = Self {
@@ -64,10 +71,89 @@ impl Soak {
             random,
             passwords: HashMap::new(),
             version: 0,
+            image: 0,
+            may_kill: true,
         };
+        soak.write_katalog("good:0");
         soak.start_host();
         soak.start_host();
         soak
+    }
+
+    fn write_katalog(&self, image: &str) {
+        let plugin = "operatorBox: {reconciler: {workers: 2, resync: 1h, queue: {retryBackoff: {max: 2s}}, \
+            constructor: {plugin: ./probe.wasm, managedResources: [{kind: ConfigMap}], limits: {timeout: 60s}}}}";
+        let deadline = if image.starts_with("good") {
+            "5m"
+        } else {
+            "3s"
+        };
+        let web = format!(
+            "operatorBox: {{reconciler: {{rollout: {{steps: [1], bake: 1s, deadline: {deadline}}}}}, \
+             onReconcile: {{deployments: [{{name: '{{{{ .metadata.name }}}}', image: '{image}'}}]}}}}"
+        );
+        self.lab.katalog(&[
+            ("thing", include_str!("files/soak.yaml")),
+            ("other", plugin),
+            ("web", &web),
+        ]);
+    }
+
+    /// Plays the part of the node, on which only the good images start. Gives each Deployment's generation.
+    fn run_pods(&self) -> Vec<Value> {
+        let mut deployments = self.lab.list("Deployment");
+        deployments.retain(|deployment| deployment.name().starts_with("web-"));
+        for deployment in &deployments {
+            let image = deployment["spec"]["template"]["spec"]["containers"][0]["image"].text();
+            let generation = &deployment["metadata"]["generation"];
+            let up = u8::from(image.starts_with("good"));
+            let status = json!({"observedGeneration": generation, "replicas": 1, "updatedReplicas": 1, "readyReplicas": up, "availableReplicas": up});
+            if deployment["status"]["observedGeneration"] != *generation {
+                self.lab.patch_part(
+                    "Deployment",
+                    deployment.name(),
+                    "status",
+                    json!({"status": status}),
+                );
+            }
+        }
+        deployments
+            .iter()
+            .map(|deployment| deployment["metadata"]["generation"].clone())
+            .collect()
+    }
+
+    /// Rolls an image out among other changes, and perhaps a kill. Gives the exit code, and how many CRs it touched.
+    fn roll_out(&mut self, image: &str) -> (Option<i32>, usize) {
+        self.lab.await_rollout().ok();
+        until("the pods run", || self.run_pods().len() == WEBS);
+        self.lab.all_working("Web", WEBS);
+        let before = self.run_pods();
+
+        self.write_katalog(image);
+        let mut waiting = self
+            .lab
+            .rollout_command("status --wait")
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        until("a CR has moved", || self.run_pods() != before);
+        if self.may_kill && self.random.random() {
+            self.hosts.remove(self.leader());
+            self.start_host();
+        }
+        until("the rollout ends", || {
+            self.churn(1);
+            self.run_pods();
+            waiting.try_wait().unwrap().is_some()
+        });
+        let touched = self
+            .run_pods()
+            .iter()
+            .zip(&before)
+            .filter(|(now, then)| now != then)
+            .count();
+        (waiting.wait().unwrap().code(), touched)
     }
 
     fn start_host(&mut self) {
@@ -231,6 +317,17 @@ impl Soak {
                 self.lab
                     .write_bytes("probe.wasm", &probe(self.version, "good"));
             }
+            Trouble::GoodPods => {
+                self.image += 1;
+                assert_eq!(
+                    self.roll_out(&format!("good:{}", self.image)),
+                    (Some(0), WEBS)
+                );
+            }
+            Trouble::BrokenPods => {
+                assert_eq!(self.roll_out("broken:1"), (Some(1), 1));
+                self.write_katalog(&format!("good:{}", self.image));
+            }
             Trouble::BadPlugin => {
                 self.lab.write_bytes(
                     "probe.wasm",
@@ -249,7 +346,9 @@ impl Soak {
 
     /// How the cluster differs from a fresh render of its CRs.
     fn difference(&self) -> Option<String> {
-        let resources = [self.lab.list("Thing"), self.lab.list("Other")].concat();
+        let resources = ["Thing", "Other", "Web"]
+            .map(|kind| self.lab.list(kind))
+            .concat();
         let is_unsettled = |resource: &&Value| {
             let reported = resource["status"].get("value").is_none_or(|value| {
                 value.text().parse().ok() == resource["spec"]["value"].as_u64()
@@ -373,8 +472,11 @@ fn nothing_is_lost_under_faults() {
         FailOver,
         GoodPlugin,
         BadPlugin,
+        GoodPods,
+        BrokenPods,
     ];
     let mut go_on = |troubles: &mut [Trouble], end: Duration| loop {
+        soak.may_kill = troubles.contains(&KillLeader);
         troubles.shuffle(&mut soak.random);
         for &trouble in &*troubles {
             eprintln!("{trouble:?}");

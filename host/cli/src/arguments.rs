@@ -64,6 +64,9 @@ pub enum Command {
         after_help = "Exits with 0 if nothing would change, 1 if something would, and 2 on an error.\n\nExample:\n  konsort diff -f katalog.yaml"
     )]
     Diff(Diff),
+    /// Follow or steer the rollout of a new revision
+    #[command(subcommand)]
+    Rollout(Rollout),
     /// Write a starter operator
     #[command(after_help = "Example:\n  konsort init shop")]
     Init {
@@ -215,6 +218,54 @@ pub struct Diff {
     pub connection: Connection,
 }
 
+#[derive(Args)]
+pub struct RolloutTarget {
+    /// The operator's name, in place of its files
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["files", "systems", "bundle"])]
+    pub katalog: Option<String>,
+    #[command(flatten)]
+    pub sources: Sources,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+#[derive(Args)]
+pub struct RolloutStatus {
+    #[command(flatten)]
+    pub target: RolloutTarget,
+    /// Show progress until these files serve, or are refused
+    #[arg(long)]
+    pub wait: bool,
+    /// Stop waiting after this long [default: never]
+    #[arg(long, value_name = "DURATION", value_parser = seconds::<1, 604_800>, requires = "wait")]
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Subcommand)]
+#[command(mut_subcommands = |command| command.mut_arg("namespace", |namespace| namespace.help("The host's namespace")))]
+pub enum Rollout {
+    /// Show the step, the CRs in it, and what is awaited
+    #[command(
+        after_help = "With --wait it exits with 0 once the files serve, 1 if they are refused, and 2 on an error.\n\nExample:\n  konsort rollout status -f katalog.yaml --wait"
+    )]
+    Status(RolloutStatus),
+    /// Take no further step
+    #[command(after_help = "Example:\n  konsort rollout pause --katalog shop -n shop")]
+    Pause(RolloutTarget),
+    /// Go on after a pause, or try a refused revision again
+    #[command(after_help = "Example:\n  konsort rollout resume --katalog shop -n shop")]
+    Resume(RolloutTarget),
+    /// Accept the new revision now, without its remaining steps
+    #[command(after_help = "Example:\n  konsort rollout promote --katalog shop -n shop")]
+    Promote(RolloutTarget),
+    /// Refuse the new revision, and move its CRs back
+    #[command(after_help = "Example:\n  konsort rollout abort --katalog shop -n shop")]
+    Abort(RolloutTarget),
+    /// Go back to the revision before the accepted one
+    #[command(after_help = "Example:\n  konsort rollout undo --katalog shop -n shop")]
+    Undo(RolloutTarget),
+}
+
 #[derive(Subcommand)]
 pub enum System {
     /// Print a System's objects, or write them as a GitOps tree
@@ -287,6 +338,11 @@ pub enum Generate {
     /// Each entry's CRD: its crdFile, or else one that allows any field
     #[command(after_help = "Example:\n  konsort generate crds | kubectl apply --server-side -f -")]
     Crds(Sources),
+    /// A health check for each entry's CRs, as a patch for Argo CD's ConfigMap
+    #[command(
+        after_help = "Example:\n  konsort generate argocd | kubectl patch -n argocd configmap argocd-cm --patch-file /dev/stdin"
+    )]
+    Argocd(Sources),
     /// The JSON Schema of Katalogs and Motifs, for editors
     #[command(after_help = "Example:\n  konsort generate schema > konsort.schema.json")]
     Schema,

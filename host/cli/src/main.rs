@@ -11,7 +11,7 @@ use anstyle::{AnsiColor, Style};
 use clap::Parser;
 use konsort_katalog::Report;
 
-use crate::arguments::{Arguments, Command};
+use crate::arguments::{Arguments, Command, Rollout};
 
 /// A reconcile is mostly small allocations, which took a fifth of its time with the system's allocator.
 #[global_allocator]
@@ -24,12 +24,11 @@ fn main() -> ExitCode {
 
     let arguments = Arguments::parse();
     logging::start(arguments.log_format, arguments.log_level);
-    // As with kubectl diff, 1 means that there are differences.
-    let failure = ExitCode::from(if matches!(arguments.command, Command::Diff(_)) {
-        2
-    } else {
-        1
-    });
+    let failure = match arguments.command {
+        // For these, 1 is an answer: there are differences, or the revision was refused.
+        Command::Diff(_) | Command::Rollout(Rollout::Status(_)) => ExitCode::from(2),
+        _ => ExitCode::FAILURE,
+    };
     let result = tokio::runtime::Runtime::new()
         .map_err(Into::into)
         .and_then(|runtime| {

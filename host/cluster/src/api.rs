@@ -68,21 +68,25 @@ impl Api {
     /// Connects, and checks that the server answers. A read that is silent for `patience` fails.
     pub async fn connect(mut config: Config, patience: Duration) -> Result<Self, Error> {
         const FIRST_CONTACT: Duration = Duration::from_secs(15);
-        let action = format!(
-            "reach the API server at {}",
-            config.cluster_url.to_string().trim_end_matches('/')
-        );
+        let action = reach(&config);
         config.read_timeout = Some(patience);
         config.headers.push((
             http::header::USER_AGENT,
             http::HeaderValue::from_static(concat!("konsort/", env!("CARGO_PKG_VERSION"))),
         ));
-        let api = Self::new(config).map_err(|error| Error::new(action.clone(), &error, false))?;
-        match tokio::time::timeout(FIRST_CONTACT, api.read("/api", || action.clone())).await {
-            Ok(answer) => answer.map(|_| api),
+        let api = Self::new(config).map_err(|error| Error::new(action, &error, false))?;
+        api.ping(FIRST_CONTACT).await?;
+        Ok(api)
+    }
+
+    /// Checks that the server answers in time, and knows who is asking.
+    pub(crate) async fn ping(&self, patience: Duration) -> Result<(), Error> {
+        let action = || reach(&self.config);
+        match tokio::time::timeout(patience, self.read("/api", action)).await {
+            Ok(answer) => answer.map(|_| ()),
             Err(_) => Err(Error::Unreachable {
-                action,
-                cause: format!("no answer within {FIRST_CONTACT:?}"),
+                action: action(),
+                cause: format!("no answer within {patience:?}"),
             }),
         }
     }
@@ -318,4 +322,11 @@ impl Api {
             Err(failed) => Err(failed.error),
         }
     }
+}
+
+fn reach(config: &Config) -> String {
+    format!(
+        "reach the API server at {}",
+        config.cluster_url.to_string().trim_end_matches('/')
+    )
 }

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use konsort_apply::{Lifetime, controller_reference, marked_owner, refers_to};
+use konsort_contract::{Readiness, readiness};
 use konsort_domain::{Child, Kind, Manifest, ObjectId, marks};
+use parking_lot::Mutex;
 
-use crate::{managed_fields::Ownership, raw::Raw, readiness};
+use crate::{managed_fields::Ownership, raw::Raw};
 
 pub(crate) struct CachedChild {
     pub child: Arc<Child>,
@@ -19,8 +21,12 @@ pub(crate) struct CachedChild {
     pub lifetime: Lifetime,
     pub adopted: bool,
     pub terminating: bool,
-    /// Why it is not ready.
-    pub unready: Option<Box<str>>,
+    /// By the usual rules.
+    pub readiness: Readiness,
+    /// What its item's `readyWhen` said of this version, if it has one.
+    pub by_rule: Mutex<Option<Box<Readiness>>>,
+    /// Whether it is a workload that its controller has seen.
+    pub may_have_pods: bool,
     /// The digest of what we last applied.
     pub applied: Option<Box<str>>,
     pub ownership: Ownership,
@@ -40,6 +46,9 @@ impl CachedChild {
             }
             None => true,
         };
+        let has_status = object["status"]
+            .as_object()
+            .is_some_and(|status| !status.is_empty());
         Self {
             child: Arc::new(child),
             api_version: object["apiVersion"].text().into(),
@@ -50,7 +59,9 @@ impl CachedChild {
             lifetime: Lifetime::of(&object),
             adopted: object.annotation(marks::ADOPTED).is_some(),
             terminating: object.is_terminating(),
-            unready: readiness::obstacle(&object).map(Into::into),
+            readiness: readiness(&object),
+            by_rule: Mutex::default(),
+            may_have_pods: object.pod_path().is_some() && has_status,
             ownership: Ownership::new(raw.managers(), same_plan.map(|earlier| &earlier.ownership)),
             applied,
         }
@@ -58,6 +69,16 @@ impl CachedChild {
 
     pub fn id(&self) -> &ObjectId {
         &self.child.id
+    }
+
+    /// Why it is not ready, as it was last judged.
+    pub fn unready_cause(&self) -> Option<String> {
+        self.by_rule
+            .lock()
+            .as_deref()
+            .unwrap_or(&self.readiness)
+            .cause()
+            .map(Into::into)
     }
 
     pub fn owner_id(&self) -> Option<ObjectId> {

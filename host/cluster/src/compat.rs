@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use konsort_domain::Planned;
+use konsort_domain::{Plan, Planned};
 
 use crate::{Applier, Cluster, Filter, ObjectEvent, Resource, Resources};
 
@@ -33,6 +33,16 @@ impl Cluster {
 }
 
 impl Applier<'_> {
+    #[doc(hidden)]
+    #[deprecated(note = "use `assess`")]
+    pub fn obstacle(&self, plan: &Plan) -> Option<String> {
+        let mut children = plan
+            .objects
+            .iter()
+            .filter_map(|planned| self.own_child(&planned.id()));
+        children.find_map(|child| Some(format!("{}: {}", child.id(), child.unready_cause()?)))
+    }
+
     #[doc(hidden)]
     #[deprecated(note = "use `needs_cleanup`")]
     pub fn is_loose(&self, planned: &Planned) -> bool {

@@ -11,15 +11,18 @@ mod children;
 mod compat;
 mod definitions;
 mod discovery;
+mod drift;
 mod error;
 mod events;
 mod filter;
 mod lease;
 mod lookups;
 mod managed_fields;
+mod outage;
 mod pending_writes;
+mod pods;
 mod raw;
-mod readiness;
+
 mod resource;
 mod resources;
 mod status;
@@ -38,6 +41,7 @@ pub use filter::Filter;
 use konsort_domain::{Child, Kind, ObjectId};
 pub use lease::Election;
 pub use lookups::Reads;
+use parking_lot::Mutex;
 pub use resource::Resource;
 pub use resources::{ObjectEvent, Resources};
 pub use status::{Condition, StatusUpdate};
@@ -78,6 +82,7 @@ pub struct Cluster {
     children: Arc<Children>,
     autoscalers: Arc<Autoscalers>,
     lookups: Arc<Lookups>,
+    outage: Arc<Mutex<Option<String>>>,
     /// The value of the Katalog's label.
     katalog_label: Arc<str>,
 }
@@ -93,6 +98,7 @@ impl Cluster {
             lookups: Lookups::new(watches.clone(), waker),
             watches,
             children,
+            outage: Arc::default(),
             katalog_label: katalog_label.into(),
         }
     }
@@ -150,12 +156,7 @@ impl Cluster {
         let children = self.children.of(&owner.mark());
         children
             .iter()
-            .map(|cached| {
-                (
-                    cached.id().clone(),
-                    cached.unready.as_deref().map(Into::into),
-                )
-            })
+            .map(|cached| (cached.id().clone(), cached.unready_cause()))
             .collect()
     }
 }

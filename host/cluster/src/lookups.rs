@@ -237,6 +237,21 @@ impl Reads {
         self.read(query).await
     }
 
+    /// Like [`list`](Self::list), but it asks nothing unless the answer can be kept and followed.
+    pub(crate) async fn list_if_watched(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        labels: Labels,
+    ) -> Result<Answer, Error> {
+        let query = self.query(kind, namespace, None, labels).await;
+        if self.is_watched(&query).await {
+            self.read(query).await
+        } else {
+            Ok(Vec::new())
+        }
+    }
+
     /// An object, if it is known to exist without asking.
     pub(crate) async fn known(&self, kind: &Kind, id: &ObjectId) -> Option<Arc<Value>> {
         let query = self

@@ -104,7 +104,7 @@ impl Ownership {
     }
 }
 
-fn is_ours(entry: &Value) -> bool {
+pub(crate) fn is_ours(entry: &Value) -> bool {
     Manager::of(entry).is_ours()
 }
 
@@ -143,20 +143,20 @@ pub(crate) fn absorb(live: &Value, is_chosen: impl Fn(&Value) -> bool) -> Option
 
 /// Whether `fields`, in the `fieldsV1` format, holds every field of `desired`.
 fn covers(fields: &Value, desired: &Value) -> bool {
-    let metadata = desired["metadata"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| *key != "name" && *key != "namespace");
-    let body = desired
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| !["apiVersion", "kind", "metadata", "status"].contains(&key.as_str()));
-    let in_metadata = metadata.map(|(key, value)| (&fields["f:metadata"], key, value));
-    in_metadata
-        .chain(body.map(|(key, value)| (fields, key, value)))
-        .all(|(fields, key, value)| holds(fields.get(format!("f:{key}")), value))
+    holds(
+        Some(fields).filter(|fields| fields.as_object().is_some_and(|all| !all.is_empty())),
+        &owned_part(desired),
+    )
+}
+
+/// An object without the fields that no manager owns.
+pub(crate) fn owned_part(object: &Value) -> Value {
+    let mut part = object.clone();
+    part.map_at(&[])
+        .retain(|key, _| !["apiVersion", "kind", "status"].contains(&key.as_str()));
+    part.map_at(&["metadata"])
+        .retain(|key, _| !["name", "namespace", "uid"].contains(&key.as_str()));
+    part
 }
 
 fn holds(fields: Option<&Value>, value: &Value) -> bool {
@@ -170,32 +170,45 @@ fn holds(fields: Option<&Value>, value: &Value) -> bool {
             .iter()
             .all(|(key, value)| holds(members.get(&format!("f:{key}")), value)),
         Value::Array(items) => {
-            let keyed: Vec<(Value, _)> = members
+            let keyed: Vec<_> = members
                 .iter()
-                .filter_map(|(key, fields)| {
-                    Some((serde_json::from_str(key.get(2..)?).ok()?, fields))
-                })
+                .filter_map(|(member, fields)| Some((key_of(member)?, fields)))
                 .collect();
             items.iter().all(|item| {
-                // The server fills a key's default, such as a port's protocol, where the item has none.
-                let has_key = |key: &Value| {
-                    key.as_object().map_or(key == item, |parts| {
-                        parts
-                            .iter()
-                            .all(|(name, part)| item.get(name).is_none_or(|own| own == part))
-                    })
-                };
                 keyed
                     .iter()
-                    .any(|(key, fields)| has_key(key) && holds(Some(fields), item))
+                    .any(|(key, fields)| has_key(item, key) && holds(Some(fields), item))
             })
         }
         _ => true,
     }
 }
 
+/// The member of a list's fields that stands for this item, and the item's own fields.
+pub(crate) fn list_item<'a>(fields: &'a Value, item: &Value) -> Option<(&'a str, &'a Value)> {
+    let mut members = fields.as_object()?.iter();
+    let (member, own) =
+        members.find(|(member, _)| key_of(member).is_some_and(|key| has_key(item, &key)))?;
+    Some((member, own))
+}
+
+/// The JSON after `k:` or `v:`.
+fn key_of(member: &str) -> Option<Value> {
+    member.get(2..)?.parse().ok()
+}
+
+fn has_key(item: &Value, key: &Value) -> bool {
+    match key.as_object() {
+        // The server fills a key's default, such as a port's protocol, where the item has none.
+        Some(parts) => parts
+            .iter()
+            .all(|(name, part)| item.get(name).is_none_or(|own| own == part)),
+        None => key == item,
+    }
+}
+
 /// Whether a value has no field that anyone could own.
-fn is_vacant(value: &Value) -> bool {
+pub(crate) fn is_vacant(value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::Array(items) => items.is_empty(),

@@ -3,8 +3,9 @@
 //! Every write comes back twice, as its answer and through a watch, and half of its text is `managedFields`.
 //! So an object stays text until it is known to be event, and those fields never become a tree.
 
-use std::{borrow::Cow, ops::Range, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, ops::Range, sync::Arc};
 
+use konsort_contract::READINESS_SPEC_KEYS;
 use konsort_domain::{Child, Manifest, marks::UNREADABLE};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
@@ -49,42 +50,31 @@ struct Metadata<'a> {
     managed_fields: Option<&'a RawValue>,
 }
 
-/// An object without its contents.
+/// An object without its contents, but for what says whether it is ready.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Summary {
+struct Summary<'a> {
     api_version: Value,
     kind: Value,
     metadata: Value,
-    #[serde(default)]
-    spec: Scale,
+    #[serde(borrow, default)]
+    spec: BTreeMap<&'a str, &'a RawValue>,
     #[serde(default)]
     status: Value,
 }
 
-#[derive(Default, Deserialize)]
-struct Scale {
-    #[serde(default)]
-    replicas: Value,
-}
-
-impl From<Summary> for Value {
-    fn from(
-        Summary {
-            api_version,
-            kind,
-            metadata,
-            spec,
-            status,
-        }: Summary,
-    ) -> Self {
-        let spec = Self::from_iter([("replicas", spec.replicas)]);
+impl From<Summary<'_>> for Value {
+    fn from(summary: Summary) -> Self {
+        let spec = READINESS_SPEC_KEYS
+            .iter()
+            .filter_map(|&key| Some((key, summary.spec.get(key)?.get().parse::<Self>().ok()?)));
+        let spec = Self::from_iter(spec);
         Self::from_iter([
-            ("apiVersion", api_version),
-            ("kind", kind),
-            ("metadata", metadata),
+            ("apiVersion", summary.api_version),
+            ("kind", summary.kind),
+            ("metadata", summary.metadata),
             ("spec", spec),
-            ("status", status),
+            ("status", summary.status),
         ])
     }
 }
@@ -200,8 +190,7 @@ pub(crate) fn compact(object: &mut Value) {
 /// can fail by itself, and say so.
 pub(crate) fn parse(json: &str) -> serde_json::Result<Value> {
     serde_json::from_str(json).or_else(|_| {
-        let parts: std::collections::BTreeMap<String, &serde_json::value::RawValue> =
-            serde_json::from_str(json)?;
+        let parts: BTreeMap<String, &RawValue> = serde_json::from_str(json)?;
         let readable = parts
             .into_iter()
             .filter_map(|(key, part)| Some((key, serde_json::from_str::<Value>(part.get()).ok()?)));

@@ -6,6 +6,8 @@ use serde_json::{Map, Value, json};
 
 /// The longest message in a condition or an Event.
 const MAX_MESSAGE: usize = 1024;
+/// Conditions that are present only while they are true.
+const ABNORMAL: [&str; 3] = ["Reconciling", "Stalled", "Paused"];
 
 pub(crate) fn clip(message: &str) -> String {
     if message.len() <= MAX_MESSAGE {
@@ -85,7 +87,14 @@ impl StatusUpdate {
                 None => conditions.push(condition),
             }
         }
-        if !conditions.is_empty() {
+        for ended in self
+            .conditions
+            .iter()
+            .filter(|own| !own.holds && ABNORMAL.contains(&own.kind))
+        {
+            conditions.retain(|condition| condition["type"] != ended.kind);
+        }
+        if !conditions.is_empty() || !status["conditions"].items().is_empty() {
             status["conditions"] = conditions.into();
         }
         schema.conform(&["status"], &mut status);

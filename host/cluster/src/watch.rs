@@ -28,6 +28,8 @@ use crate::{
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(5);
+/// How long past its timeout a watch may go unanswered.
+const SILENCE: Duration = Duration::from_secs(3);
 /// Bounds the memory of a first list. Even metadata can be large: kubectl copies whole objects into it.
 const PAGE_SIZE: u32 = 250;
 
@@ -116,6 +118,25 @@ impl Watches {
                 error: status.error.lock().as_ref().map(Error::to_string),
             })
             .collect()
+    }
+
+    /// What is wrong with the first watch that should work, and does not.
+    pub fn failure(&self) -> Option<String> {
+        let statuses = self.statuses.lock();
+        statuses
+            .iter()
+            .filter_map(Weak::upgrade)
+            .find_map(|status| match &*status.error.lock() {
+                // Too old a version is mended at once, by a new list.
+                Some(error) if error.is_settled() || error.code() == Some(410) => None,
+                Some(error) => Some(error.to_string()),
+                None if status.last_answer.lock().elapsed()
+                    > self.settings.watch_timeout + SILENCE =>
+                {
+                    Some(format!("the watch of {} has gone silent", status.kind))
+                }
+                None => None,
+            })
     }
 
     pub fn start(

@@ -11,6 +11,16 @@ use serde_json::Value;
 pub struct Candidate {
     pub(crate) program: Arc<Program>,
     has_uid: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+    pub(crate) others: Others,
+}
+
+/// What becomes of the CRs that a [`Candidate`] does not cover.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Others {
+    /// They get the accepted program.
+    Accepted,
+    /// They are left as they are, since this host does not have the accepted program.
+    Untouched,
 }
 
 impl Candidate {
@@ -18,10 +28,12 @@ impl Candidate {
     pub fn new(
         program: Arc<Program>,
         has_uid: impl Fn(&str) -> bool + Send + Sync + 'static,
+        others: Others,
     ) -> Self {
         Self {
             program,
             has_uid: Arc::new(has_uid),
+            others,
         }
     }
 

@@ -78,6 +78,13 @@ impl Controllers {
         request
     }
 
+    /// Drops every candidate, with no judgement on it: another host has taken its rollout over.
+    pub fn forget_candidates(&self) {
+        for controller in self.running.read().iter() {
+            controller.candidate.write().take();
+        }
+    }
+
     /// Makes a revision the one that plans. An entry keeps its watch and its queue while it watches the same CRs.
     pub async fn activate(&self, revision: &Revision) {
         let old = self.running.read().clone();

@@ -60,6 +60,7 @@ pub fn health(entry: &Snapshot) -> Value {
         "uptime": format_duration(entry.started.map(|(_, uptime)| uptime).unwrap_or_default()),
         "queueDepth": entry.queue_depth,
         "resourceCount": entry.resources,
+        "failingCount": entry.failing,
         "errorRate": entry.error_percent,
         "consecutiveFails": totals.consecutive_failures,
         "totalReconciles": totals.successes + totals.failures + totals.denials,

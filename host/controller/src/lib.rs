@@ -9,6 +9,7 @@
 
 mod caches;
 mod candidate;
+mod conditions;
 mod context;
 mod controller;
 mod controllers;
@@ -18,9 +19,10 @@ mod reader;
 mod schedule;
 mod shadow;
 
-pub use candidate::{Candidate, Observation};
+pub use candidate::{Candidate, Observation, Others};
+pub use conditions::is_reconciled;
 pub use context::Context;
-pub use controller::{Controller, is_reconciled};
+pub use controller::{Controller, LastResult};
 pub use controllers::Controllers;
 pub use diff::diff;
 pub use shadow::{Shadow, Trial, dry_run};

@@ -2,9 +2,7 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use konsort_artifacts::Stamps;
-use konsort_cluster::Error;
-use konsort_records::Records;
+use konsort_artifacts::{Snapshot, Stamps};
 use konsort_revision::{Attempt, Loader, NativeReconcilers, Revision};
 use konsort_rollout::{Refusal, Stage};
 use tokio::{sync::watch, time::sleep};
@@ -39,13 +37,10 @@ impl Source {
         self.loader.load_with(&self.native, None).await
     }
 
-    /// Loads the accepted revision from the cluster, if it was kept there.
-    pub async fn load_accepted(&self, records: &Records) -> Result<Option<Arc<Revision>>, Error> {
-        let Some(stored) = records.stored_files().await? else {
-            return Ok(None);
-        };
-        let attempt = self.loader.load_with(&self.native, Some(stored)).await;
-        Ok(attempt.result.ok().map(|loaded| loaded.value))
+    /// Loads files that the cluster has kept.
+    pub async fn load_stored(&self, files: Snapshot) -> Option<Arc<Revision>> {
+        let attempt = self.loader.load_with(&self.native, Some(files)).await;
+        Some(attempt.result.ok()?.value)
     }
 
     /// Loads again after each change, and publishes the result.

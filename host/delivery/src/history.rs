@@ -6,7 +6,7 @@ use std::{
 };
 
 use konsort_revision::{Program, Revision};
-use konsort_rollout::{Refusal, Stage};
+use konsort_rollout::{Phase, Progress, Refusal, Stage};
 
 const MAX_SWAPS: usize = 100;
 
@@ -73,6 +73,17 @@ impl History {
                     plugins: plugins(program),
                     refused: None,
                 });
+            }
+        }
+    }
+
+    /// Notes which entries have a candidate on some CRs.
+    pub(crate) fn note_progress(&mut self, progress: &Progress) {
+        self.candidates.clear();
+        if let Phase::Shadow | Phase::Stepping = progress.phase {
+            for entry in progress.entries.iter().filter(|entry| entry.moved > 0) {
+                self.candidates
+                    .insert(entry.entry.clone(), entry.digest.clone());
             }
         }
     }

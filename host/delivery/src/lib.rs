@@ -4,10 +4,12 @@
 //! CRs and stores the outcome. A refusal at any stage leaves the accepted revision serving.
 
 mod access;
+mod candidate;
 mod files;
 mod history;
 mod leader;
 mod shadow;
+mod standby;
 
 use std::{convert::Infallible, sync::Arc};
 
@@ -16,6 +18,7 @@ pub use files::{Source, log_warnings};
 pub use history::{History, Refused, Swap};
 use konsort_controller::Controllers;
 use konsort_revision::{Attempt, Revision};
+use konsort_rollout::Refusal;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -71,6 +74,11 @@ impl Delivery {
         self.active.borrow().clone()
     }
 
+    /// The accepted revision, unless this host has only one that is untried or refused.
+    pub fn accepted(&self) -> Option<Arc<Revision>> {
+        self.has_accepted().then(|| self.revision())
+    }
+
     /// The revision that plans, whenever it changes.
     pub fn revisions(&self) -> watch::Receiver<Arc<Revision>> {
         self.active.subscribe()
@@ -98,16 +106,21 @@ impl Delivery {
     }
 
     async fn lead_or_stand_by(&self, files: watch::Receiver<Loaded>) -> Infallible {
+        let context = self.controllers.context();
+        let record = context.records.follow(&context.cluster);
         let mut leading = self.leading.clone();
         loop {
             let is_leading = *leading.borrow_and_update();
+            // The pools are closed, so this moves no CR. A leader carries on from the stored progress.
+            self.controllers.forget_candidates();
             let mut files = files.clone();
             files.mark_changed();
+            record.mark_changed();
             let play_role = async {
                 if is_leading {
-                    Leader::run(self, files).await
+                    Leader::run(self, files, &record).await
                 } else {
-                    self.stand_by(files).await
+                    self.stand_by(files, &record).await
                 }
             };
             tokio::select! {
@@ -117,26 +130,6 @@ impl Delivery {
         }
     }
 
-    /// A standby writes nothing, so it takes any revision that loads, to keep the right caches warm.
-    async fn stand_by(&self, mut files: watch::Receiver<Loaded>) -> Infallible {
-        while files.changed().await.is_ok() {
-            let loaded = files.borrow_and_update().clone();
-            match loaded {
-                Ok(revision) => {
-                    self.history.lock().note_serving(&revision);
-                    self.activate(revision).await;
-                }
-                Err(refusal) => {
-                    self.history.lock().refused = Some(Refused {
-                        refusal,
-                        serving: String::new(),
-                    })
-                }
-            }
-        }
-        std::future::pending().await
-    }
-
     async fn activate(&self, revision: Arc<Revision>) {
         self.controllers.activate(&revision).await;
         self.active.send_if_modified(|active| {
@@ -144,6 +137,23 @@ impl Delivery {
             *active = revision;
             is_new
         });
+    }
+
+    /// A refusal, with the digest of what serves in its place.
+    fn refused(&self, refusal: Refusal) -> Refused {
+        let serving = match self.accepted() {
+            Some(accepted) => {
+                let program = refusal
+                    .entry
+                    .as_ref()
+                    .and_then(|entry| accepted.program(entry));
+                program
+                    .map_or(&accepted.digest, |program| &program.entry.digest)
+                    .clone()
+            }
+            None => "nothing".into(),
+        };
+        Refused { refusal, serving }
     }
 
     /// Whether the active revision is the accepted one, and so may run while another is tried or refused.

@@ -2,11 +2,11 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use konsort_cluster::Change;
-use konsort_controller::{Controller, Shadow, Trial, dry_run, is_reconciled};
+use konsort_cluster::{Change, Cluster};
+use konsort_controller::{Controller, LastResult, Shadow, Trial, dry_run};
 use konsort_domain::{Failure, Manifest, ObjectId};
 use konsort_revision::{Program, Revision};
-use konsort_rollout::{Canary, Refusal, Stage};
+use konsort_rollout::{Refusal, Stage};
 use serde_json::Value;
 
 use crate::{Delivery, access};
@@ -15,8 +15,6 @@ use crate::{Delivery, access};
 const DRY_RUNS_PER_KIND: usize = 3;
 /// The default `maxDeletes` is half of the children, and at least this.
 const MIN_DEFAULT_MAX_DELETES: usize = 10;
-/// The shortest `rollout.accept` that counts: `sha256:` and twelve digits.
-const MIN_ACCEPT_LENGTH: usize = 19;
 
 /// Why a changed entry may not go live.
 #[derive(Debug, thiserror::Error)]
@@ -39,69 +37,18 @@ enum Objection {
     },
 }
 
-/// Whether `rollout.accept` lets this program go live untried.
-fn is_accepted_untried(program: &Program) -> bool {
-    let accept = program.entry.rollout.accept.as_deref().unwrap_or_default();
-    accept.len() >= MIN_ACCEPT_LENGTH && program.entry.digest.starts_with(accept)
-}
-
 impl Delivery {
-    /// Tries each changed entry, and gives the canaries that must follow.
-    pub(crate) async fn shadow(&self, revision: Arc<Revision>) -> Result<Vec<Canary>, Refusal> {
-        let rolled_back = self
-            .controllers
-            .context()
-            .records
-            .with(|state| state.rolled_back.clone());
-        let mut canaries = Vec::new();
-        for program in &revision.programs {
-            if !self.has_changed(program) || is_accepted_untried(program) {
-                continue;
-            }
-            let entry = &program.entry;
-            let refusal = |stage, reason| Refusal {
-                stage,
-                entry: Some(entry.name.clone()),
-                digest: entry.digest.clone(),
-                reason,
-            };
-            if let Some((digest, reason)) = &rolled_back
-                && *digest == revision.digest
-                && entry.rollout.canary.is_some()
-            {
-                return Err(refusal(Stage::Canary, reason.clone()));
-            }
-            self.examine(program)
-                .await
-                .map_err(|objection| refusal(Stage::Shadow, objection.to_string()))?;
-
-            if let Some((percent, bake)) = entry.rollout.canary
-                && self.has_accepted()
-            {
-                canaries.push(Canary::new(
-                    entry.name.clone(),
-                    entry.digest.clone(),
-                    percent,
-                    bake,
-                ));
-            }
+    /// Tries each changed entry on its live CRs.
+    pub(crate) async fn shadow(&self, revision: Arc<Revision>) -> Result<(), Refusal> {
+        for program in self.programs_to_try(&revision) {
+            self.examine(&program).await.map_err(|objection| Refusal {
+                stage: Stage::Shadow,
+                entry: Some(program.entry.name.clone()),
+                digest: program.entry.digest.clone(),
+                reason: objection.to_string(),
+            })?;
         }
-        Ok(canaries)
-    }
-
-    /// Whether an entry's plans may differ from those of the accepted revision.
-    fn has_changed(&self, program: &Program) -> bool {
-        let entry = &program.entry;
-        if self.has_accepted() {
-            self.revision()
-                .program(&entry.name)
-                .is_none_or(|old| old.entry.digest != entry.digest)
-        } else {
-            self.controllers
-                .context()
-                .records
-                .with(|state| state.entries.get(&entry.name) != Some(&entry.digest))
-        }
+        Ok(())
     }
 
     async fn examine(&self, program: &Program) -> Result<(), Objection> {
@@ -154,19 +101,26 @@ impl Delivery {
         let shadow = Shadow::new(context, &definition);
         let mut findings = Findings::default();
         shadow
-            .try_all(program, controller.resources(), |trial| findings.add(trial))
+            .try_all(program, controller.resources(), |trial| {
+                findings.add(controller.last_result(&trial.resource), trial)
+            })
             .await;
 
+        // A CR that is not known to work counts against the program only if the old one does better.
+        let did_better = async |resource: &Arc<Value>| match (controller.last_result(resource), old)
+        {
+            (LastResult::Succeeded, _) => true,
+            (_, Some(old)) => {
+                passes(
+                    &context.cluster,
+                    shadow.try_one(old, Value::clone(resource)).await,
+                )
+                .await
+            }
+            (_, None) => false,
+        };
         for (resource, failure) in findings.failures {
-            let old_plans = match old {
-                Some(old) => shadow
-                    .try_one(old, Value::clone(&resource))
-                    .await
-                    .result
-                    .is_ok(),
-                None => false,
-            };
-            if old_plans || is_reconciled(&resource) {
+            if did_better(&resource).await {
                 return Err(Objection::Fails(resource.id(), failure));
             }
         }
@@ -191,11 +145,14 @@ impl Delivery {
             });
         }
 
-        for (owner, change) in findings.samples {
-            dry_run(&context.cluster, &change)
-                .await
-                .map_err(|error| Objection::Fails(owner, error.into()))?;
+        for (resource, change) in findings.samples {
+            if let Err(error) = dry_run(&context.cluster, &change).await
+                && did_better(&resource).await
+            {
+                return Err(Objection::Fails(resource.id(), error.into()));
+            }
         }
+
         let entry = &program.entry;
         tracing::info!(
             entry = entry.name,
@@ -209,6 +166,19 @@ impl Delivery {
     }
 }
 
+/// Whether a trial gave a plan, all of which the API server would take.
+async fn passes(cluster: &Cluster, trial: Trial) -> bool {
+    let Ok(changes) = trial.result else {
+        return false;
+    };
+    for change in &changes {
+        if dry_run(cluster, change).await.is_err() {
+            return false;
+        }
+    }
+    true
+}
+
 /// What the trials of one program add up to.
 #[derive(Default)]
 struct Findings {
@@ -219,22 +189,20 @@ struct Findings {
     /// The CRs that it fails on, and that are not known to fail already.
     failures: Vec<(Arc<Value>, Failure)>,
     /// The changes for the API server to check, each with its CR.
-    samples: Vec<(ObjectId, Change)>,
+    samples: Vec<(Arc<Value>, Change)>,
     /// How many samples there are of each kind, as a creation and as an update.
     sampled: HashMap<(String, bool), usize>,
 }
 
 impl Findings {
-    fn add(&mut self, trial: Trial) {
+    fn add(&mut self, last_result: LastResult, trial: Trial) {
         self.children += trial.children;
         self.untested += usize::from(trial.is_untested());
         self.denied += usize::from(trial.new_denial().is_some());
 
-        // Where the CR says that it fails already, nothing can get worse.
-        let works = is_reconciled(&trial.resource);
-        if let Some(failure) = trial.failure()
-            && (works || trial.resource.condition("Ready").is_none())
-        {
+        // Where the CR fails already, nothing can get worse.
+        let may_work = last_result != LastResult::Failed;
+        if may_work && let Some(failure) = trial.failure() {
             self.failures
                 .push((trial.resource.clone(), failure.clone()));
         }
@@ -248,9 +216,9 @@ impl Findings {
                 .sampled
                 .entry((change.id.kind.clone(), change.before.is_some()))
                 .or_default();
-            if works && *sampled < DRY_RUNS_PER_KIND {
+            if may_work && *sampled < DRY_RUNS_PER_KIND {
                 *sampled += 1;
-                self.samples.push((trial.resource.id(), change));
+                self.samples.push((trial.resource.clone(), change));
             }
         }
     }

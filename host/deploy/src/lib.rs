@@ -1,5 +1,6 @@
 //! Manifests that install an operator, and the GitOps tree of a System.
 
+mod argocd;
 mod bundle;
 pub mod gitops;
 mod install;
@@ -8,6 +9,7 @@ mod rbac;
 
 use std::{io, path::PathBuf};
 
+pub use argocd::argocd_health;
 pub use install::{install_definitions, install_samples};
 pub use package::Package;
 pub use rbac::{Target, rbac};

@@ -91,7 +91,8 @@ impl<'a> Package<'a> {
         self.revision
             .programs
             .iter()
-            .filter_map(|program| program.entry.crd.clone())
+            .filter(|program| program.entry.crd.is_some())
+            .filter_map(|program| program.entry.definition())
     }
 
     /// Values for the Helm chart, which adds the rights for its own Lease and webhooks.

@@ -65,6 +65,11 @@ pub const HOSTS: &str = "konsort.dev/hosts";
 /// Annotation on a workload with `autoscale`: its replicas, a space, and when they last changed.
 pub const SCALED: &str = "konsort.dev/scaled";
 
+/// Annotation on an `onCreate` child that a revision made before it was accepted: that entry's digest.
+pub const CANDIDATE: &str = "konsort.dev/candidate";
+
+/// Annotation that a person sets on a CR, to `"true"`, so that nothing of it is written but its status.
+pub const PAUSED: &str = "konsort.dev/paused";
 /// Annotation on a CR: its UID and the `onCreate` objects made for it, as JSON.
 pub const CREATED: &str = "konsort.dev/created";
 /// Annotations on a CR that choose its serve target; the first that is set wins.
@@ -111,6 +116,11 @@ pub const UNREADABLE: &str = "konsort.dev/unreadable";
 /// Whether a watched object is whole. One that is not must never be planned from.
 pub fn is_readable(object: &Value) -> bool {
     object.get(UNREADABLE).is_none()
+}
+
+/// Whether a person has paused this CR.
+pub fn is_paused(resource: &Value) -> bool {
+    resource.annotation(PAUSED) == Some("true")
 }
 
 /// The marks of the `onCreate` objects made for this CR. Those copied from another CR do not count.

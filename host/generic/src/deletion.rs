@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use konsort_domain::{Event, Failure, Manifest, ObjectId, Plan, Policy, Request, format_duration};
 use konsort_katalog::model::{Block, Logic, Resource};
 use konsort_template::Context;
+use serde_json::Value;
 
 use crate::{
     draft::Draft,
@@ -46,6 +47,11 @@ pub(crate) async fn plan(
         events,
         ..Plan::default()
     })
+}
+
+fn has_all_completions(job: &Value) -> bool {
+    let wanted = job["spec"]["completions"].as_u64().unwrap_or(1).max(1);
+    job["status"]["succeeded"].as_u64().unwrap_or(0) >= wanted
 }
 
 fn time_since_deletion(request: &Request) -> Duration {
@@ -111,7 +117,7 @@ async fn group(
                 "CleanupFailed",
                 format!("{} failed; the deletion goes on", job.id()),
             ));
-        } else if !is("Complete") && live["status"]["succeeded"].as_u64().unwrap_or(0) == 0 {
+        } else if !is("Complete") && !has_all_completions(&live) {
             running = running.or(Some(job.id()));
         }
     }

@@ -47,7 +47,7 @@ pub enum Health {
     Started,
     /// It has had a success.
     Healthy,
-    /// It keeps failing, or its CRD or a dependency's has gone.
+    /// Some of its CRs keep failing, or its CRD or a dependency's has gone.
     Degraded,
 }
 
@@ -100,6 +100,8 @@ pub struct Snapshot {
     pub queue_depth: usize,
     /// All its CRs.
     pub resources: usize,
+    /// Those of them whose last reconcile failed.
+    pub failing: usize,
     /// The 95th percentile of the latest reconciles' durations.
     pub latency_p95: Duration,
     /// The share of the latest reconciles that failed, from 0 to 100.

@@ -138,7 +138,7 @@ impl Inbox {
 
     /// A CR has gone.
     pub fn forget(&self, key: &Key) {
-        self.update(|entry, _| entry.queue.forget(key));
+        self.update(|entry, _| entry.forget(key));
     }
 
     /// Waits until no reconcile of this CR runs.
@@ -161,7 +161,7 @@ impl Inbox {
     /// Forgets every CR, because another watch takes over.
     pub fn reset(&self) {
         self.update(|entry, _| {
-            entry.queue.forget_all();
+            entry.forget_all();
             entry.set_source(Source::Syncing);
         });
     }

@@ -99,6 +99,10 @@ impl Queue {
         self.items.len()
     }
 
+    pub fn contains(&self, key: &Key) -> bool {
+        self.items.contains_key(key)
+    }
+
     pub fn depth(&self) -> usize {
         self.ready.values().map(BTreeMap::len).sum()
     }

@@ -81,8 +81,18 @@ impl Entry {
         self.source = source;
         self.was_served |= matches!(source, Source::Ready | Source::Terminating);
         if source == Source::Missing {
-            self.queue.forget_all();
+            self.forget_all();
         }
+    }
+
+    pub fn forget(&mut self, key: &Key) {
+        self.queue.forget(key);
+        self.stats.forget(key);
+    }
+
+    pub fn forget_all(&mut self) {
+        self.queue.forget_all();
+        self.stats.forget_all();
     }
 
     pub fn is_running(&self, key: &Key) -> bool {
@@ -123,11 +133,10 @@ impl Entry {
 
     fn meets(&self, need: Need) -> bool {
         // Once it has succeeded it stays good enough: failures show on dependants, but do not stop them.
-        self.blocker.is_none() && (need == Need::Started || self.stats.totals.successes > 0)
+        self.blocker.is_none() && (need == Need::Started || self.stats.has_succeeded())
     }
 
     fn health(&self) -> (Health, Option<String>) {
-        let totals = &self.stats.totals;
         match &self.blocker {
             Some(Blocker::Gone(name)) if *name == self.spec.name => {
                 (Health::Degraded, Some("its CRD has been deleted".into()))
@@ -137,17 +146,21 @@ impl Entry {
                 Some(format!("the CRD of its dependency {name} has been deleted")),
             ),
             Some(Blocker::Waiting(reason)) => (Health::Pending, Some(reason.clone())),
-            None if totals.consecutive_failures >= self.spec.failure_threshold => {
-                let error = totals.last_error.as_deref().unwrap_or_default();
+            None if self.stats.consecutive_failures() >= self.spec.failure_threshold => {
+                let failing = match self.stats.failing() {
+                    1 => "1 CR fails".into(),
+                    count => format!("{count} CRs fail"),
+                };
+                let failures = self.stats.consecutive_failures();
+                let error = self.stats.last_error().unwrap_or_default();
                 (
                     Health::Degraded,
                     Some(format!(
-                        "{} failures in a row: {error}",
-                        totals.consecutive_failures
+                        "{failing}, with {failures} failures in a row: {error}"
                     )),
                 )
             }
-            None if totals.successes > 0 => (Health::Healthy, None),
+            None if self.stats.has_succeeded() => (Health::Healthy, None),
             None => (Health::Started, None),
         }
     }
@@ -159,10 +172,7 @@ impl Entry {
         match (&self.blocker, &blocker) {
             (_, None) => {
                 self.started = Some((SystemTime::now(), now));
-                self.stats
-                    .totals
-                    .activations
-                    .observe(now - self.waiting_since);
+                self.stats.record_start(now - self.waiting_since);
             }
             (None, _) => {
                 self.started = None;
@@ -356,10 +366,14 @@ impl Scheduler {
             entry.queue.wake(key, Cause::Change, now);
         }
         let outcome = outcome.unwrap_or_else(|| Verdict::Skipped.into());
-        entry.stats.record(&outcome.verdict, took);
+        entry.stats.record(key, &outcome.verdict, took);
         entry
             .queue
             .finish(key, &outcome, entry.size().1, entry.spec.backoff, now);
+        if !entry.queue.contains(key) {
+            // It was deleted while it ran.
+            entry.stats.forget(key);
+        }
     }
 
     pub fn snapshot(&mut self, now: Instant) -> Vec<Snapshot> {
@@ -391,9 +405,10 @@ impl Scheduler {
                 autoscaled: entry.scaler.active,
                 queue_depth: entry.queue.depth(),
                 resources: entry.queue.len(),
+                failing: entry.stats.failing(),
                 latency_p95: entry.stats.latency_p95(),
                 error_percent: entry.stats.error_percent(),
-                totals: entry.stats.totals.clone(),
+                totals: entry.stats.totals(),
             }
         };
         self.entries.iter().map(snapshot).collect()

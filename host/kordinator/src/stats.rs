@@ -1,11 +1,11 @@
 //! What an entry has done so far.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashMap, VecDeque},
     time::{Duration, SystemTime},
 };
 
-use crate::Verdict;
+use crate::work::{Key, Verdict};
 
 /// The upper bounds of a [`Histogram`], in seconds.
 pub const DURATION_BUCKETS: [f64; 12] = [
@@ -39,9 +39,9 @@ pub struct Totals {
     pub failures: u64,
     /// Reconciles that a rule refused.
     pub denials: u64,
-    /// Failures since the last success.
+    /// The failures in a row of each CR that fails now, added up.
     pub consecutive_failures: usize,
-    /// The latest failure's message, until the next success.
+    /// The latest message of a CR that fails now.
     pub last_error: Option<String>,
     /// Why a gate was closed, until the next success.
     pub gated: Option<String>,
@@ -53,35 +53,100 @@ pub struct Totals {
     pub activations: Histogram,
 }
 
+/// A CR whose last reconcile failed.
+struct Failing {
+    in_a_row: usize,
+    error: String,
+    /// Its place among all the entry's failures.
+    order: u64,
+}
+
 #[derive(Default)]
 pub(crate) struct Stats {
-    pub totals: Totals,
+    totals: Totals,
+    failing: HashMap<Key, Failing>,
     /// The latest durations, and whether each failed.
     recent: VecDeque<(Duration, bool)>,
 }
 
 impl Stats {
-    pub fn record(&mut self, verdict: &Verdict, took: Duration) {
-        let totals = &mut self.totals;
+    pub fn totals(&self) -> Totals {
+        Totals {
+            last_error: self.last_error().map(Into::into),
+            ..self.totals.clone()
+        }
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        self.totals.successes > 0
+    }
+
+    /// How many CRs fail now.
+    pub fn failing(&self) -> usize {
+        self.failing.len()
+    }
+
+    pub fn consecutive_failures(&self) -> usize {
+        self.totals.consecutive_failures
+    }
+
+    pub fn last_error(&self) -> Option<&str> {
+        Some(
+            &self
+                .failing
+                .values()
+                .max_by_key(|failing| failing.order)?
+                .error,
+        )
+    }
+
+    pub fn record_start(&mut self, waited: Duration) {
+        self.totals.activations.observe(waited);
+    }
+
+    /// A CR no longer fails, or has gone.
+    pub fn forget(&mut self, key: &Key) {
+        if let Some(failing) = self.failing.remove(key) {
+            self.totals.consecutive_failures -= failing.in_a_row;
+        }
+    }
+
+    pub fn forget_all(&mut self) {
+        self.failing.clear();
+        self.totals.consecutive_failures = 0;
+    }
+
+    pub fn record(&mut self, key: &Key, verdict: &Verdict, took: Duration) {
         match verdict {
             Verdict::Done => {
-                totals.successes += 1;
-                totals.consecutive_failures = 0;
-                totals.last_error = None;
-                totals.gated = None;
+                self.forget(key);
+                self.totals.successes += 1;
+                self.totals.gated = None;
             }
             Verdict::Transient(error) | Verdict::Permanent(error) => {
-                totals.failures += 1;
-                totals.consecutive_failures += 1;
-                totals.last_error = Some(error.clone());
+                self.totals.failures += 1;
+                self.totals.consecutive_failures += 1;
+                let earlier = self.failing.get(key).map_or(0, |failing| failing.in_a_row);
+                let failing = Failing {
+                    in_a_row: earlier + 1,
+                    error: error.clone(),
+                    order: self.totals.failures,
+                };
+                self.failing.insert(key.clone(), failing);
             }
-            Verdict::Denied => totals.denials += 1,
+            Verdict::Denied => {
+                self.forget(key);
+                self.totals.denials += 1;
+            }
             Verdict::Gated(reason) => {
-                totals.gated = Some(reason.clone());
+                self.forget(key);
+                self.totals.gated = Some(reason.clone());
                 return;
             }
             Verdict::Skipped => return,
         }
+
+        let totals = &mut self.totals;
         totals.last_reconcile = Some(SystemTime::now());
         totals.durations.observe(took);
         if self.recent.len() == WINDOW {

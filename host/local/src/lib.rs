@@ -145,10 +145,15 @@ impl ControlPlane {
 
     /// Kills the API server and the controllers, and starts that server again over the same data.
     pub async fn restart_server(&mut self) -> Result<(), Error> {
-        // The folder's guard, and etcd.
-        self.processes.truncate(2);
+        self.stop_server();
         self.spawn(API_SERVER, &self.server_flags.clone())?;
         self.wait_until_ready().await
+    }
+
+    /// Kills the API server and the controllers. What is stored stays.
+    pub fn stop_server(&mut self) {
+        // The folder's guard, and etcd.
+        self.processes.truncate(2);
     }
 
     /// Starts garbage collection and namespace deletion.

@@ -93,6 +93,10 @@ impl Simulator {
         let Some(resource) = self.world.objects.get(subject).cloned() else {
             return;
         };
+        if marks::is_paused(&resource) {
+            return;
+        }
+
         let entry = &program.entry.name;
         match self.world.plan(program, resource.clone(), self.now).await {
             Ok(plan) => self.apply(&resource, &plan),

@@ -7,9 +7,10 @@ use konsort_controller::{Context, Controller, Controllers};
 use konsort_delivery::{Delivery, History, Source};
 use konsort_domain::{Failure, marks};
 use konsort_katalog::Report;
-use konsort_kordinator::Snapshot;
+use konsort_kordinator::{Health, Snapshot};
 use konsort_records::Records;
 use konsort_revision::{Attempt, Loader, NativeReconcilers, Revision};
+use konsort_rollout::Progress;
 use konsort_webhooks::{Certificate, Hook, Webhooks};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -132,6 +133,7 @@ impl Operator {
             never = self.elect() => match never {},
             never = self.check_rights() => match never {},
             never = self.keep_webhooks() => match never {},
+            never = self.context().cluster.watch_for_outages() => match never {},
         }
 
         drop(dispatching);
@@ -205,9 +207,31 @@ impl Operator {
         self.delivery.history()
     }
 
-    /// The state of every entry.
+    /// The rollout, as the leader last stored it.
+    pub fn progress(&self) -> Progress {
+        self.context().records.with(|state| state.rollout.clone())
+    }
+
+    /// The state of every entry. None is healthy while the API server is out of reach.
     pub fn snapshot(&self) -> Vec<Snapshot> {
-        self.context().kordinator.snapshot()
+        let mut entries = self.context().kordinator.snapshot();
+        if let Some(cause) = self.outage() {
+            for entry in &mut entries {
+                entry.health = Health::Degraded;
+                entry.reason = Some(cause.clone());
+            }
+        }
+        entries
+    }
+
+    /// Why the API server is out of reach, while it is.
+    pub fn outage(&self) -> Option<String> {
+        self.context().cluster.outage()
+    }
+
+    /// Why some cache may be stale, while one of the watches fails.
+    pub fn watch_failure(&self) -> Option<String> {
+        self.context().cluster.watch_failure()
     }
 
     /// The controller of the entry with this name.
@@ -240,10 +264,12 @@ impl Operator {
         self.webhooks.as_ref().map(Webhooks::certificate)
     }
 
-    /// The answer to an AdmissionReview.
+    /// The answer to an AdmissionReview, by the accepted revision's rules.
     pub async fn admit(&self, hook: Hook, review: &Value) -> Result<Value, Failure> {
         let controllers = self.delivery.controllers();
-        let revision = self.revision();
+        let revision = self.delivery.accepted().ok_or_else(|| {
+            Failure::transient("this replica does not have the accepted revision")
+        })?;
         konsort_webhooks::review(hook, review, &revision, |entry, resource| {
             controllers.shadow_request(entry, resource)
         })
@@ -259,5 +285,7 @@ async fn last_good(
     report: &Report,
 ) -> Option<Arc<Revision>> {
     let records = Records::new(api.clone(), namespace, report.katalog.as_ref()?);
-    source.load_accepted(&records).await.ok()?
+    source
+        .load_stored(records.stored_files().await.ok()?.accepted()?)
+        .await
 }

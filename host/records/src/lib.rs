@@ -1,26 +1,25 @@
 //! What an operator remembers across restarts, in two ConfigMaps in the host's namespace.
 //!
 //! `konsort-<katalog>-state` holds a [`State`], and `konsort-<katalog>-revision` holds the files of the
-//! accepted revision. Every later release reads these, so a field is never renamed or removed.
+//! accepted revision and of the one before it. Every later release reads these, so a field is never renamed or removed.
 
 mod archive;
+mod files;
+mod follow;
+mod request;
 mod state;
 
-use k8s_openapi::{
-    ByteString, api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ObjectMeta,
-};
-use konsort_artifacts::Snapshot;
+pub use files::StoredFiles;
+pub use follow::{Follower, Version};
+use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use konsort_cluster::{Api, Error, Patch, Resource};
-use konsort_domain::{ObjectId, marks};
+use konsort_domain::{Manifest, ObjectId, marks};
+pub use request::{Reply, Request};
 use serde_json::{Value, json};
 pub use state::{Selection, State};
 use tokio::sync::{Mutex, watch};
 
 const STATE_KEY: &str = "state.json";
-const DIGEST_KEY: &str = "digest";
-const FILES_KEY: &str = "files.json.gz";
-/// Leaves room below a ConfigMap's 1 MiB.
-const MAX_STORED: usize = 900 << 10;
 
 /// One operator's records.
 pub struct Records {
@@ -63,7 +62,7 @@ impl Records {
         let _writing = self.writing.lock().await;
         let data = self.read(&self.state_id).await?.data.unwrap_or_default();
         if let Some(text) = data.get(STATE_KEY)
-            && let Ok(stored) = serde_json::from_str(text)
+            && let Some(stored) = State::parse(text)
         {
             self.state.send_replace(stored);
         }
@@ -97,35 +96,20 @@ impl Records {
         Ok(())
     }
 
-    /// Stores the files of the accepted revision, or that they are too large.
-    pub async fn store_files(
-        &self,
-        digest: &str,
-        snapshot: Option<&Snapshot>,
-    ) -> Result<(), Error> {
-        let mut record = empty(&self.revision_id);
-        record.data = Some([(DIGEST_KEY.into(), digest.into())].into());
-        match snapshot.and_then(archive::pack) {
-            Some(packed) if packed.len() <= MAX_STORED => {
-                record.binary_data = Some([(FILES_KEY.into(), ByteString(packed))].into());
-            }
-            _ => tracing::info!(
-                "this revision is too large to keep for a new pod; pull its plugins from OCI to have that"
-            ),
-        }
-        self.write(&self.revision_id, &record).await
+    /// Reads the state as a client does, for whom a missing right is an error. `None` is no such operator.
+    pub async fn fetch(&self) -> Result<Option<State>, Error> {
+        let record = self.api.get(&self.config_maps, &self.state_id).await?;
+        Ok(record.and_then(|record| State::parse(record["data"][STATE_KEY].text())))
     }
 
-    /// The files of the accepted revision, if they were small enough to keep.
-    pub async fn stored_files(&self) -> Result<Option<Snapshot>, Error> {
-        let data = self
-            .read(&self.revision_id)
-            .await?
-            .binary_data
-            .unwrap_or_default();
-        Ok(data
-            .get(FILES_KEY)
-            .and_then(|packed| archive::unpack(&packed.0)))
+    /// Leaves a request for the leader, or with `None` takes it back.
+    pub async fn set_request(&self, request: Option<&Request>) -> Result<(), Error> {
+        let text = request.map(|request| json!(request).to_string());
+        let patch = json!({"metadata": {"annotations": {request::REQUEST: text}}});
+        self.api
+            .patch(&self.config_maps, &self.state_id, Patch::Merge(&patch))
+            .await?;
+        Ok(())
     }
 
     /// The object on which Events about the whole operator are raised.

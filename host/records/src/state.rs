@@ -6,7 +6,10 @@ use konsort_cluster::Filter;
 use konsort_contract::Contract;
 use konsort_domain::{Kind, Labels};
 use konsort_katalog::model::Entry;
+use konsort_rollout::{Progress, Refusal, Stage};
 use serde::{Deserialize, Serialize};
+
+use crate::request::Reply;
 
 /// What an operator must know after a restart.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,8 +29,34 @@ pub struct State {
     pub revision: String,
     /// The digest of each of that revision's entries.
     pub entries: BTreeMap<String, String>,
-    /// The digest of a revision that was moved back, and why.
-    pub rolled_back: Option<(String, String)>,
+    /// The rollout, as the leader last stored it.
+    pub rollout: Progress,
+    /// The fingerprint of the rollout's candidate, by which `konsort rollout status` knows its files.
+    pub fingerprint: String,
+    /// The same of the accepted revision.
+    pub accepted_fingerprint: String,
+    /// What the leader made of the last command.
+    pub reply: Option<Reply>,
+    /// Where the first release kept a revision whose canary had failed, and why.
+    #[serde(skip_serializing)]
+    rolled_back: Option<(String, String)>,
+}
+
+impl State {
+    /// Reads what this release or any earlier one stored.
+    pub(crate) fn parse(json: &str) -> Option<Self> {
+        let mut state: Self = serde_json::from_str(json).ok()?;
+        if let Some((digest, reason)) = state.rolled_back.take() {
+            let refusal = Refusal {
+                stage: Stage::Canary,
+                entry: None,
+                digest: digest.clone(),
+                reason,
+            };
+            state.rollout.rejected.insert(digest, refusal);
+        }
+        Some(state)
+    }
 }
 
 /// The CRs that an entry watches.

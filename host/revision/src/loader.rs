@@ -1,7 +1,7 @@
 //! Files and plugins to a revision.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -75,6 +75,7 @@ impl Loader {
                         .map(Program::new)
                         .map(Arc::new)
                         .collect(),
+                    fingerprint: fingerprint_of(&snapshot),
                     follows_tags: snapshot
                         .pins
                         .keys()
@@ -140,6 +141,11 @@ fn digest_of(snapshot: &Snapshot) -> String {
         .map(|(path, bytes)| (path, digest(bytes)))
         .collect();
     digest(format!("{files:?}{:?}", snapshot.pins).as_bytes())
+}
+
+fn fingerprint_of(snapshot: &Snapshot) -> String {
+    let contents: BTreeSet<_> = snapshot.files.values().map(|bytes| digest(bytes)).collect();
+    digest(format!("{contents:?}{:?}", snapshot.pins).as_bytes())
 }
 
 /// Loading blocks, on files and on parsing, so it runs off the async threads.

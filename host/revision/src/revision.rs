@@ -20,10 +20,16 @@ pub struct Revision {
     pub programs: Vec<Arc<Program>>,
     /// What was read, if that is small enough to store.
     pub snapshot: Option<Snapshot>,
+    pub(crate) fingerprint: String,
     pub(crate) follows_tags: bool,
 }
 
 impl Revision {
+    /// A digest of what was read that is the same wherever the files are, unlike [`digest`](Self::digest).
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
+
     /// Whether it names an OCI tag, which can move.
     pub fn follows_tags(&self) -> bool {
         self.follows_tags

@@ -1,19 +1,25 @@
 //! Why a revision does not serve.
 
-/// A check that a new revision must pass.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+use serde::{Deserialize, Serialize};
+
+/// What refused a revision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Stage {
-    /// Its files are read, and its plugins compiled.
+    /// Reading its files, and compiling its plugins.
     Load,
-    /// It plans for every live CR, and writes nothing.
+    /// Planning for every live CR, with nothing written.
     Shadow,
-    /// It runs on some CRs.
+    /// Running on some CRs, in any of its steps.
     Canary,
+    /// A person, with `abort` or `undo`.
+    Manual,
 }
 
 impl Stage {
-    /// Every stage, in order.
-    pub const ALL: [Self; 3] = [Self::Load, Self::Shadow, Self::Canary];
+    /// Every stage.
+    pub const ALL: [Self; 4] = [Self::Load, Self::Shadow, Self::Canary, Self::Manual];
 
     /// Its name in routes, logs and metrics.
     pub fn as_str(self) -> &'static str {
@@ -21,14 +27,23 @@ impl Stage {
             Self::Load => "load",
             Self::Shadow => "shadow",
             Self::Canary => "canary",
+            Self::Manual => "manual",
+        }
+    }
+
+    /// Whether such a refusal stands until a person acts. The others may pass by themselves.
+    pub(crate) fn is_final(self) -> bool {
+        match self {
+            Self::Load | Self::Shadow => false,
+            Self::Canary | Self::Manual => true,
         }
     }
 }
 
 /// Why a revision does not serve.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Refusal {
-    /// The check that it failed.
+    /// What refused it.
     pub stage: Stage,
     /// The entry at fault, if there is one.
     pub entry: Option<String>,

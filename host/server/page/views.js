@@ -38,9 +38,18 @@ function trend(values) {
 const refusal = (refused) =>
   refused && notice("degraded", `A new revision was refused at its ${refused.step} step; the last good one serves`, refused.reason);
 
+function rollout({ phase, paused, entries }) {
+  if (phase !== "stepping") return null;
+  const lines = entries.flatMap((entry) => [
+    `${entry.name}: step ${entry.step} of ${entry.steps}, on ${entry.moved} of ${entry.total} CRs`,
+    ...entry.awaiting.map((awaited) => `waiting for ${awaited}`),
+  ]);
+  return notice("started", paused ? "A rollout is paused" : "A new revision is rolling out", lines.join("\n"));
+}
+
 export const summary = (katalog) => [
   faint(`${katalog.name} · v${katalog.runtimeVersion} · ${katalog.isKonductor ? "leading" : "standing by"}`),
-  katalog.healthy ? badge("healthy") : badge(katalog.statusCounts.degraded ? "degraded" : "pending"),
+  katalog.healthy ? badge("healthy") : badge(katalog.statusCounts.degraded || katalog.watchFailure ? "degraded" : "pending"),
 ];
 
 export function overview(katalog) {
@@ -48,21 +57,28 @@ export function overview(katalog) {
     html("a", { href: link(entry.name) }, entry.name),
     badge(entry.state),
     entry.resourceCount,
+    entry.failingCount,
     ...FIGURES.map(([, , show]) => show(entry)),
   ];
   return [
     heading(html("h1", {}, katalog.name), faint("revision ", digest(katalog.revision.digest))),
+    notice("degraded", "The API server is out of reach", katalog.outage),
+    !katalog.outage && notice("degraded", "A watch fails, so this host may be missing changes", katalog.watchFailure),
+    rollout(katalog.rollout),
     refusal(katalog.revision.refused),
     notice("degraded", "This host lacks rights", katalog.missingRights.join("\n")),
-    katalog.crds.map((entry) => notice(entry.state, `${entry.name} is ${entry.state}`, entry.reason)),
+    !katalog.outage && katalog.crds.map((entry) => notice(entry.state, `${entry.name} is ${entry.state}`, entry.reason)),
     card("Dependencies", graph(katalog.crds)),
-    card("Entries", table(["Entry", "State", "CRs", ...FIGURES.map(([title]) => title)], katalog.crds.map(row))),
+    card("Entries", table(["Entry", "State", "CRs", "Failing", ...FIGURES.map(([title]) => title)], katalog.crds.map(row))),
   ];
 }
 
+const isFailing = (resource) => !resource.terminating && (resource.stalled || (resource.ready === false && !resource.reconciled));
+
 function readiness(resource) {
   if (resource.terminating) return badge("pending", "deleting");
-  if (resource.ready === false) return badge("degraded", "failing");
+  if (resource.paused) return badge("pending", "paused");
+  if (isFailing(resource)) return badge("degraded", "failing");
   if (resource.ready === null) return badge("pending", "not reconciled");
   return resource.childrenReady === false ? badge("started", "waiting") : badge("healthy", "ready");
 }
@@ -122,10 +138,9 @@ export function resourceView(katalog, entry, resource) {
   const { conditions, ...status } = resource.status ?? {};
   const condition = (item) => [item.type, item.status, item.reason, item.message, time(item.lastTransitionTime)].map((cell) => `${cell ?? ""}`);
   const child = (item) => [item.kind, path(item), item.ready ? badge("healthy", "ready") : badge("started", "waiting"), item.message];
-  const isFailing = resource.ready === false && !resource.terminating;
   return [
     heading(crumb("#/", katalog.name), crumb(link(entry.name), entry.name), html("h1", {}, path(resource)), readiness(resource)),
-    notice(isFailing ? "degraded" : "started", isFailing ? "Why it fails" : "What it waits for", resource.message),
+    notice(isFailing(resource) ? "degraded" : "started", isFailing(resource) ? "Why it fails" : "What it waits for", resource.message),
     resource.ready === null && notice("pending", "Why it has not been reconciled", entry.reason ?? "It is queued, or a gate or namespace guard keeps it out."),
     card("Children", table(["Kind", "Name", "State", "Why"], resource.children.map(child), "It has none.")),
     card("Conditions", table(["Type", "Status", "Reason", "Message", "Since"], (Array.isArray(conditions) ? conditions : []).map(condition), "It has none.")),

@@ -10,6 +10,7 @@ use konsort_domain::{Kind, format_duration};
 use konsort_katalog::model::Entry;
 use konsort_kordinator::{Health, Snapshot};
 use konsort_operator::Operator;
+use konsort_rollout::Progress;
 use serde_json::{Value, json};
 
 use crate::{Shared, answer, is_ready, not_found};
@@ -25,10 +26,14 @@ pub(crate) fn current(operator: &Operator) -> Vec<Snapshot> {
 
 /// Why the operator as a whole is not healthy.
 pub(crate) fn problem(operator: &Operator) -> Option<String> {
+    if let Some(cause) = operator.outage() {
+        return Some(cause);
+    }
+
     let down = current(operator)
         .into_iter()
         .filter(|entry| !entry.health.is_up());
-    let reasons: Vec<_> = down
+    let mut reasons: Vec<_> = down
         .map(|entry| {
             format!(
                 "{} is {}: {}",
@@ -38,6 +43,7 @@ pub(crate) fn problem(operator: &Operator) -> Option<String> {
             )
         })
         .collect();
+    reasons.extend(operator.watch_failure());
     (!reasons.is_empty()).then(|| reasons.join("; "))
 }
 
@@ -89,6 +95,9 @@ pub(crate) async fn all(State(operator): Shared) -> Response {
         "healthy": problem.is_none(),
         "status": if problem.is_none() { 200 } else { 503 },
         "degradedReason": problem,
+        "outage": operator.outage(),
+        "watchFailure": operator.watch_failure(),
+        "rollout": rollout(&operator.progress()),
         "statusCounts": Health::ALL.into_iter().map(count).collect::<Value>(),
         "OrkReady": is_ready(&operator),
         "isKonductor": operator.is_leader(),
@@ -172,6 +181,7 @@ fn details(operator: &Operator, snapshot: &Snapshot) -> Value {
         "queueDepth": snapshot.queue_depth,
         "maxDepth": pool.max_depth,
         "resourceCount": snapshot.resources,
+        "failingCount": snapshot.failing,
         "metrics": entry_state::metrics(snapshot),
         "targets": entry.targets.iter().map(|(name, target)| (name.clone(), json!({"workers": target.workers}))).collect::<Value>(),
         "plugins": program.plugins().into_iter().map(plugin).collect::<Value>(),
@@ -182,6 +192,27 @@ fn details(operator: &Operator, snapshot: &Snapshot) -> Value {
             "refused": refusal(operator, Some(&entry.name)),
             "history": swaps.map(swap).collect::<Value>(),
         },
+    })
+}
+
+fn rollout(progress: &Progress) -> Value {
+    let entries = progress.entries.iter().map(|entry| {
+        json!({
+            "name": entry.entry,
+            "step": entry.step,
+            "steps": entry.steps,
+            "total": entry.total,
+            "moved": entry.moved,
+            "working": entry.working,
+            "broken": entry.broken,
+            "awaiting": entry.awaiting,
+        })
+    });
+    json!({
+        "phase": progress.phase.as_str(),
+        "paused": progress.paused,
+        "candidate": progress.candidate,
+        "entries": entries.collect::<Value>(),
     })
 }
 

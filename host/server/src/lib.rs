@@ -95,6 +95,7 @@ async fn health(State(operator): Shared) -> Response {
             "status": status,
             "healthy": problem.is_none(),
             "degradedReason": problem,
+            "failingCount": entries::current(&operator).iter().map(|entry| entry.failing).sum::<usize>(),
             "refused": entries::refusal(&operator, None),
             "missingRights": operator.missing_rights(),
             "watches": watches,

@@ -10,7 +10,7 @@ use axum::{
 use konsort_delivery::{History, Refused};
 use konsort_kordinator::{DURATION_BUCKETS, Health, Histogram, Snapshot};
 use konsort_operator::WatchHealth;
-use konsort_rollout::Stage;
+use konsort_rollout::{Phase, Progress, Stage};
 use prometheus_client::{
     collector::Collector,
     encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, text::encode},
@@ -25,6 +25,8 @@ pub(crate) async fn scrape(State(operator): Shared) -> Response {
     registry.register_collector(Box::new(Scrape {
         entries: entries::current(&operator),
         history: operator.history(),
+        progress: operator.progress(),
+        has_api_server: operator.outage().is_none(),
         watches: operator.watches(),
         is_leader: operator.is_leader(),
     }));
@@ -47,6 +49,8 @@ pub(crate) async fn scrape(State(operator): Shared) -> Response {
 struct Scrape {
     entries: Vec<Snapshot>,
     history: History,
+    progress: Progress,
+    has_api_server: bool,
     watches: Vec<WatchHealth>,
     is_leader: bool,
 }
@@ -117,7 +121,8 @@ impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         self.encode_entries(&mut encoder)?;
         self.encode_host(&mut encoder)?;
-        self.encode_revisions(&mut encoder)
+        self.encode_revisions(&mut encoder)?;
+        self.encode_rollout(&mut encoder)
     }
 }
 
@@ -129,7 +134,12 @@ impl Scrape {
                 .map(|entry| (("crd", entry.name.as_str()), entry))
         };
         type Count = fn(&Snapshot) -> usize;
-        let gauges: [(_, _, Count); 5] = [
+        let gauges: [(_, _, Count); 6] = [
+            (
+                "konsort_resources_failing",
+                "CRs whose last reconcile failed",
+                |entry| entry.failing,
+            ),
             (
                 "controller_queue_depth",
                 "CRs that wait for a worker",
@@ -228,6 +238,12 @@ impl Scrape {
             "1 if this host writes",
             [(Vec::new(), flag(self.is_leader))],
         )?;
+        family(
+            encoder,
+            "konsort_api_server_up",
+            "0 while the API server is out of reach",
+            [(Vec::new(), flag(self.has_api_server))],
+        )?;
         let oldest = self
             .watches
             .iter()
@@ -240,6 +256,54 @@ impl Scrape {
             "konsort_watch_age_seconds",
             "The longest time since a watch was answered",
             [(Vec::new(), Sample::Gauge(oldest.as_secs_f64()))],
+        )
+    }
+
+    fn encode_rollout(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
+        let progress = &self.progress;
+        let phases = Phase::ALL.map(|phase| {
+            (
+                vec![("phase", phase.as_str())],
+                flag(progress.phase == phase),
+            )
+        });
+        family(
+            encoder,
+            "konsort_rollout_phase",
+            "1 for the phase that the rollout is in",
+            phases,
+        )?;
+        family(
+            encoder,
+            "konsort_rollout_paused",
+            "1 while the rollout is paused",
+            [(Vec::new(), flag(progress.paused))],
+        )?;
+
+        let mut steps = Vec::new();
+        let mut resources = Vec::new();
+        for entry in &progress.entries {
+            let crd = ("crd", entry.entry.as_str());
+            steps.push((vec![crd], Sample::Gauge(entry.step as f64)));
+            for (state, count) in [
+                ("moved", entry.moved),
+                ("working", entry.working),
+                ("broken", entry.broken),
+            ] {
+                resources.push((vec![crd, ("state", state)], Sample::Gauge(count as f64)));
+            }
+        }
+        family(
+            encoder,
+            "konsort_rollout_step",
+            "The step that an entry is in, from 1",
+            steps,
+        )?;
+        family(
+            encoder,
+            "konsort_rollout_resources",
+            "CRs that have the candidate",
+            resources,
         )
     }
 

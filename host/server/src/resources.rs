@@ -32,6 +32,9 @@ fn summary(resource: &Value) -> Value {
         "phase": resource["status"]["phase"],
         "ready": is("Ready"),
         "childrenReady": is("ChildrenReady"),
+        "reconciled": konsort_controller::is_reconciled(resource),
+        "stalled": is("Stalled") == Some(true),
+        "paused": is("Paused") == Some(true),
         "message": cause.map(|cause| &cause["message"]),
     })
 }

@@ -98,8 +98,12 @@ fn every_example_converges_from_the_chart_in_one_cluster_without_one_403() {
         ("python", &["cr.yaml"]),
         ("system", &["system.yaml", "database.yaml"]),
     ];
+    // The native example is a program of its own, which the chart does not run.
+    let folders = std::fs::read_dir(project("examples")).unwrap().flatten();
     assert_eq!(
-        std::fs::read_dir(project("examples")).unwrap().count(),
+        folders
+            .filter(|folder| folder.file_name() != "native")
+            .count(),
         examples.len()
     );
     let running = examples.map(|(name, resources)| {
@@ -140,7 +144,10 @@ fn every_example_converges_from_the_chart_in_one_cluster_without_one_403() {
                 .ok()
             };
             kubectl("apply");
-            kubectl("wait --for=condition=Ready --timeout=150s");
+            // No pod starts here, and the examples are ready only when their pods are.
+            until("the CR is reconciled", || {
+                is_reconciled(&kubectl("get -o json").parse().unwrap())
+            });
         }
         (lab, host, pod, registry)
     });
@@ -163,7 +170,7 @@ fn an_upgrade_needs_no_restart_and_an_uninstall_takes_the_webhooks_but_not_the_c
     lab.learn("websites.example.com")
         .put("Website", "hello", json!({"image": "web"}));
     let ((host, pod), deployment) = (lab.run_pod(), lab.host_deployment());
-    lab.ready("Website", "hello");
+    lab.wait("Website", "hello", is_reconciled);
     let hooks = || {
         run(lab.cluster.kubectl().args([
             "get",

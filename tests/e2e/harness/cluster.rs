@@ -97,6 +97,10 @@ impl Cluster {
         self.plane.lock().start_controllers().unwrap();
     }
 
+    pub fn stop_server(&self) {
+        self.plane.lock().stop_server();
+    }
+
     /// The controllers stay down until they are started again.
     pub fn restart_server(&self) {
         RUNTIME

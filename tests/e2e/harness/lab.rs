@@ -506,3 +506,13 @@ pub fn is_ready(resource: &Value) -> bool {
         .is_some_and(|ready| ready["status"] == "True")
         && (observed.is_null() || *observed == resource["metadata"]["generation"])
 }
+
+/// Whether a CR's current spec was reconciled with success. With `ready: children` it may still wait for those.
+pub fn is_reconciled(resource: &Value) -> bool {
+    let awaits_children = resource
+        .condition("Ready")
+        .is_some_and(|ready| ready["reason"] == "ChildrenNotReady");
+    is_ready(resource)
+        || awaits_children
+            && resource["status"]["observedGeneration"] == resource["metadata"]["generation"]
+}

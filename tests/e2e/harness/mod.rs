@@ -5,6 +5,7 @@ mod folder;
 mod host;
 mod lab;
 mod proxy;
+mod rollouts;
 mod tools;
 
 use std::{
@@ -19,7 +20,7 @@ pub use cluster::{Cluster, Request};
 pub use folder::{Folder, Rendered, python_plugin};
 pub use host::Host;
 pub use konsort_domain::Manifest;
-pub use lab::{Lab, is_ready};
+pub use lab::{Lab, is_ready, is_reconciled};
 pub use proxy::{Fault, Flow, Proxy};
 pub use serde_json::{Value, json};
 pub use tools::{Daemon, conda, debian, free_port, is_root, path_with, python, start_registry};

@@ -38,6 +38,7 @@ const PYTHON: &[&str] = &[
     "jsonschema",
     "kopf",
     "kubernetes",
+    "lupa",
     "nats-py",
     "redis",
 ];
@@ -62,7 +63,9 @@ pub fn conda(program: &str) -> PathBuf {
 
 /// A program of a private Python environment.
 pub fn python(program: &str) -> Command {
-    let folder = installed("test-python", |folder| {
+    // Another list of packages is another environment.
+    let list = konsort_domain::digest(PYTHON.join(" ").as_bytes());
+    let folder = installed(&format!("test-python-{}", &list[7..15]), |folder| {
         run(Command::new("python3").args(["-m", "venv"]).arg(folder)).ok();
         run(Command::new(folder.join("bin/pip"))
             .args(["install", "--quiet"])

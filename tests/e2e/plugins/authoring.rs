@@ -71,7 +71,7 @@ fn the_frozen_plugins_of_both_worlds_still_run() {
     lab.assert_refused(json!({"panic": "as ever"}), "as ever");
 
     lab.put("Store", "s", json!({}));
-    lab.ready("Store", "s");
+    lab.wait("Store", "s", is_reconciled);
     assert_has(
         &lab.must("StatefulSet", "s-cache")["spec"].to_string(),
         r#""memory":"80Mi""#,

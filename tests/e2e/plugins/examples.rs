@@ -25,7 +25,7 @@ fn a_shop_gets_its_cache_from_a_motif_and_a_status_page_is_all_wasm() {
     let lab = example("shop");
     let _host = lab.host("");
     lab.put("Shop", "books", json!({"image": "shop"}));
-    lab.ready("Shop", "books");
+    lab.wait("Shop", "books", is_reconciled);
     assert!(selects(
         &lab.must("Service", "books-sessions"),
         &lab.must("StatefulSet", "books-sessions")

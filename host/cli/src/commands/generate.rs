@@ -24,6 +24,10 @@ pub async fn run(command: Generate) -> Result<()> {
                     .filter_map(|program| program.entry.definition()),
             )
         }
+        Generate::Argocd(sources) => {
+            let revision = load(&sources.loader()?).await?;
+            manifests([konsort_deploy::argocd_health(&revision)])
+        }
         Generate::Rbac { install, webhooks } => {
             let revision = load(&install.sources.loader()?).await?;
             let target = install.target();

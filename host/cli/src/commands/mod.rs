@@ -4,6 +4,7 @@ mod diff;
 mod generate;
 mod offline;
 mod plugin;
+mod rollout;
 mod run;
 mod system;
 
@@ -33,6 +34,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Render(arguments) => offline::render(&arguments).await?,
         Command::Simulate(arguments) => offline::simulate(&arguments).await?,
         Command::Diff(arguments) => return diff::diff(&arguments).await,
+        Command::Rollout(command) => return rollout::run(command).await,
         Command::Plugin(command) => plugin::run(command).await?,
         Command::Init { folder } => {
             print_paths(&konsort_authoring::new_operator(&folder)?)?;

@@ -11,6 +11,7 @@ mod cleanup;
 mod desired;
 mod find;
 mod prune;
+mod readiness;
 mod secrets;
 mod step;
 mod write;
@@ -26,9 +27,13 @@ use konsort_domain::{Event, Failure, Manifest, ObjectId, Plan, Planned, Policy};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use self::{find::Lookup, step::Step};
+use self::{
+    find::Lookup,
+    step::{Step, Update},
+};
 use crate::{
-    Cluster, cached_child::CachedChild, error::WriteError, lookups::Reads, resource::is_scalable,
+    Cluster, cached_child::CachedChild, drift, error::WriteError, lookups::Reads,
+    resource::is_scalable,
 };
 
 /// How many of one CR's writes are in flight at once.
@@ -154,10 +159,13 @@ impl Applier<'_> {
         let mut lookup = self.lookup;
         let mut may_retry = true;
         loop {
-            let step = self
+            let mut step = self
                 .step(planned, plan, lookup)
                 .await
                 .map_err(SyncError::Read)?;
+            if let Step::Update(update) = &mut step {
+                update.drift = Box::pin(self.drift(planned, update)).await;
+            }
             let Err(failed) = self.write(planned, &step).await else {
                 return Ok(step);
             };
@@ -170,6 +178,22 @@ impl Applier<'_> {
             lookup = Lookup::AskServer;
             may_retry = false;
         }
+    }
+
+    /// What an update is about to undo. The cache keeps no other manager's fields, so this asks the server.
+    async fn drift(&self, planned: &Planned, update: &Update) -> Option<String> {
+        let undoes_edits = planned.force && update.live.ownership.is_hand_edited;
+        if !update.is_repair && !undoes_edits {
+            return None;
+        }
+        let resource = self.cluster.resolve(&update.live.kind()).await.ok()?;
+        let live = self
+            .cluster
+            .api()
+            .get(&resource, update.live.id())
+            .await
+            .ok()??;
+        drift::describe(&live, &update.desired, update.is_repair)
     }
 
     /// Whether a step that was carried out may have left its object short of the plan.
@@ -217,23 +241,8 @@ impl Applier<'_> {
         Ok(changes)
     }
 
-    /// What keeps the plan's objects from being ready, if anything does.
-    pub fn obstacle(&self, plan: &Plan) -> Option<String> {
-        let children = plan
-            .objects
-            .iter()
-            .filter_map(|planned| self.own_child(&planned.id()));
-        let mut unready = children
-            .filter_map(|child| Some(format!("{} {}", child.id(), child.unready.as_ref()?)));
-        let first = unready.next()?;
-        Some(match unready.count() {
-            0 => first,
-            more => format!("{first}, and {more} more are not ready"),
-        })
-    }
-
     /// The cached child with this identity, if it is this CR's.
-    fn own_child(&self, id: &ObjectId) -> Option<Arc<CachedChild>> {
+    pub(crate) fn own_child(&self, id: &ObjectId) -> Option<Arc<CachedChild>> {
         self.cluster
             .children
             .get(id)
@@ -257,6 +266,13 @@ impl Applied {
             Step::Update(update) => {
                 self.wrote = true;
                 self.repaired |= update.is_repair;
+                if let Some(drift) = update.drift {
+                    let id = update.live.id();
+                    self.events.push(Event::warning(
+                        "DriftRepaired",
+                        format!("{}/{} was put back: {drift}", id.kind, id.name),
+                    ));
+                }
             }
             Step::Conflict(message) => self.conflicts.push(message),
             Step::Use if is_first_time => {

@@ -36,6 +36,8 @@ pub(super) struct Update {
     pub is_repair: bool,
     /// Whether an HPA takes `replicas` over from us.
     pub hands_over: bool,
+    /// Whose changes it undoes, and to which fields, once that has been looked up.
+    pub drift: Option<String>,
 }
 
 impl Applier<'_> {
@@ -141,6 +143,7 @@ impl Applier<'_> {
             hands_over: is_autoscaled
                 && (live.ownership.is_hand_edited || live.ownership.has_replicas),
             is_repair: is_same_plan,
+            drift: None,
             live,
             desired,
         }))
@@ -160,7 +163,7 @@ impl Applier<'_> {
             .iter()
             .filter(|planned| is_scalable(&planned.object.kind()));
         workloads.any(|planned| match self.own_child(&planned.id()) {
-            Some(live) => live.adopted && (live.unready.is_some() || live.applied.is_none()),
+            Some(live) => live.adopted && (!live.readiness.is_ready() || live.applied.is_none()),
             None => true,
         })
     }

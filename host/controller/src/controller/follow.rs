@@ -8,8 +8,8 @@ use konsort_kordinator::{Cause, Source};
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::{Controller, ORPHAN_FINALIZER, is_reconciled, key_of};
-use crate::{caches::Caches, candidate::Observation};
+use super::{Controller, ORPHAN_FINALIZER, key_of};
+use crate::{caches::Caches, candidate::Observation, conditions::is_reconciled};
 
 /// Follows the entry's CRD as it comes, changes and goes.
 ///

@@ -12,7 +12,7 @@ use std::{
 };
 
 use konsort_cluster::{Definition, Task};
-use konsort_domain::{Child, Kind, Manifest, ObjectId};
+use konsort_domain::{Child, Kind, Manifest, ObjectId, marks};
 use konsort_kordinator::{Cause, Inbox, Key, Lane, Source};
 use konsort_records::Selection;
 use konsort_revision::Program;
@@ -20,7 +20,12 @@ use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 use tokio::sync::watch;
 
-use crate::{caches::Caches, candidate::Candidate, context::Context};
+use crate::{
+    caches::Caches,
+    candidate::{Candidate, Others},
+    conditions::is_reconciled,
+    context::Context,
+};
 
 /// On a CR that is deleted with `--cascade=orphan`, until the garbage collector has done its part.
 const ORPHAN_FINALIZER: &str = "orphan";
@@ -34,7 +39,9 @@ pub struct Controller {
     pub(crate) inbox: Inbox,
     /// Absent for an entry that left the Katalog before this process started.
     program: RwLock<Option<Arc<Program>>>,
-    candidate: RwLock<Option<Candidate>>,
+    pub(crate) candidate: RwLock<Option<Candidate>>,
+    /// The digests of the candidates that were taken back.
+    withdrawn: Mutex<HashSet<String>>,
     /// Absent while the CRD is.
     caches: RwLock<Option<Caches>>,
     /// Each failing CR's last message, so that it is raised as an Event only once.
@@ -49,14 +56,15 @@ fn key_of(resource: &Value) -> Key {
     Key::new(resource.namespace(), resource.name())
 }
 
-/// Whether a CR's status says that its current spec was reconciled with success.
-pub fn is_reconciled(resource: &Value) -> bool {
-    let is_ready = resource
-        .condition("Ready")
-        .is_some_and(|ready| ready["status"] == "True");
-    let observed = &resource["status"]["observedGeneration"];
-    let is_current = observed.is_null() || *observed == resource["metadata"]["generation"];
-    is_ready && is_current && !resource.is_terminating()
+/// How a CR's last reconcile went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LastResult {
+    /// It succeeded, for the spec as it is now.
+    Succeeded,
+    /// It failed, or was of an earlier spec.
+    Failed,
+    /// The CR is new or gated, or its status has no conditions.
+    Unknown,
 }
 
 impl Controller {
@@ -76,6 +84,7 @@ impl Controller {
                 inbox: context.kordinator.inbox(name),
                 program: RwLock::default(),
                 candidate: RwLock::default(),
+                withdrawn: Mutex::default(),
                 caches: RwLock::default(),
                 failures: Mutex::default(),
                 orphaning: Mutex::default(),
@@ -122,7 +131,8 @@ impl Controller {
         }
     }
 
-    fn is_syncing(&self) -> bool {
+    /// Whether its first list of CRs or children is still awaited.
+    pub fn is_syncing(&self) -> bool {
         let entries = self.context.kordinator.snapshot();
         entries
             .iter()
@@ -135,6 +145,13 @@ impl Controller {
         if old.is_none() && new.is_none() {
             return;
         }
+        if let Some(old) = &old {
+            self.withdraw(&old.program.entry.digest);
+        }
+        if let Some(new) = &new {
+            self.withdrawn.lock().remove(&new.program.entry.digest);
+        }
+
         for packed in self.resources() {
             let resource = packed.unpack();
             let digest_in = |candidate: &Option<Candidate>| {
@@ -149,12 +166,81 @@ impl Controller {
         }
     }
 
+    /// Has what a candidate made pruned, unless that program is the accepted one.
+    pub fn withdraw(&self, digest: &str) {
+        if self
+            .program()
+            .is_none_or(|accepted| accepted.entry.digest != digest)
+        {
+            self.withdrawn.lock().insert(digest.into());
+        }
+    }
+
+    /// How a CR's last reconcile went, by this host's own memory or else by the CR's status.
+    pub fn last_result(&self, resource: &Value) -> LastResult {
+        if self.failures.lock().contains_key(&key_of(resource)) {
+            LastResult::Failed
+        } else if !self.has_conditions(resource) {
+            LastResult::Unknown
+        } else if is_reconciled(resource) {
+            LastResult::Succeeded
+        } else {
+            LastResult::Failed
+        }
+    }
+
+    /// Whether a CR is reconciled and its children are ready, whether or not its status says so.
+    pub fn is_working(&self, resource: &Value) -> bool {
+        if marks::is_paused(resource) {
+            return false;
+        }
+        match self.last_result(resource) {
+            LastResult::Failed => false,
+            LastResult::Succeeded => resource
+                .condition("ChildrenReady")
+                .is_some_and(|ready| ready["status"] == "True"),
+            LastResult::Unknown => {
+                let children = self.children(&resource.id());
+                !children.is_empty() && children.iter().all(|(_, unready)| unready.is_none())
+            }
+        }
+    }
+
+    /// Conditions that the entry no longer writes are stale.
+    fn has_conditions(&self, resource: &Value) -> bool {
+        let writes_them = self
+            .program()
+            .is_some_and(|program| program.entry.status.enabled && program.entry.status.conditions);
+        writes_them && resource.condition("Ready").is_some()
+    }
+
+    /// The program that a CR gets, and whether that is a candidate.
+    fn program_for(&self, resource: &Value) -> (Option<Arc<Program>>, bool) {
+        match &*self.candidate.read() {
+            Some(candidate) if candidate.covers(resource) => {
+                (Some(candidate.program.clone()), true)
+            }
+            Some(candidate)
+                if candidate.others == Others::Untouched && !resource.is_terminating() =>
+            {
+                (None, false)
+            }
+            _ => (self.program(), false),
+        }
+    }
+
+    /// Whether the entry has asked for steps, now or in a revision that was taken back.
+    fn moves_in_steps(&self, program: &Program) -> bool {
+        program.entry.rollout.steps.is_some() || !self.withdrawn.lock().is_empty()
+    }
+
     pub(crate) fn reconciles(&self, kind: &Kind) -> bool {
         self.selection.kind.same_kind(kind)
     }
 
     /// Reconciles in flight finish on the old program. Then, if plans may differ, every CR runs again.
     pub(crate) fn set_program(&self, program: Arc<Program>) {
+        self.withdrawn.lock().remove(&program.entry.digest);
         let old = self.program.write().replace(program.clone());
         if old
             .as_ref()

@@ -156,6 +156,14 @@ impl Rights {
                 &["get", "create", "patch"],
             );
         }
+        // Standbys follow the accepted revision through this, and the leader hears of commands.
+        self.grant_one(
+            Scope::Home,
+            "",
+            "configmaps",
+            &format!("{name}-state"),
+            FOLLOW,
+        );
         self.grant_all(Scope::Work, "", "events", &["create"]);
 
         if setting.elects {
@@ -322,6 +330,17 @@ impl Rights {
         {
             self.grant_kind(&builtin("HorizontalPodAutoscaler"), "", FOLLOW);
         }
+        if kinds
+            .iter()
+            .any(|kind| kind.group() == "apps" || *kind == builtin("Job"))
+        {
+            // To say why a workload is not ready.
+            self.grant_kind(&builtin("Pod"), "", FOLLOW);
+        }
+        if entry.rollout.steps.is_some() && kinds.contains(&builtin("StatefulSet")) {
+            // Kubernetes does not replace a StatefulSet's broken pod when its spec goes back.
+            self.grant_kind(&builtin("Pod"), "", &["delete"]);
+        }
         if kinds.contains(&builtin("Namespace")) {
             self.grant_kind(&builtin("PersistentVolumeClaim"), "", FOLLOW);
         }
@@ -331,11 +350,7 @@ impl Rights {
             .any(|plugin| plugin.contract.is_some())
         {
             // A connection Secret is taken over only once its ExternalSecret has gone.
-            self.grant_kind(
-                &Kind::new("external-secrets.io/v1", "ExternalSecret"),
-                "",
-                READ,
-            );
+            self.grant_kind(&konsort_domain::external_secret_kind(), "", READ);
         }
     }
 }

@@ -6,8 +6,8 @@ use konsort_kordinator::Verdict;
 use konsort_revision::Program;
 use serde_json::{Map, json};
 
-use super::{Cycle, Halt, report::Findings, summarize};
-use crate::controller::ORPHAN_FINALIZER;
+use super::{Cycle, Halt, summarize};
+use crate::{conditions::Findings, controller::ORPHAN_FINALIZER};
 
 /// How far a CR's own deletion logic has come.
 enum DeletionLogic {
@@ -41,14 +41,8 @@ impl Cycle<'_> {
                 .await?
             {
                 let awaited = format!("waiting for {child} to go");
-                self.report(
-                    Findings::Deleting {
-                        fields: Map::new(),
-                        awaited,
-                    },
-                    Vec::new(),
-                )
-                .await?;
+                self.report(Findings::Deleting { awaited }, Map::new(), Vec::new())
+                    .await?;
                 return Ok(Verdict::Skipped);
             }
         }
@@ -84,7 +78,7 @@ impl Cycle<'_> {
             return Ok(DeletionLogic::Finished(Vec::new()));
         };
         let plan = program.plan(&self.request).await?;
-        let (applied, _) = self.apply(&plan).await?;
+        let applied = self.apply(&plan, &[]).await?;
 
         if applied.met_terminating_namespace {
             // Nothing can be made in a namespace that is going, and waiting would hold that up for ever.
@@ -99,14 +93,8 @@ impl Cycle<'_> {
         };
 
         self.outcome.requeue_after = plan.requeue_after;
-        self.report(
-            Findings::Deleting {
-                fields: plan.status,
-                awaited,
-            },
-            plan.events,
-        )
-        .await?;
+        self.report(Findings::Deleting { awaited }, plan.status, plan.events)
+            .await?;
         Ok(DeletionLogic::Waiting)
     }
 
@@ -135,7 +123,7 @@ impl Cycle<'_> {
 
         let own = &self.context.finalizer;
         let needs_own = program.finalizes(&self.resource)
-            || self.context.cluster.applier(&self.resource, &self.reader.reads).needs_finalizer(plan)
+            || self.applier().needs_finalizer(plan)
             // The accepted program may still need it.
             || (self.is_on_trial && self.resource.has_finalizer(own))
             // Outside the selectors, only that tells our CRs from those of an operator that lists the same.

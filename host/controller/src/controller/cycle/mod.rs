@@ -2,19 +2,21 @@
 
 mod finalize;
 mod report;
+mod trial;
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use konsort_cluster::{Applied, Applier, Definition, Error, Patch, Resources};
-use konsort_domain::{Failure, FailureClass, Manifest, Mode, Plan, Request, Standing, marks};
+use konsort_domain::{
+    Failure, FailureClass, Manifest, Mode, ObjectId, Plan, Request, Standing, marks,
+};
 use konsort_kordinator::{Cause, Handler, Outcome, Verdict, Work};
-use konsort_revision::{Program, keep_children};
-use serde_json::{Value, json};
+use konsort_revision::Program;
+use serde_json::{Map, Value, json};
 
-use self::report::Findings;
 use super::Controller;
-use crate::{candidate::Observation, context::Context, reader::LiveReader};
+use crate::{candidate::Observation, conditions::Findings, context::Context, reader::LiveReader};
 
 /// How soon to try again if the newer CR that a write was refused for never arrives.
 const STALE_RETRY: Duration = Duration::from_secs(2);
@@ -37,6 +39,8 @@ struct Cycle<'a> {
     /// Whether it has changed more than the host's own conditions.
     wrote: bool,
     outcome: Outcome,
+    /// How the CR is doing, once that is known.
+    standing: Option<Standing>,
 }
 
 /// Why a cycle ends early.
@@ -64,18 +68,21 @@ impl Handler for Controller {
         let Some(mut cycle) = Cycle::begin(self, work) else {
             return Verdict::Skipped.into();
         };
-        let result = if cycle.resource.is_terminating() {
-            cycle.finalize().await
-        } else if let Some(program) = cycle.program.clone() {
-            cycle.reconcile(&program).await
-        } else {
-            return Verdict::Skipped.into();
+        let result = match cycle.program.clone() {
+            _ if cycle.resource.is_terminating() => cycle.finalize().await,
+            Some(program) if marks::is_paused(&cycle.resource) => {
+                Box::pin(cycle.stay_paused(&program)).await
+            }
+            Some(program) => cycle.reconcile(&program).await,
+            None => return Verdict::Skipped.into(),
         };
         cycle.reader.reads.finish();
 
         cycle.outcome.verdict = match result {
             Ok(verdict) => verdict,
             Err(Halt::Stale) => {
+                // A crash that was seen counts, even if the status that names it must be written again.
+                cycle.tell_observer();
                 return Outcome {
                     requeue_after: Some(STALE_RETRY),
                     ..Verdict::Skipped.into()
@@ -84,7 +91,10 @@ impl Handler for Controller {
             Err(Halt::Failed(Failure {
                 class: FailureClass::Gated,
                 message,
-            })) => Verdict::Gated(message),
+            })) => {
+                cycle.standing = Some(Standing::Untouched);
+                Verdict::Gated(message)
+            }
             Err(Halt::Failed(failure)) => cycle.fail(failure).await,
         };
         cycle.tell_observer();
@@ -105,11 +115,7 @@ impl<'a> Cycle<'a> {
         let caches = controller.caches.read().clone()?;
         let (namespace, name) = work.key.parts();
         let (cache, resource) = caches.find(namespace, name)?;
-        let candidate = controller
-            .candidate
-            .read()
-            .clone()
-            .filter(|candidate| candidate.covers(&resource));
+        let (program, is_on_trial) = controller.program_for(&resource);
 
         let context = &*controller.context;
         let schema = caches.definition.schema.clone();
@@ -126,47 +132,87 @@ impl<'a> Cycle<'a> {
             work,
             definition: caches.definition,
             cache,
-            is_on_trial: candidate.is_some(),
-            program: candidate
-                .map(|candidate| candidate.program)
-                .or_else(|| controller.program()),
+            program,
+            is_on_trial,
             resource: request.resource.clone(),
             request,
             reader,
             wrote: false,
             outcome: Outcome::default(),
+            standing: None,
         })
     }
 
     async fn reconcile(&mut self, program: &Program) -> Result<Verdict, Halt> {
         let mut plan = program.plan(&self.request).await?;
+        // What a candidate merely keeps has no part in whether the CR works.
+        let wanted = plan.objects.len();
+        let mut leftovers = Vec::new();
         if self.is_on_trial {
-            plan.remove.clear();
-            keep_children(&mut plan, &self.request, |_| true);
+            self.make_reversible(program, &mut plan);
+        } else {
+            leftovers = self.leftovers(&plan);
+            plan.remove.extend_from_slice(&leftovers);
         }
         if !plan.pause.is_zero() {
             tokio::time::sleep(plan.pause).await;
         }
 
         self.prepare(program, &plan).await?;
-        let (applied, obstacle) = self.apply(&plan).await?;
+        let applied = self.apply(&plan, &leftovers).await?;
         self.outcome.requeue_after = plan.requeue_after;
         // Status that was planned for objects which then failed could move a state machine past them.
         if let Some(failure) = summarize(&applied.failures) {
             return Err(failure.into());
         }
 
+        let applier = self.applier();
+        let children = applier
+            .assess(&plan.objects[..wanted], &self.request.progress)
+            .await;
+        if children != Standing::Working && self.controller.moves_in_steps(program) {
+            Box::pin(applier.replace_stuck_pods()).await;
+        }
+
         let conflict = (!applied.conflicts.is_empty()).then(|| applied.conflicts.join("; "));
         let findings = Findings::Applied {
-            fields: plan.status,
-            obstacle,
+            children,
             conflict: conflict.clone(),
         };
-        self.report(findings, [plan.events, applied.events].concat())
-            .await?;
+        self.report(
+            findings,
+            plan.status,
+            [plan.events, applied.events].concat(),
+        )
+        .await?;
         self.outcome.follow_up |= self.wrote && self.request.progress.was_read();
         // The stranger's object is watched, so waiting for a change is enough.
         Ok(conflict.map_or(Verdict::Done, Verdict::Permanent))
+    }
+
+    /// Keeps a paused CR's conditions true. It plans, with no side effects, only to learn which children count.
+    async fn stay_paused(&mut self, program: &Program) -> Result<Verdict, Halt> {
+        let request = Request {
+            mode: Mode::Shadow,
+            ..self.request.clone()
+        };
+        let children = match program.plan(&request).await {
+            Ok(plan) => Some(
+                self.applier()
+                    .assess(&plan.objects, &request.progress)
+                    .await,
+            ),
+            Err(_) => None,
+        };
+        self.report(Findings::Paused { children }, Map::new(), Vec::new())
+            .await?;
+        Ok(Verdict::Done)
+    }
+
+    fn applier(&self) -> Applier<'_> {
+        self.context
+            .cluster
+            .applier(&self.resource, &self.reader.reads)
     }
 
     /// Writes the plan's patch and the finalizers, before anything exists that needs them.
@@ -198,24 +244,26 @@ impl<'a> Cycle<'a> {
         Ok(())
     }
 
-    /// Applies the plan, and says what keeps its objects from being ready.
-    async fn apply(&mut self, plan: &Plan) -> Result<(Applied, Option<String>), Halt> {
-        let applier = self
-            .context
-            .cluster
-            .applier(&self.resource, &self.reader.reads);
+    /// Applies the plan. The `onCreate` objects among `undone` count as never made.
+    async fn apply(&mut self, plan: &Plan, undone: &[ObjectId]) -> Result<Applied, Halt> {
+        let applier = self.applier();
         self.record_kinds(&applier, plan).await?;
-        let applied = applier.apply(plan).await;
-        let obstacle = applier.obstacle(plan);
+        let mut applied = applier.apply(plan).await;
         self.wrote |= applied.wrote;
         self.outcome.follow_up |= applied.is_partial;
         self.outcome.repaired = applied.repaired;
 
+        for id in undone {
+            let created = applied
+                .created
+                .get_or_insert_with(|| marks::created(&self.resource));
+            created.remove(&id.mark());
+        }
         if let Some(created) = &applied.created {
             self.record_created(marks::created_value(&self.resource, created))
                 .await?;
         }
-        Ok((applied, obstacle))
+        Ok(applied)
     }
 
     /// Remembers the plan's kinds, before an object of one exists.
@@ -285,18 +333,14 @@ impl<'a> Cycle<'a> {
         Ok(has_changed)
     }
 
-    fn tell_observer(&self) {
-        let Some(program) = &self.program else { return };
-        self.context.tell_observer(|| Observation::Reconciled {
-            uid: self.resource.uid().into(),
-            digest: program.entry.digest.clone(),
-            standing: match &self.outcome.verdict {
-                Verdict::Done => Standing::Working,
-                Verdict::Transient(cause) => Standing::Retrying(cause.clone()),
-                Verdict::Permanent(cause) => Standing::Stalled(cause.clone()),
-                Verdict::Denied | Verdict::Gated(_) | Verdict::Skipped => Standing::Untouched,
-            },
-        });
+    fn tell_observer(&mut self) {
+        if let (Some(program), Some(standing)) = (&self.program, self.standing.take()) {
+            self.context.tell_observer(|| Observation::Reconciled {
+                uid: self.resource.uid().into(),
+                digest: program.entry.digest.clone(),
+                standing,
+            });
+        }
     }
 }
 

@@ -1,0 +1,67 @@
+//! What a revision changes, compared with the accepted one.
+
+use std::sync::Arc;
+
+use konsort_revision::{Program, Revision};
+use konsort_rollout::{Candidate, Change};
+
+use crate::Delivery;
+
+/// The shortest `rollout.accept` that counts: `sha256:` and twelve digits.
+const MIN_ACCEPT_LENGTH: usize = 19;
+
+/// Whether `rollout.accept` lets this program go live untried.
+fn is_accepted_untried(program: &Program) -> bool {
+    let accept = program.entry.rollout.accept.as_deref().unwrap_or_default();
+    accept.len() >= MIN_ACCEPT_LENGTH && program.entry.digest.starts_with(accept)
+}
+
+impl Delivery {
+    /// A revision in the rollout's terms.
+    pub(crate) fn describe(&self, revision: &Revision) -> Candidate {
+        let to_try = self.programs_to_try(revision);
+        let mut changes = Vec::new();
+        for program in &to_try {
+            let entry = &program.entry;
+            // An entry that is new has no program to go back to.
+            if let Some(steps) = &entry.rollout.steps
+                && self.controllers.of_kind(&entry.kind).is_some()
+            {
+                changes.push(Change {
+                    entry: entry.name.clone(),
+                    digest: entry.digest.clone(),
+                    steps: steps.clone(),
+                });
+            }
+        }
+        Candidate {
+            digest: revision.digest.clone(),
+            needs_shadow: !to_try.is_empty(),
+            changes,
+        }
+    }
+
+    /// The entries whose plans may differ from those of the accepted revision.
+    pub(crate) fn programs_to_try(&self, revision: &Revision) -> Vec<Arc<Program>> {
+        let accepted = self.accepted();
+        let accepted_digest = |name: &String| match &accepted {
+            Some(accepted) => accepted
+                .program(name)
+                .map(|program| program.entry.digest.clone()),
+            None => self
+                .controllers
+                .context()
+                .records
+                .with(|state| state.entries.get(name).cloned()),
+        };
+        let has_changed = |program: &Program| {
+            accepted_digest(&program.entry.name).as_ref() != Some(&program.entry.digest)
+        };
+        revision
+            .programs
+            .iter()
+            .filter(|program| has_changed(program) && !is_accepted_untried(program))
+            .cloned()
+            .collect()
+    }
+}

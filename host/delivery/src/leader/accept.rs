@@ -1,0 +1,125 @@
+//! Changes which revision is the accepted one.
+//!
+//! The revision record is written first, and only for a revision that has passed. So if the state record
+//! names another one, a promotion was cut short, and the next leader finishes it.
+
+use std::{sync::Arc, time::SystemTime};
+
+use konsort_artifacts::Snapshot;
+use konsort_revision::Revision;
+use konsort_rollout::{Decision, Event};
+use tokio::time::Instant;
+
+use super::{Leader, persist};
+use crate::Delivery;
+
+impl Delivery {
+    /// On taking the lead, goes back to what last passed, and gives the digest in the revision record.
+    pub(super) async fn restore_accepted(&self) -> String {
+        let records = &self.controllers.context().records;
+        persist(|| records.refresh()).await;
+        let stored = persist(|| records.stored_files()).await;
+
+        let mut revision = self.revision();
+        if revision.digest != stored.digest
+            && let Some(files) = stored.accepted()
+            && let Some(accepted) = self.source.load_stored(files).await
+        {
+            revision = accepted;
+        }
+        if revision.digest == stored.digest {
+            self.record_accepted(&revision).await;
+        }
+        self.activate(revision).await;
+        stored.digest
+    }
+
+    async fn record_accepted(&self, revision: &Revision) {
+        let records = &self.controllers.context().records;
+        let record = || {
+            records.update(|state| {
+                state.revision = revision.digest.clone();
+                state.accepted_fingerprint = revision.fingerprint().into();
+                state.entries.clear();
+                for program in &revision.programs {
+                    state
+                        .entries
+                        .insert(program.entry.name.clone(), program.entry.digest.clone());
+                    state.kinds.extend(program.kinds());
+                    for plugin in program.plugins() {
+                        if let Some(contract) = &plugin.contract {
+                            state
+                                .contracts
+                                .insert(plugin.name.clone(), contract.clone());
+                        }
+                    }
+                }
+            })
+        };
+        persist(record).await;
+    }
+}
+
+impl Leader<'_> {
+    pub(super) async fn promote(&mut self, revision: Arc<Revision>) {
+        let replaced = self
+            .delivery
+            .accepted()
+            .filter(|accepted| accepted.digest != revision.digest);
+        self.accept(
+            revision,
+            replaced
+                .as_ref()
+                .and_then(|replaced| replaced.snapshot.as_ref()),
+        )
+        .await;
+    }
+
+    /// Goes back to the revision before the accepted one. If it cannot, it says why in the reply.
+    pub(super) async fn undo(&mut self) -> Vec<Decision> {
+        let records = &self.context.records;
+        let previous = match persist(|| records.stored_files()).await.previous() {
+            Some(files) => self.delivery.source.load_stored(files).await,
+            None => None,
+        };
+        let Some(previous) = previous else {
+            self.fail_command("no earlier revision is kept; restore its files to go back");
+            return Vec::new();
+        };
+        // CRs may have been made since that it cannot serve.
+        if let Err(refusal) = self.delivery.shadow(previous.clone()).await {
+            self.fail_command(format_args!(
+                "the earlier revision is refused: {}",
+                refusal.reason
+            ));
+            return Vec::new();
+        }
+
+        // Stored first, or a leader that started in between would roll the undone revision out again.
+        let undone = records.with(|state| state.revision.clone());
+        let decisions = self.rollout.handle(Event::Undone(undone), Instant::now());
+        self.store_progress().await;
+        self.accept(previous, None).await;
+        decisions
+    }
+
+    async fn accept(&mut self, revision: Arc<Revision>, previous: Option<&Snapshot>) {
+        let records = &self.context.records;
+        if self.stored_digest != revision.digest {
+            persist(|| records.store_files(&revision.digest, revision.snapshot.as_ref(), previous))
+                .await;
+            self.stored_digest = revision.digest.clone();
+        }
+        self.delivery.record_accepted(&revision).await;
+
+        let is_new = self.delivery.revision().digest != revision.digest;
+        self.delivery.activate(revision.clone()).await;
+        let mut history = self.delivery.history.lock();
+        history.note_serving(&revision);
+        if is_new {
+            history.promotions += 1;
+            history.since = Some(SystemTime::now());
+            tracing::info!(digest = revision.digest, "a new revision is serving");
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Follows the state record as other hosts and people change it.
+
+use std::{sync::Arc, time::Duration};
+
+use konsort_cluster::{Cluster, Filter, Resources};
+use konsort_domain::Manifest;
+use serde_json::Value;
+use tokio::sync::Notify;
+
+use crate::{
+    Records, STATE_KEY,
+    request::{REQUEST, Request},
+    state::State,
+};
+
+/// How often a host that may not watch the record reads it.
+const POLL_PERIOD: Duration = Duration::from_secs(5);
+
+/// A watch of the state record.
+pub struct Follower<'a> {
+    records: &'a Records,
+    cache: Resources,
+    changed: Arc<Notify>,
+}
+
+/// One version of the state record.
+pub struct Version(Value);
+
+impl Version {
+    /// The last command that someone gave, which may have been answered already.
+    pub fn request(&self) -> Option<Request> {
+        serde_json::from_str(self.0.annotation(REQUEST)?).ok()
+    }
+}
+
+impl Records {
+    /// Starts to watch the state record.
+    pub fn follow(&self, cluster: &Cluster) -> Follower<'_> {
+        let filter = Filter {
+            namespace: self.state_id.namespace.clone(),
+            fields: [("metadata.name".into(), self.state_id.name.clone())].into(),
+            ..Filter::default()
+        };
+        let changed = Arc::new(Notify::new());
+        let notify = changed.clone();
+        let cache = cluster.watch(Arc::new(self.config_maps.clone()), filter, move |_| {
+            notify.notify_one()
+        });
+        Follower {
+            records: self,
+            cache,
+            changed,
+        }
+    }
+
+    /// Takes the state from a version that another host wrote. Only a host that does not lead may call this.
+    pub fn adopt(&self, version: &Version) {
+        if let Some(state) = State::parse(version.0["data"][STATE_KEY].text()) {
+            self.state.send_replace(state);
+        }
+    }
+}
+
+impl Follower<'_> {
+    /// Has the next call of [`changed`](Self::changed) give the record as it is.
+    pub fn mark_changed(&self) {
+        self.changed.notify_one();
+    }
+
+    /// Waits until the record may have changed, and gives it.
+    pub async fn changed(&self) -> Version {
+        let Records {
+            api,
+            config_maps,
+            state_id,
+            ..
+        } = self.records;
+        // Rights that an earlier release generated allow only a `get`.
+        while self.cache.listed().await.is_err() {
+            tokio::time::sleep(POLL_PERIOD).await;
+            if let Ok(Some(record)) = api.get(config_maps, state_id).await {
+                return Version(record);
+            }
+        }
+        self.changed.notified().await;
+        Version(
+            self.cache
+                .get(state_id.namespace.as_deref(), &state_id.name)
+                .unwrap_or_default(),
+        )
+    }
+}
