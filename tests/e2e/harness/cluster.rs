@@ -8,12 +8,13 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use konsort_local::{ControlPlane, Options};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::*;
 
 pub struct Cluster {
-    plane: Mutex<ControlPlane>,
+    /// A node has none that a test could restart.
+    plane: Option<Mutex<ControlPlane>>,
     pub kubeconfig: Value,
     pub kubeconfig_path: PathBuf,
     pub audit_log: PathBuf,
@@ -82,9 +83,22 @@ impl Request {
 }
 
 impl Cluster {
+    /// The node beside which this process runs, if there is one, and else a control plane.
     pub fn shared() -> Arc<Self> {
-        static SHARED: LazyLock<Arc<Cluster>> = LazyLock::new(Cluster::start);
+        static SHARED: LazyLock<Arc<Cluster>> =
+            LazyLock::new(|| Cluster::node().unwrap_or_else(Cluster::start));
         SHARED.clone()
+    }
+
+    /// The node that `tests/node/rig/with-node` has announced.
+    pub fn node() -> Option<Arc<Self>> {
+        let state = PathBuf::from(std::env::var_os("KONSORT_NODE_STATE")?);
+        let kubeconfig = std::env::var_os("KUBECONFIG")?.into();
+        Some(Self::connect(kubeconfig, state.join("audit.jsonl"), None))
+    }
+
+    fn plane(&self) -> MutexGuard<'_, ControlPlane> {
+        self.plane.as_ref().expect("this cluster is a node").lock()
     }
 
     pub fn start() -> Arc<Self> {
@@ -94,7 +108,7 @@ impl Cluster {
     }
 
     pub fn start_controllers(&self) {
-        self.plane.lock().start_controllers().unwrap();
+        self.plane().start_controllers().unwrap();
     }
 
     pub fn stop_server(&self) {
@@ -103,9 +117,7 @@ impl Cluster {
 
     /// The controllers stay down until they are started again.
     pub fn restart_server(&self) {
-        RUNTIME
-            .block_on(self.plane.lock().restart_server())
-            .unwrap();
+        RUNTIME.block_on(self.plane().restart_server()).unwrap();
     }
 
     pub fn without_controllers() -> Arc<Self> {
@@ -121,7 +133,19 @@ impl Cluster {
                 audit_policy: Some(policy),
             }))
             .unwrap();
-        let server = &plane.kubeconfig()["clusters"][0]["cluster"];
+        Self::connect(plane.kubeconfig_path(), plane.audit_log(), Some(plane))
+    }
+
+    fn connect(
+        kubeconfig_path: PathBuf,
+        audit_log: PathBuf,
+        plane: Option<ControlPlane>,
+    ) -> Arc<Self> {
+        // The client needs the TLS provider that this installs.
+        LazyLock::force(&RUNTIME);
+        let kubeconfig: Value =
+            serde_json::from_slice(&std::fs::read(&kubeconfig_path).unwrap()).unwrap();
+        let server = &kubeconfig["clusters"][0]["cluster"];
         let authority = reqwest::Certificate::from_pem(
             &BASE64_STANDARD
                 .decode(server["certificate-authority-data"].text())
@@ -135,10 +159,10 @@ impl Cluster {
             .unwrap();
         Arc::new(Self {
             url: server["server"].text().into(),
-            kubeconfig: plane.kubeconfig().clone(),
-            kubeconfig_path: plane.kubeconfig_path(),
-            audit_log: plane.audit_log(),
-            plane: plane.into(),
+            kubeconfig,
+            kubeconfig_path,
+            audit_log,
+            plane: plane.map(Mutex::new),
             client,
         })
     }

@@ -23,6 +23,8 @@ pub use konsort_domain::Manifest;
 pub use lab::{Lab, is_ready, is_reconciled};
 pub use proxy::{Fault, Flow, Proxy};
 pub use serde_json::{Value, json};
+#[allow(unused_imports, reason = "it is for the tests on a node")]
+pub use tools::debian_root;
 pub use tools::{Daemon, conda, debian, free_port, is_root, path_with, python, start_registry};
 
 /// Long enough for the garbage collector to notice a new CRD on a busy machine.

@@ -76,11 +76,11 @@ pub fn python(program: &str) -> Command {
 }
 
 /// The root below which Debian's packages are unpacked, with those that they need and this machine lacks.
-fn debian_root() -> PathBuf {
-    let folder = installed("test-debian", |folder| {
+pub fn debian_root(name: &str, wanted: &[&str]) -> PathBuf {
+    let folder = installed(name, |folder| {
         assert!(
             on_path("apt-get").is_some(),
-            "with no apt-get, put these on PATH: {DEBIAN:?}"
+            "with no apt-get, put these on PATH: {wanted:?}"
         );
         for part in ["lists/partial", "archives/partial"] {
             fs::create_dir_all(folder.join(part)).unwrap();
@@ -99,7 +99,7 @@ fn debian_root() -> PathBuf {
         apt("update", &[]);
         apt(
             "install --yes --download-only --reinstall --no-install-recommends",
-            DEBIAN,
+            wanted,
         );
         let files = fs::read_dir(folder.join("archives"))
             .unwrap()
@@ -120,7 +120,7 @@ pub fn debian(path: &str) -> Command {
     on_path(path.rsplit('/').next().unwrap())
         .map(Command::new)
         .unwrap_or_else(|| {
-            let root = debian_root();
+            let root = debian_root("test-debian", DEBIAN);
             let libraries =
                 ["usr/lib", "lib"].map(|lib| root.join(lib).join(format!("{ARCH}-linux-gnu")));
             let libraries = libraries

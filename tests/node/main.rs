@@ -1,0 +1,39 @@
+//! The `konsort` binary on a node whose pods really run. All tests of one run share that node.
+//!
+//! A test here is a plain public function that is named in `main`. `#[test]` has no effect.
+
+#[allow(dead_code, unused_imports, reason = "some of it is for other tests")]
+#[path = "../e2e/harness/mod.rs"]
+mod harness;
+mod image;
+mod lab;
+mod rig;
+mod runner;
+mod stand_ins;
+
+mod chart;
+mod pods;
+mod resources;
+mod shop;
+
+use std::process::ExitCode;
+
+/// Pairs each test with its name.
+macro_rules! tests {
+    ($($test:path),* $(,)?) => {
+        &[$((stringify!($test), $test)),*]
+    };
+}
+
+fn main() -> ExitCode {
+    // They start in this order, so the slow ones come first.
+    runner::main(tests![
+        chart::two_replicas_admit_lead_and_take_a_new_katalog_without_a_restart,
+        resources::a_bucket_keeps_what_a_client_pod_writes,
+        resources::a_database_keeps_what_a_client_pod_writes,
+        resources::a_broker_keeps_what_a_client_pod_writes,
+        resources::a_cache_keeps_what_a_client_pod_writes,
+        shop::the_shop_and_its_status_page_become_ready_and_serve,
+        pods::children_are_ready_only_when_their_pods_are,
+    ])
+}
