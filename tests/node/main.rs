@@ -12,8 +12,10 @@ mod runner;
 mod stand_ins;
 
 mod chart;
+mod helm;
 mod pods;
 mod resources;
+mod rollouts;
 mod shop;
 
 use std::process::ExitCode;
@@ -28,6 +30,10 @@ macro_rules! tests {
 fn main() -> ExitCode {
     // They start in this order, so the slow ones come first.
     runner::main(tests![
+        rollouts::only_good_yaml_spreads_though_the_leader_dies_in_each_phase,
+        rollouts::only_a_good_plugin_spreads_though_the_leader_dies_in_each_phase,
+        rollouts::only_good_yaml_spreads,
+        rollouts::only_a_good_plugin_spreads,
         chart::two_replicas_admit_lead_and_take_a_new_katalog_without_a_restart,
         resources::a_bucket_keeps_what_a_client_pod_writes,
         resources::a_database_keeps_what_a_client_pod_writes,
@@ -35,5 +41,7 @@ fn main() -> ExitCode {
         resources::a_cache_keeps_what_a_client_pod_writes,
         shop::the_shop_and_its_status_page_become_ready_and_serve,
         pods::children_are_ready_only_when_their_pods_are,
+        rollouts::a_stateful_sets_broken_pod_is_replaced_on_the_way_back,
+        helm::install_with_wait_waits_for_the_pods_of_a_cr,
     ])
 }

@@ -14,13 +14,17 @@ pub fn children_are_ready_only_when_their_pods_are() {
     let _host = lab.host("");
 
     lab.put("Thing", "a", json!({"image": "localhost/missing:1"}));
-    until("a pod cannot get its image", || {
-        lab.pods("Deployment", "a").iter().any(|pod| {
-            let reason = &pod["status"]["containerStatuses"][0]["state"]["waiting"]["reason"];
-            reason == "ErrImagePull" || reason == "ImagePullBackOff"
-        })
-    });
-    lab.children_ready("Thing", "a", "False");
+    let waiting = lab.condition(
+        "Thing",
+        "a",
+        "ChildrenReady",
+        "False",
+        "ImagePullBackOff: cannot pull localhost/missing:1",
+    );
+    assert_has(
+        waiting.condition("Reconciling").unwrap()["message"].text(),
+        "Deployment/a: 0 of 2 available: pod a-",
+    );
 
     lab.put("Thing", "a", json!({"image": BUSYBOX}));
     lab.ready_pods("Deployment", "a", 2);

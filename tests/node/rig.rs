@@ -36,11 +36,7 @@ const DEBIAN: &[&str] = &[
 ];
 
 /// Building one may need the network, and would slow the tests that run meanwhile.
-const PLUGINS: [&str; 3] = [
-    "examples/shop/plugin",
-    "tests/plugins/probe",
-    "tests/plugins/site",
-];
+const PLUGINS: [&str; 2] = ["examples/shop/plugin", "tests/plugins/workload"];
 
 /// The prefix of the node's packages from conda-forge.
 pub fn conda_prefix() -> PathBuf {

@@ -112,7 +112,7 @@ impl Cluster {
     }
 
     pub fn stop_server(&self) {
-        self.plane.lock().stop_server();
+        self.plane().stop_server();
     }
 
     /// The controllers stay down until they are started again.
