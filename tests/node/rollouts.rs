@@ -309,9 +309,15 @@ pub fn only_a_good_plugin_spreads_though_the_leader_dies_in_each_phase() {
 pub fn a_stateful_sets_broken_pod_is_replaced_on_the_way_back() {
     let entry = |image: &str| {
         let rollout = "rollout: {steps: [], bake: 1s, deadline: 20s}";
-        format!(
-            "operatorBox: {{reconciler: {{{rollout}}}, onReconcile: {{statefulSets: [{{name: set, image: '{image}'}}]}}}}"
-        )
+        // The `statefulSets` block would start its pods in parallel, and those are never stuck.
+        let pod = json!({"metadata": {"labels": {"app": "set"}}, "spec": {"containers": [{"name": "app", "image": image}]}});
+        let set = json!({
+            "apiVersion": "apps/v1",
+            "kind": "StatefulSet",
+            "metadata": {"name": "set"},
+            "spec": {"selector": {"matchLabels": {"app": "set"}}, "template": pod},
+        });
+        format!("operatorBox: {{reconciler: {{{rollout}}}, onReconcile: {{custom: [{set}]}}}}")
     };
     let lab = NodeLab::new("ordered");
     lab.define("Thing", json!({})).thing(&entry(BUSYBOX));
