@@ -11,6 +11,7 @@ mod failover;
 mod kordinator;
 mod local;
 mod loose;
+mod mishaps;
 mod native;
 mod offline;
 mod ownership;

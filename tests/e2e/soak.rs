@@ -29,6 +29,7 @@ const WEBS: usize = 4;
 enum Trouble {
     KillLeader,
     RestartServer,
+    RestoreEtcd,
     DropWatches,
     StallWatches,
     FailRequests,
@@ -273,6 +274,15 @@ impl Soak {
                 self.lab.cluster.restart_server();
                 self.lab.cluster.start_controllers();
             }
+            Trouble::RestoreEtcd => {
+                let backup = self.lab.cluster.back_up();
+                let passwords = self.passwords.clone();
+                self.churn(40);
+                self.lab.cluster.restore(&backup);
+                // Those made since the backup have gone with their data.
+                self.passwords = passwords;
+                self.lab.cluster.start_controllers();
+            }
             Trouble::DropWatches => {
                 flow(self, Flow::Held);
                 self.churn(10);
@@ -465,6 +475,7 @@ fn nothing_is_lost_under_faults() {
     let mut troubles = vec![
         KillLeader,
         RestartServer,
+        RestoreEtcd,
         DropWatches,
         StallWatches,
         FailRequests,

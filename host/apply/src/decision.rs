@@ -2,7 +2,7 @@
 
 use konsort_domain::{Action, Manifest, ObjectId, Plan, Planned, Policy};
 
-use crate::{lifetime::Lifetime, owner::Owner};
+use crate::{lifetime::Lifetime, memory::is_claim, owner::Owner};
 
 /// What stands under a planned object's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,6 +37,8 @@ pub enum Decision {
     Use,
     /// It is someone else's, and the plan wants to change it.
     Conflict(String),
+    /// It held data and has gone, so an empty one is not put in its place.
+    Lost(String),
 }
 
 /// Why a child is deleted.
@@ -48,27 +50,21 @@ pub enum Removal {
     Requested,
 }
 
-/// The values of [`wave`], in the order that they are written.
-pub const WAVES: [u8; 3] = [0, 1, 2];
-
-/// Namespaces go first, and roles and credentials before what refers to them.
-pub fn wave(planned: &Planned) -> u8 {
-    match planned.object["kind"].text() {
-        "Namespace" | "CustomResourceDefinition" => 0,
-        "RoleBinding" | "ClusterRoleBinding" | "Pod" => 2,
-        _ if planned.is_derived() => 2,
-        _ => 1,
-    }
-}
-
 impl Owner<'_> {
     /// What a planned object needs, given what was found under its name.
     pub fn decide(&self, planned: &Planned, found: Found) -> Decision {
         match found {
-            Found::Nothing => match planned.policy.action(false, self.has_created(planned)) {
-                Action::Create => Decision::Create,
-                Action::Update | Action::Leave => Decision::Skip,
-            },
+            Found::Nothing if self.has_created(planned) => Decision::Skip,
+            Found::Nothing if planned.policy == Policy::Keep => Decision::Skip,
+            Found::Nothing
+                if planned.retain && is_claim(&planned.id()) && self.has_seen(&planned.id()) =>
+            {
+                Decision::Lost(self.describe_loss(
+                    &planned.id(),
+                    "has been deleted, and a new one would be empty",
+                ))
+            }
+            Found::Nothing => Decision::Create,
             Found::Terminating => Decision::Wait,
             // An apply cannot take away a reference that another manager wrote.
             Found::Child {

@@ -5,10 +5,14 @@
 
 mod decision;
 mod lifetime;
+mod memory;
+mod order;
 mod owner;
 mod ownership;
 
-pub use decision::{Decision, Found, Removal, WAVES, wave};
+pub use decision::{Decision, Found, Removal};
 pub use lifetime::Lifetime;
+pub use memory::{is_claim, is_generated_credential};
+pub use order::{WAVES, needs, used_by_pods, wave};
 pub use owner::Owner;
 pub use ownership::{Claim, controller_reference, marked_owner, refers_to};

@@ -26,7 +26,7 @@ pub struct Owner<'a> {
     pub id: ObjectId,
     /// Its identity as its children store it.
     pub mark: String,
-    /// The marks of the `onCreate` objects that were made for it.
+    /// The marks that it has recorded of the objects that were made for it.
     pub created: BTreeSet<String>,
     katalog_label: &'a str,
 }
@@ -42,11 +42,6 @@ impl<'a> Owner<'a> {
             created: marks::created(resource),
             katalog_label,
         }
-    }
-
-    /// Whether this is an `onCreate` object that has had its one creation.
-    pub fn has_created(&self, planned: &Planned) -> bool {
-        planned.policy == Policy::CreateOnce && self.created.contains(&planned.id().mark())
     }
 
     /// Whether the garbage collector can be left to delete this object with the CR.

@@ -14,7 +14,8 @@ use crate::{
     raw::Raw,
     resource::Resource,
     store::{Delta, Store},
-    watch::{SyncState, Task, Watches},
+    sync::{Availability, SyncState},
+    watch::{Task, Watches},
 };
 
 pub(crate) struct Autoscalers {
@@ -64,7 +65,7 @@ impl Autoscalers {
     /// Without the right to list HPAs, no workload is known to have one.
     pub async fn synced(&self) {
         let (sync, _task) = self.watch.get_or_init(|| self.start());
-        let _ = sync.wait().await;
+        sync.synced_or_denied().await;
     }
 
     pub fn scales(&self, workload: &ObjectId) -> bool {
@@ -80,7 +81,7 @@ impl Autoscalers {
 
         let kind = Resource::builtin("HorizontalPodAutoscaler").kind;
         let watch = self.watches.start(kind, Filter::default(), move |event| {
-            let availability = event.availability();
+            let availability = Availability::after(&event);
             for delta in store.observe(event, |hpa, _| target_of(hpa)) {
                 if delta.old == delta.new {
                     continue;

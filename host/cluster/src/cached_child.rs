@@ -1,11 +1,15 @@
 //! A cached child: compact JSON, and the few facts that a settled reconcile needs.
 
-use std::sync::Arc;
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+};
 
 use konsort_apply::{Lifetime, controller_reference, marked_owner, refers_to};
 use konsort_contract::{Readiness, readiness};
 use konsort_domain::{Child, Kind, Manifest, ObjectId, marks};
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use crate::{managed_fields::Ownership, raw::Raw};
 
@@ -18,6 +22,8 @@ pub(crate) struct CachedChild {
     pub owner: Option<Box<str>>,
     /// The UID in its controller reference.
     pub controller: Option<Box<str>>,
+    /// A digest of the API version in that reference, which is enough to notice that it differs.
+    pub controller_version: u64,
     pub lifetime: Lifetime,
     pub adopted: bool,
     pub terminating: bool,
@@ -30,6 +36,10 @@ pub(crate) struct CachedChild {
     /// The digest of what we last applied.
     pub applied: Option<Box<str>>,
     pub ownership: Ownership,
+}
+
+pub(crate) fn version_digest(reference: &Value) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(reference["apiVersion"].text())
 }
 
 impl CachedChild {
@@ -56,6 +66,7 @@ impl CachedChild {
             created: object["metadata"]["creationTimestamp"].text().into(),
             owner: marked_owner(&object).filter(is_uncontested).map(Into::into),
             controller: controller.map(|reference| reference["uid"].text().into()),
+            controller_version: controller.map_or(0, version_digest),
             lifetime: Lifetime::of(&object),
             adopted: object.annotation(marks::ADOPTED).is_some(),
             terminating: object.is_terminating(),

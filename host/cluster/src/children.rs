@@ -8,12 +8,13 @@ use parking_lot::Mutex;
 use crate::{
     Wake, Waker,
     cached_child::CachedChild,
-    error::WriteError,
+    error::{Error, WriteError},
     filter::Filter,
     pending_writes::PendingWrites,
     raw::{self, Raw},
     store::{Delta, Store},
-    watch::{SyncState, Task, WatchEvent, Watches},
+    sync::{Availability, SyncState},
+    watch::{Task, WatchEvent, Watches},
 };
 
 pub(crate) struct Children {
@@ -125,7 +126,7 @@ impl Children {
                 let Some(children) = children.upgrade() else {
                     return;
                 };
-                let availability = event.availability();
+                let availability = Availability::after(&event);
                 let deltas = children.update(kind.group(), &kind.kind, |store| {
                     store.observe(event, CachedChild::new)
                 });
@@ -170,6 +171,15 @@ impl Children {
                 });
             }
         }
+    }
+
+    /// Why the cache of a kind that matters may be untrue.
+    pub fn staleness(&self, matters: impl Fn(&Kind) -> bool) -> Option<Error> {
+        let state = self.state.lock();
+        state
+            .kinds
+            .iter()
+            .find_map(|watched| watched.sync.staleness().filter(|_| matters(&watched.kind)))
     }
 
     pub fn wake_owner(&self, child: &CachedChild) {

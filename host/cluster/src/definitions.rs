@@ -131,6 +131,7 @@ impl Cluster {
                 }
                 WatchEvent::Changed(crd) => publish(Definition::of(&crd.compact(), &watched)),
                 WatchEvent::Deleted(_) => publish(None),
+                WatchEvent::Failing(_) => {}
                 WatchEvent::Unavailable(_) => {
                     set_forbidden.send_replace(true);
                 }

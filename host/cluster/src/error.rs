@@ -129,6 +129,15 @@ impl WriteError {
         }
     }
 
+    /// The fields that the server found invalid.
+    pub fn refused_fields(&self) -> impl Iterator<Item = &str> {
+        let invalid = self.status.as_deref().filter(|status| status.is_invalid());
+        invalid
+            .into_iter()
+            .flat_map(causes)
+            .map(|cause| cause.field.as_str())
+    }
+
     /// Whether the object's namespace is being deleted, so that nothing can be made in it.
     pub fn is_namespace_terminating(&self) -> bool {
         self.status.as_deref().is_some_and(is_namespace_terminating)

@@ -27,6 +27,7 @@ mod resource;
 mod resources;
 mod status;
 mod store;
+mod sync;
 mod watch;
 mod wire;
 
@@ -143,6 +144,11 @@ impl Cluster {
                 let _ = self.children.watch(kind).wait().await;
             }
         }
+    }
+
+    /// Why the cached children of some kind that `matters` may not be those in the cluster.
+    pub fn stale_children(&self, matters: impl Fn(&Kind) -> bool) -> Option<Error> {
+        self.children.staleness(matters)
     }
 
     /// A CR's children, oldest first.

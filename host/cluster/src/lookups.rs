@@ -18,7 +18,8 @@ use crate::{
     error::Error,
     filter::Filter,
     raw::compact,
-    watch::{SyncState, Task, WatchEvent, Watches},
+    sync::{Availability, SyncState},
+    watch::{Task, WatchEvent, Watches},
 };
 
 type Answer = Vec<Arc<Value>>;
@@ -81,7 +82,10 @@ impl State {
             }
             // Anything may have happened in the gap before a new list.
             WatchEvent::Synced => self.invalidate_kind(kind),
-            WatchEvent::Listing | WatchEvent::Listed(_) | WatchEvent::Unavailable(_) => Vec::new(),
+            WatchEvent::Listing
+            | WatchEvent::Listed(_)
+            | WatchEvent::Unavailable(_)
+            | WatchEvent::Failing(_) => Vec::new(),
         }
     }
 
@@ -160,7 +164,7 @@ impl Lookups {
                 return;
             };
             let readers = lookups.state.lock().invalidate(&kind, &event);
-            progress.update(event.availability());
+            progress.update(Availability::after(&event));
             for reader in &readers {
                 (lookups.waker)(reader, Wake::Read);
             }

@@ -37,6 +37,14 @@ impl Manager<'_> {
         self.manager == FIELD_MANAGER && self.operation == "Apply" && self.subresource.is_empty()
     }
 
+    fn sets_storage(&self) -> bool {
+        let is_other = !self.is_ours() && !self.is_by_hand() && self.subresource.is_empty();
+        is_other
+            && self
+                .fields
+                .is_some_and(|fields| fields.get().contains(r#""f:storage""#))
+    }
+
     /// A person's edit, or what Orkestra left. `kubectl rollout restart` stays.
     fn is_by_hand(&self) -> bool {
         let name = self.manager.as_str();
@@ -51,6 +59,8 @@ pub(crate) struct Ownership {
     pub was_applied: bool,
     pub is_hand_edited: bool,
     pub has_replicas: bool,
+    /// Whether another controller has set a claim's size.
+    pub is_resized: bool,
     digest: [u8; 32],
     /// Our fields, until they are known to cover what was last applied. They take as much room as the object.
     unchecked: Mutex<Option<Box<str>>>,
@@ -82,6 +92,7 @@ impl Ownership {
         Self {
             was_applied: own.is_some(),
             is_hand_edited: managers.iter().any(Manager::is_by_hand),
+            is_resized: managers.iter().any(Manager::sets_storage),
             has_replicas: fields.contains("f:replicas")
                 && serde_json::from_str::<Fields>(fields)
                     .is_ok_and(|own| own.spec.replicas.is_some()),
@@ -110,6 +121,13 @@ pub(crate) fn is_ours(entry: &Value) -> bool {
 
 pub(crate) fn is_by_hand(entry: &Value) -> bool {
     Manager::of(entry).is_by_hand()
+}
+
+/// Whether an entry is of one of our own merge patches.
+pub(crate) fn is_our_patch(entry: &Value) -> bool {
+    entry["manager"] == FIELD_MANAGER
+        && entry["operation"] == "Update"
+        && entry["subresource"].is_null()
 }
 
 /// Whether an entry is anyone else's direct change to the spec.

@@ -15,7 +15,8 @@ use crate::{
     raw::{self, Raw},
     resource::Resource,
     store::{Delta, Store},
-    watch::{SyncState, Task, WatchEvent},
+    sync::{Availability, SyncState},
+    watch::{Task, WatchEvent},
 };
 
 /// What happened to a watched object.
@@ -66,7 +67,7 @@ impl Reflector {
             }
             wanted => wanted,
         };
-        let availability = event.availability();
+        let availability = Availability::after(&event);
         let is_deletion = matches!(event, WatchEvent::Deleted(_));
         let ends_list = matches!(
             event,
@@ -192,6 +193,11 @@ impl Resources {
     /// Waits for the first full list, or until it is known that there will be none.
     pub async fn listed(&self) -> Result<(), Error> {
         self.cache.sync.wait().await
+    }
+
+    /// Why the cache may be empty, or hold what is no longer true.
+    pub fn error(&self) -> Option<Error> {
+        self.cache.sync.error()
     }
 
     /// One CR.

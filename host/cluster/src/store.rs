@@ -1,4 +1,4 @@
-//! A cache that both a watch and our own writes feed, and that never moves backwards.
+//! A cache that both a watch and our own writes feed, and that moves backwards only with a new list.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -125,7 +125,16 @@ impl<T> Store<T> {
                 self.watermark = 0;
                 Vec::new()
             }
-            WatchEvent::Listed(object) => self.put(&object, make).into_iter().collect(),
+            WatchEvent::Listed(object) => {
+                // A list is the truth, also after etcd was restored to lower versions. Only a write since it began is newer.
+                if let Some(slot) = self.slots.get_mut(&object.name)
+                    && slot.list != self.list
+                    && object.version() != Some(slot.version)
+                {
+                    slot.version = 0;
+                }
+                self.put(&object, make).into_iter().collect()
+            }
             WatchEvent::Synced => self.sweep(),
             WatchEvent::Changed(object) => {
                 self.watermark = object.version().unwrap_or_default();
@@ -149,7 +158,7 @@ impl<T> Store<T> {
                 self.list = self.list.wrapping_add(1);
                 self.sweep()
             }
-            WatchEvent::Unavailable(_) => Vec::new(),
+            WatchEvent::Unavailable(_) | WatchEvent::Failing(_) => Vec::new(),
         }
     }
 
@@ -196,6 +205,21 @@ mod tests {
                 .is_empty()
         );
         assert_eq!(store.get("/a").map(|at| **at), Some(7));
+    }
+
+    #[test]
+    fn a_new_list_wins_over_a_higher_version_from_before_it_but_not_over_a_write_since() {
+        let mut store = Store::default();
+        store.observe(WatchEvent::Changed(object("restored", 90)), keep);
+        store.observe(WatchEvent::Listing, keep);
+        store.wrote(&object("written", 9), keep);
+        for name in ["restored", "written"] {
+            store.observe(WatchEvent::Listed(object(name, 5)), keep);
+        }
+        assert_eq!(
+            ["/restored", "/written"].map(|name| **store.get(name).unwrap()),
+            [5, 9]
+        );
     }
 
     #[test]

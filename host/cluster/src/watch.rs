@@ -47,6 +47,8 @@ pub(crate) enum WatchEvent {
     Deleted(Raw),
     /// The kind is not served, or may not be listed. The watch keeps trying.
     Unavailable(Error),
+    /// The watch has failed in another way. What it last said may be untrue until the next list is complete.
+    Failing(Error),
 }
 
 /// The state of one watch.
@@ -186,9 +188,12 @@ impl Watch {
 
             self.watches.discovery.forget(&self.status.kind);
             self.status.failed(&error);
-            if error.is_settled() {
-                (self.report)(WatchEvent::Unavailable(error));
-            }
+            let event = if error.is_settled() {
+                WatchEvent::Unavailable(error)
+            } else {
+                WatchEvent::Failing(error)
+            };
+            (self.report)(event);
             self.back_off().await;
         }
     }
@@ -197,29 +202,37 @@ impl Watch {
     async fn follow<const METADATA: bool>(&mut self, resource: &Arc<Resource>) -> Error {
         let mut events = std::pin::pin!(watcher(self.api::<METADATA>(resource), self.config()));
         while let Some(event) = events.next().await {
-            let cause = match event {
+            let (cause, was_open) = match event {
                 Ok(event) => {
                     self.forward(event, resource);
                     continue;
                 }
                 Err(
                     watcher::Error::InitialListFailed(cause)
-                    | watcher::Error::WatchStartFailed(cause)
-                    | watcher::Error::WatchFailed(cause),
-                ) => cause,
-                Err(watcher::Error::WatchError(status)) => kube::Error::Api(status),
+                    | watcher::Error::WatchStartFailed(cause),
+                ) => (cause, false),
+                Err(watcher::Error::WatchFailed(cause)) => (cause, true),
+                Err(watcher::Error::WatchError(status)) => (kube::Error::Api(status), true),
                 Err(watcher::Error::NoResourceVersion) => break,
             };
-            match Error::new(format!("watch {}", resource.plural), &cause, false) {
-                Error::Refused { code: 404, .. } => break,
-                // Forbidden, or too old a version: this starts over with a new list.
-                error @ Error::Refused {
-                    code: 403 | 410 | 504,
-                    ..
-                } => return error,
-                error => self.status.failed(&error),
+
+            let error = Error::new(format!("watch {}", resource.plural), &cause, false);
+            match error.code() {
+                Some(404) => break,
+                // Forbidden, or too old a version.
+                Some(403 | 410 | 504) => return error,
+                Some(429) => {
+                    self.status.failed(&error);
+                    self.back_off().await;
+                }
+                // It is opened again soon, so that a restart of the server cannot pass unnoticed.
+                _ if was_open => {
+                    self.status.failed(&error);
+                    tokio::time::sleep(FIRST_RETRY).await;
+                }
+                // The server was away, and may come back with an older state, of which a watch would say nothing.
+                _ => return error,
             }
-            self.back_off().await;
         }
         Error::NotServed(resource.kind.clone())
     }
@@ -291,65 +304,5 @@ impl Watch {
     async fn back_off(&mut self) {
         tokio::time::sleep(self.retry_delay.mul_f64(rand::random_range(0.8..1.2))).await;
         self.retry_delay = (self.retry_delay * 2).min(LAST_RETRY);
-    }
-}
-
-/// Whether a cache can be used.
-#[derive(Clone, Debug, Default)]
-pub(crate) enum Availability {
-    #[default]
-    Syncing,
-    Synced,
-    Unavailable(Error),
-}
-
-impl WatchEvent {
-    /// What a cache's availability is once it has taken this event, if that changes it.
-    pub fn availability(&self) -> Option<Availability> {
-        match self {
-            Self::Synced => Some(Availability::Synced),
-            Self::Unavailable(error) => Some(Availability::Unavailable(error.clone())),
-            Self::Listing | Self::Listed(_) | Self::Changed(_) | Self::Deleted(_) => None,
-        }
-    }
-}
-
-/// A cache's [`Availability`], to set and to wait for.
-#[derive(Clone, Default)]
-pub(crate) struct SyncState(tokio::sync::watch::Sender<Availability>);
-
-impl SyncState {
-    /// Called only after the cache has taken the event, so that whoever waits finds it there.
-    pub fn update(&self, availability: Option<Availability>) {
-        if let Some(availability) = availability {
-            self.0.send_replace(availability);
-        }
-    }
-
-    pub fn is_not_served(&self) -> bool {
-        matches!(
-            *self.0.borrow(),
-            Availability::Unavailable(Error::NotServed(_))
-        )
-    }
-
-    /// Waits for the first full list, however long the kind stays out of reach.
-    pub async fn synced(&self) {
-        let mut states = self.0.subscribe();
-        let _ = states
-            .wait_for(|state| matches!(state, Availability::Synced))
-            .await;
-    }
-
-    /// Waits for the first full list, or until it is known that there will be none.
-    pub async fn wait(&self) -> Result<(), Error> {
-        let mut states = self.0.subscribe();
-        let state = states
-            .wait_for(|state| !matches!(state, Availability::Syncing))
-            .await;
-        match state.as_deref() {
-            Ok(Availability::Unavailable(error)) => Err(error.clone()),
-            _ => Ok(()),
-        }
     }
 }

@@ -9,7 +9,7 @@ use konsort_records::{Records, Selection};
 use konsort_revision::{Program, Revision};
 use serde_json::Value;
 
-use crate::shadow::{Shadow, Trial, dry_run};
+use crate::shadow::{Shadow, Trial, dry_run, list_resources};
 
 /// What a revision would change, over all live CRs, with the specs of `drafts` in place of theirs.
 ///
@@ -30,10 +30,16 @@ pub async fn diff(
     let mut entries = Vec::new();
     let mut latest = Vec::new();
     for program in &revision.programs {
-        let Some(entry) = Served::find(&cluster, program).await else {
+        let Some((definition, live)) = list_resources(&cluster, &program.entry).await? else {
             continue;
         };
-        latest.extend(entry.try_all(entry.live_with(drafts).await?).await);
+        let entry = Served {
+            cluster: &cluster,
+            program,
+            definition,
+            filter: Selection::of(&program.entry).filter(),
+        };
+        latest.extend(entry.try_all(entry.with_drafts(live, drafts)).await);
         entries.push(entry);
     }
 
@@ -60,37 +66,15 @@ struct Served<'a> {
     filter: Filter,
 }
 
-impl<'a> Served<'a> {
-    async fn find(cluster: &'a Cluster, program: &'a Program) -> Option<Self> {
-        let entry = &program.entry;
-        let (mut definitions, _task) = cluster.follow_definition(&entry.kind, &entry.plural);
-        let definition = definitions
-            .wait_for(Option::is_some)
-            .await
-            .ok()?
-            .clone()
-            .flatten()?;
-        Some(Self {
-            cluster,
-            program,
-            definition,
-            filter: Selection::of(entry).filter(),
-        })
-    }
-
+impl Served<'_> {
     fn is_own_kind(&self, object: &Value) -> bool {
         object.kind().same_kind(&self.program.entry.kind)
     }
 
     /// Its CRs, as they would be with the drafts applied.
-    async fn live_with(&self, drafts: &[Value]) -> Result<Vec<Arc<Child>>, Failure> {
+    fn with_drafts(&self, mut all: Vec<Arc<Child>>, drafts: &[Value]) -> Vec<Arc<Child>> {
         let served = &self.definition.resource;
         let home = self.cluster.api().default_namespace();
-        let resources = self
-            .cluster
-            .watch(served.clone(), self.filter.clone(), |_| ());
-        resources.listed().await?;
-        let mut all = resources.all();
         for draft in drafts.iter().filter(|draft| self.is_own_kind(draft)) {
             let id = served.id(draft.namespace().or(Some(home)), draft.name());
             let live = all.extract_if(.., |live| live.id == id).next();
@@ -101,7 +85,7 @@ impl<'a> Served<'a> {
             resource["spec"] = draft["spec"].clone();
             all.push(self.as_stored(resource));
         }
-        Ok(all)
+        all
     }
 
     /// Its CRs that these trials would create or change.
@@ -149,6 +133,7 @@ impl<'a> Served<'a> {
                 continue;
             };
             for change in changes {
+                trial.events.extend(change.warning());
                 match dry_run(cluster, change).await {
                     Ok(stored) => change.desired = stored,
                     Err(error) => {

@@ -25,4 +25,4 @@ pub use context::Context;
 pub use controller::{Controller, LastResult};
 pub use controllers::Controllers;
 pub use diff::diff;
-pub use shadow::{Shadow, Trial, dry_run};
+pub use shadow::{Shadow, Trial, dry_run, list_resources};

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 use konsort_cluster::{Change, Cluster, Definition, Patch};
 use konsort_domain::{Child, Failure, FailureClass, Manifest, Mode, ObjectId};
+use konsort_katalog::model::Entry;
 use konsort_kordinator::Kordinator;
+use konsort_records::Selection;
 use konsort_revision::Program;
 use serde_json::Value;
 
@@ -122,6 +124,8 @@ impl<'a> Shadow<'a> {
             .buffered(CONCURRENCY);
         while let Some(trial) = trials.next().await {
             take(trial);
+            // A trial of a settled CR never waits, and would keep the rest of its task from running.
+            tokio::task::yield_now().await;
         }
     }
 }
@@ -134,6 +138,9 @@ pub async fn dry_run(
     let Some(desired) = &change.desired else {
         return Ok(None);
     };
+    if change.is_replacement() {
+        return Ok(Some(desired.clone()));
+    }
     let resource = cluster.resolve(&desired.kind()).await?;
     match cluster
         .api()
@@ -145,4 +152,28 @@ pub async fn dry_run(
         Err(error) if error.code() == Some(404) => Ok(Some(desired.clone())),
         stored => stored.map(Some),
     }
+}
+
+/// An entry's CRD and CRs, read once, for an entry that no controller runs. With no CRD there are none.
+pub async fn list_resources(
+    cluster: &Cluster,
+    entry: &Entry,
+) -> Result<Option<(Definition, Vec<Arc<Child>>)>, konsort_cluster::Error> {
+    let (mut definitions, _watch) = cluster.follow_definition(&entry.kind, &entry.plural);
+    let known = definitions
+        .wait_for(Option::is_some)
+        .await
+        .ok()
+        .and_then(|known| known.clone());
+    let Some(definition) = known.flatten() else {
+        return Ok(None);
+    };
+
+    let resources = cluster.watch(
+        definition.resource.clone(),
+        Selection::of(entry).filter(),
+        |_| (),
+    );
+    resources.listed().await?;
+    Ok(Some((definition, resources.all())))
 }

@@ -9,6 +9,8 @@ use tokio::{sync::watch, time::sleep};
 
 /// How often files are checked for changes.
 const POLL_PERIOD: Duration = Duration::from_millis(250);
+/// How long changed files must stay as they are before they are read.
+const SETTLE_TIME: Duration = Duration::from_secs(1);
 /// How often files that do not load are tried again, since the cause may lie in a registry.
 const RETRY_PERIOD: Duration = Duration::from_secs(30);
 
@@ -58,7 +60,11 @@ impl Source {
             let stamps = last.stamps;
             tokio::select! {
                 () = changed(&stamps) => {}
-                () = sleep(period.unwrap_or_default()), if period.is_some() => {}
+                () = sleep(period.unwrap_or_default()), if period.is_some() => {
+                    if stamps.now() != stamps {
+                        changed(&stamps).await;
+                    }
+                }
             }
 
             last = self.load().await;
@@ -100,12 +106,15 @@ pub(crate) fn check(attempt: &Attempt, name: &str) -> Loaded {
 /// Waits until the files have changed, and have then held still, so that none is read half written.
 async fn changed(stamps: &Stamps) {
     let mut last = stamps.clone();
-    loop {
+    let mut still_for = Duration::ZERO;
+    while last == *stamps || still_for < SETTLE_TIME {
         sleep(POLL_PERIOD).await;
         let now = stamps.now();
-        if now != *stamps && now == last {
-            return;
-        }
+        still_for = if now == last {
+            still_for + POLL_PERIOD
+        } else {
+            Duration::ZERO
+        };
         last = now;
     }
 }

@@ -2,9 +2,9 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use konsort_cluster::{Change, Cluster};
-use konsort_controller::{Controller, LastResult, Shadow, Trial, dry_run};
-use konsort_domain::{Failure, Manifest, ObjectId};
+use konsort_cluster::{Change, Cluster, Definition};
+use konsort_controller::{Controller, LastResult, Shadow, Trial, dry_run, list_resources};
+use konsort_domain::{Child, Failure, Manifest, ObjectId};
 use konsort_revision::{Program, Revision};
 use konsort_rollout::{Refusal, Stage};
 use serde_json::Value;
@@ -24,7 +24,7 @@ enum Objection {
     #[error("this host lacks the right to {}", .0.join(", "))]
     Rights(Vec<String>),
     #[error(transparent)]
-    AccessReview(konsort_cluster::Error),
+    Cluster(#[from] konsort_cluster::Error),
     #[error("it fails on {0}: {1}")]
     Fails(ObjectId, Failure),
     #[error(
@@ -70,45 +70,60 @@ impl Delivery {
             .and_then(|controller| controller.program());
         // With nothing to fall back on, a refusal would keep nothing safe.
         if context.records.with(|state| !state.revision.is_empty()) {
-            let missing = access::missing_for_change(context, program, old.as_deref())
-                .await
-                .map_err(Objection::AccessReview)?;
+            let missing = access::missing_for_change(context, program, old.as_deref()).await?;
             if !missing.is_empty() {
                 return Err(Objection::Rights(missing));
             }
         }
 
-        match controller {
-            Some(controller) => {
-                self.try_on_resources(program, old.as_deref(), &controller)
-                    .await
-            }
-            None => Ok(()),
+        self.try_on_resources(program, old.as_deref(), controller.as_deref())
+            .await
+    }
+
+    /// The CRs that a program would get. An entry that is new, or has come back, may have some with children.
+    async fn resources_of(
+        &self,
+        program: &Program,
+        controller: Option<&Controller>,
+    ) -> Result<Option<(Definition, Vec<Arc<Child>>)>, Objection> {
+        if let Some(controller) = controller.filter(|controller| controller.serves(&program.entry))
+        {
+            controller.synced().await?;
+            return Ok(controller
+                .definition()
+                .map(|definition| (definition, controller.resources())));
         }
+
+        let context = self.controllers.context();
+        let kinds = context.records.with(|state| state.kinds.clone());
+        context.cluster.watch_children(&Vec::from_iter(kinds)).await;
+        Ok(list_resources(&context.cluster, &program.entry).await?)
     }
 
     async fn try_on_resources(
         &self,
         program: &Program,
         old: Option<&Program>,
-        controller: &Controller,
+        controller: Option<&Controller>,
     ) -> Result<(), Objection> {
-        controller.synced().await;
-        let Some(definition) = controller.definition() else {
+        let Some((definition, resources)) = self.resources_of(program, controller).await? else {
             return Ok(());
+        };
+        let last_result = |resource: &Value| match controller {
+            Some(controller) => controller.last_result(resource),
+            None => LastResult::in_status(resource),
         };
         let context = self.controllers.context();
         let shadow = Shadow::new(context, &definition);
         let mut findings = Findings::default();
         shadow
-            .try_all(program, controller.resources(), |trial| {
-                findings.add(controller.last_result(&trial.resource), trial)
+            .try_all(program, resources, |trial| {
+                findings.add(last_result(&trial.resource), trial)
             })
             .await;
 
         // A CR that is not known to work counts against the program only if the old one does better.
-        let did_better = async |resource: &Arc<Value>| match (controller.last_result(resource), old)
-        {
+        let did_better = async |resource: &Arc<Value>| match (last_result(resource), old) {
             (LastResult::Succeeded, _) => true,
             (_, Some(old)) => {
                 passes(

@@ -1,5 +1,7 @@
 //! Puts a planned Secret's values together.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+
 use crate::{
     failure::Failure,
     object::Manifest,
@@ -9,6 +11,18 @@ use crate::{
 
 /// No object in a cluster is larger.
 const MAX_SIZE: usize = 1 << 20;
+/// All but what RFC 3986 calls unreserved.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
+/// Whether what comes between these is the password of a URL: `scheme://user:` before it, and `@` after it.
+fn is_userinfo(before: &[u8], after: Option<&Part>) -> bool {
+    let is_before_host = matches!(after, Some(Part::Text(text)) if text.starts_with('@'));
+    is_before_host && before.ends_with(b":") && before.windows(3).any(|three| three == b"://")
+}
 
 impl Planned {
     /// The values of this Secret's [`secret_values`](Self::secret_values).
@@ -37,7 +51,7 @@ impl Planned {
                 continue;
             }
             let mut value = Vec::new();
-            for part in parts {
+            for (at, part) in parts.iter().enumerate() {
                 value.extend(match part {
                     Part::Text(text) => text.clone().into_bytes(),
                     Part::Random { length, alphabet } => generate(*length, alphabet).into_bytes(),
@@ -48,9 +62,14 @@ impl Planned {
                         } else {
                             other(secret).remove(key)
                         };
-                        found.ok_or_else(|| {
+                        let found = found.ok_or_else(|| {
                             Failure::transient(format!("the Secret {secret} has no key `{key}`"))
-                        })?
+                        })?;
+                        if is_userinfo(&value, parts.get(at + 1)) {
+                            percent_encode(&found, RESERVED).to_string().into_bytes()
+                        } else {
+                            found
+                        }
                     }
                 });
                 if size + value.len() > MAX_SIZE {

@@ -70,7 +70,11 @@ pub const CANDIDATE: &str = "konsort.dev/candidate";
 
 /// Annotation that a person sets on a CR, to `"true"`, so that nothing of it is written but its status.
 pub const PAUSED: &str = "konsort.dev/paused";
-/// Annotation on a CR: its UID and the `onCreate` objects made for it, as JSON.
+/// Annotation that a person sets on a CR: the names of lost claims or Secrets that may be made anew, joined by commas.
+pub const RECREATE: &str = "konsort.dev/recreate";
+/// In [`CREATED`], what stands before the mark of an object that the CR has had, and that is not from `onCreate`.
+pub const SEEN: &str = "seen:";
+/// Annotation on a CR: its UID and the objects that are not simply made again for it, as JSON.
 pub const CREATED: &str = "konsort.dev/created";
 /// Annotations on a CR that choose its serve target; the first that is set wins.
 pub const TARGET_SELECTORS: [&str; 2] = [
@@ -123,20 +127,49 @@ pub fn is_paused(resource: &Value) -> bool {
     resource.annotation(PAUSED) == Some("true")
 }
 
-/// The marks of the `onCreate` objects made for this CR. Those copied from another CR do not count.
+/// The marks of the objects that were made for this CR. Those copied from another CR do not count.
+///
+/// A CR that is restored from a backup has a new UID. What is harmless to make twice is then made again if it is
+/// missing, but a Job is not run again, and lost data is not replaced.
 pub fn created(resource: &Value) -> BTreeSet<String> {
-    let record: Value = resource
+    let Some(record) = resource
         .annotation(CREATED)
-        .and_then(|json| serde_json::from_str(json).ok())
-        .unwrap_or_default();
-    let objects = record["objects"]
+        .and_then(|json| json.parse::<Value>().ok())
+    else {
+        return BTreeSet::new();
+    };
+    let is_own = |mark: &&str| match record["name"].as_str() {
+        _ if record["uid"] == resource.uid() => true,
+        Some(name) => name == resource.name() && outlasts_restore(mark),
+        // The first release stored no name, so the child's own name must tell.
+        None => {
+            outlasts_restore(mark)
+                && mark
+                    .rsplit('/')
+                    .next()
+                    .is_some_and(|child| child.starts_with(resource.name()))
+        }
+    };
+    record["objects"]
         .items()
         .iter()
-        .filter(|_| record["uid"] == resource.uid());
-    objects.map(|mark| mark.text().into()).collect()
+        .map(Manifest::text)
+        .filter(is_own)
+        .map(Into::into)
+        .collect()
 }
 
 /// The value of [`CREATED`] that lists `objects`.
 pub fn created_value(resource: &Value, objects: &BTreeSet<String>) -> String {
-    json!({"objects": objects, "uid": resource.uid()}).to_string()
+    let mut record = json!({"objects": objects, "uid": resource.uid()});
+    if objects.iter().any(|mark| outlasts_restore(mark)) {
+        record["name"] = resource.name().into();
+    }
+    record.to_string()
+}
+
+fn outlasts_restore(mark: &str) -> bool {
+    ["batch/Job/", "/Pod/", SEEN]
+        .iter()
+        .any(|start| mark.starts_with(start))
 }

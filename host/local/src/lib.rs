@@ -118,12 +118,7 @@ impl ControlPlane {
         plane.kubeconfig = serde_json::to_value(kubeconfig).map_err(io::Error::other)?;
         fs::write(plane.kubeconfig_path(), format!("{:#}\n", plane.kubeconfig))?;
 
-        // Sockets in a private folder, since etcd has no password and holds every Secret.
-        plane.spawn(
-            "etcd",
-            "--data-dir=etcd --listen-client-urls=unix://etcd:0 --advertise-client-urls=unix://etcd:0 \
-            --listen-peer-urls=unix://peer:0 --unsafe-no-fsync --log-level=warn",
-        )?;
+        plane.start_etcd()?;
 
         let mut flags = format!(
             "--etcd-servers=unix://etcd:0 --secure-port={port} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
@@ -148,6 +143,24 @@ impl ControlPlane {
         self.stop_server();
         self.spawn(API_SERVER, &self.server_flags.clone())?;
         self.wait_until_ready().await
+    }
+
+    /// Stops etcd too, lets `change` copy or replace its folder, and starts it and the API server again.
+    pub async fn restart_etcd(&mut self, change: impl FnOnce(&Path)) -> Result<(), Error> {
+        self.stop_server();
+        self.processes.truncate(1);
+        change(&self.folder.join("etcd"));
+        self.start_etcd()?;
+        self.restart_server().await
+    }
+
+    fn start_etcd(&mut self) -> Result<(), Error> {
+        // Sockets in a private folder, since etcd has no password and holds every Secret.
+        self.spawn(
+            "etcd",
+            "--data-dir=etcd --listen-client-urls=unix://etcd:0 --advertise-client-urls=unix://etcd:0 \
+            --listen-peer-urls=unix://peer:0 --unsafe-no-fsync --log-level=warn",
+        )
     }
 
     /// Kills the API server and the controllers. What is stored stays.

@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
 
-use konsort_cluster::{Api, Election, Settings, Task, WatchHealth};
+use konsort_cluster::{Api, Election, Error, Settings, Task, WatchHealth};
 use konsort_controller::{Context, Controller, Controllers};
 use konsort_delivery::{Delivery, History, Source};
 use konsort_domain::{Failure, marks};
@@ -212,16 +212,30 @@ impl Operator {
         self.context().records.with(|state| state.rollout.clone())
     }
 
-    /// The state of every entry. None is healthy while the API server is out of reach.
+    /// The state of every entry. None is healthy while it cannot see the cluster.
     pub fn snapshot(&self) -> Vec<Snapshot> {
         let mut entries = self.context().kordinator.snapshot();
-        if let Some(cause) = self.outage() {
-            for entry in &mut entries {
+        let outage = self.outage();
+        for entry in &mut entries {
+            if outage.is_some() {
                 entry.health = Health::Degraded;
-                entry.reason = Some(cause.clone());
+                entry.reason = outage.clone();
+            } else if let Some(cause) = self.cache_error(&entry.name) {
+                if entry.health.is_up() {
+                    entry.health = Health::Degraded;
+                }
+                entry.reason = Some(cause);
             }
         }
         entries
+    }
+
+    /// Why an entry cannot see its CRs or their children. A missing CRD has its own words, and an old version soon passes.
+    fn cache_error(&self, entry: &str) -> Option<String> {
+        match self.controller(entry)?.cache_error()? {
+            Error::NotServed(_) | Error::Refused { code: 410, .. } => None,
+            error => Some(error.to_string()),
+        }
     }
 
     /// Why the API server is out of reach, while it is.

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use konsort_cluster::{Cluster, Filter, Resources};
+use konsort_cluster::{Cluster, Error, Filter, Resources};
 use konsort_domain::Manifest;
 use serde_json::Value;
 use tokio::sync::Notify;
@@ -50,6 +50,22 @@ impl Records {
             records: self,
             cache,
             changed,
+        }
+    }
+
+    /// Writes the state again if the cluster has lost it, and says whether it had. Only the leader may call this.
+    pub async fn repair(&self, version: &Version) -> Result<bool, Error> {
+        let _writing = self.writing.lock().await;
+        let known = self.with(State::clone);
+        if State::parse(version.0["data"][STATE_KEY].text()).unwrap_or_default() == known {
+            return Ok(false);
+        }
+        // The watch may only be behind our own writes.
+        match self.fetch().await {
+            Ok(stored) if stored.as_ref() != Some(&known) => {
+                self.write_state(&known).await.map(|()| true)
+            }
+            _ => Ok(false),
         }
     }
 

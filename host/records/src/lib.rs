@@ -89,9 +89,7 @@ impl Records {
             return Ok(());
         }
 
-        let mut record = empty(&self.state_id);
-        record.data = Some([(STATE_KEY.into(), format!("{:#}", json!(state)))].into());
-        self.write(&self.state_id, &record).await?;
+        self.write_state(&state).await?;
         self.state.send_replace(state);
         Ok(())
     }
@@ -133,6 +131,12 @@ impl Records {
         Ok(found
             .and_then(|object| serde_json::from_value(object).ok())
             .unwrap_or_else(|| empty(id)))
+    }
+
+    async fn write_state(&self, state: &State) -> Result<(), Error> {
+        let mut record = empty(&self.state_id);
+        record.data = Some([(STATE_KEY.into(), format!("{:#}", json!(state)))].into());
+        self.write(&self.state_id, &record).await
     }
 
     async fn write(&self, id: &ObjectId, record: &ConfigMap) -> Result<(), Error> {

@@ -120,6 +120,26 @@ impl Cluster {
         RUNTIME.block_on(self.plane().restart_server()).unwrap();
     }
 
+    /// Copies etcd's folder. The controllers stay down until they are started again.
+    pub fn back_up(&self) -> tempfile::TempDir {
+        let backup = tempfile::tempdir().unwrap();
+        let copy =
+            |etcd: &Path| drop(run(Command::new("cp").arg("-a").arg(etcd).arg(backup.path())).ok());
+        RUNTIME.block_on(self.plane().restart_etcd(copy)).unwrap();
+        backup
+    }
+
+    /// Puts that copy in place of etcd's folder, so that resource versions go back too.
+    pub fn restore(&self, backup: &tempfile::TempDir) {
+        let replace = |etcd: &Path| {
+            std::fs::remove_dir_all(etcd).unwrap();
+            std::fs::rename(backup.path().join("etcd"), etcd).unwrap();
+        };
+        RUNTIME
+            .block_on(self.plane().restart_etcd(replace))
+            .unwrap();
+    }
+
     pub fn without_controllers() -> Arc<Self> {
         let rules = json!([{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}, {"level": "None"}]);
         let policy = json!({

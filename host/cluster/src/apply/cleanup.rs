@@ -39,13 +39,11 @@ impl Applier<'_> {
             })
     }
 
-    /// Whether the garbage collector has let go of the children, as for `--cascade=orphan`.
+    /// Whether the garbage collector has let go of the children, as for `--cascade=orphan`. It lets go of all or none.
     pub fn has_orphans(&self) -> bool {
-        self.inventory().iter().any(|child| {
-            goes_with_its_owner(child)
-                && self.owner.can_own(child.id())
-                && child.controller.is_none()
-        })
+        let mut owned = self.inventory();
+        owned.retain(|child| goes_with_its_owner(child) && self.owner.can_own(child.id()));
+        !owned.is_empty() && owned.iter().all(|child| child.controller.is_none())
     }
 
     /// Deletes the children that the garbage collector would not, and gives one that has not gone yet.

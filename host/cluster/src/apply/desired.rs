@@ -1,5 +1,6 @@
 //! Turns a planned object into what is sent: marked, with its Secret values, and with its digest.
 
+use konsort_contract::parse_bytes;
 use konsort_domain::{Failure, Manifest, ObjectId, Plan, Planned, marks};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -80,6 +81,31 @@ pub(super) fn keep_immutable_fields(desired: &mut Value, live: &Value) {
             .map_at(&["spec", "template", "metadata", "labels"])
             .extend(selected.clone());
     }
+}
+
+/// A claim cannot shrink, so one that an autoscaler has grown keeps its size.
+pub(super) fn keep_grown_size(desired: &mut Value, live: &Value) {
+    const REQUESTS: &[&str] = &["spec", "resources", "requests"];
+    let grown = &live.at(REQUESTS)["storage"];
+    if let (Ok(planned), Ok(current)) = (
+        parse_bytes(desired.at(REQUESTS)["storage"].text()),
+        parse_bytes(grown.text()),
+    ) && planned < current
+    {
+        desired
+            .map_at(REQUESTS)
+            .insert("storage".into(), grown.clone());
+    }
+}
+
+/// Whether an update would change a binding's role, which the server never allows.
+pub(crate) fn changes_role(desired: &Value, live: &Value) -> bool {
+    let is_binding =
+        desired["apiVersion"] == "rbac.authorization.k8s.io/v1" && desired["roleRef"].is_object();
+    is_binding
+        && ["kind", "name"]
+            .iter()
+            .any(|key| desired["roleRef"][key] != live["roleRef"][key])
 }
 
 /// Adds the digest of everything else, and gives it.

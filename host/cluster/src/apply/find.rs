@@ -7,7 +7,7 @@ use konsort_domain::{Failure, Kind, Manifest, ObjectId, Planned, Policy};
 use serde_json::Value;
 
 use super::Applier;
-use crate::{cached_child::CachedChild, raw::Raw, resource::Resource};
+use crate::{cached_child::CachedChild, managed_fields, raw::Raw, resource::Resource};
 
 /// What to do about a name that is not in the cache.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,7 +85,10 @@ impl Applier<'_> {
         };
         let is_adoptable = match self.claim(&live, planned).await {
             Claim::Theirs(reason) => return self.follow_stranger(kind, id, reason).await,
-            Claim::Adoptable => true,
+            Claim::Adoptable => match unplanned_container(planned, &live) {
+                Some(reason) => return self.follow_stranger(kind, id, reason).await,
+                None => true,
+            },
             Claim::Ours => false,
         };
         let raw = Raw::new(live.to_string()).map_err(Failure::transient)?;
@@ -131,4 +134,39 @@ impl Applier<'_> {
             Err(_) => true,
         }
     }
+}
+
+/// Why adopting a workload would leave its pods with their old container beside the planned one.
+fn unplanned_container(planned: &Planned, live: &Value) -> Option<String> {
+    let names = |workload: &'_ Value| -> Option<Vec<String>> {
+        let containers = workload.at(workload.pod_path()?)["spec"]["containers"].items();
+        Some(
+            containers
+                .iter()
+                .map(|container| container["name"].text().into())
+                .collect(),
+        )
+    };
+    let wanted = names(&planned.object).filter(|_| planned.policy == Policy::Apply)?;
+    let existing = names(live)?;
+    let new = wanted.iter().find(|&name| !existing.contains(name))?;
+    let old = existing.iter().find(|&name| !wanted.contains(name))?;
+
+    // An apply removes what is ours, and what a person's tool has set.
+    let key = format!("k:{}", serde_json::json!({"name": old}));
+    let path = live.pod_path()?.iter().chain(&["spec", "containers"]);
+    let is_kept = live["metadata"]["managedFields"]
+        .items()
+        .iter()
+        .any(|entry| {
+            let containers = path.clone().fold(&entry["fieldsV1"], |fields, step| {
+                &fields[format!("f:{step}")]
+            });
+            let is_removed = managed_fields::is_ours(entry)
+                || planned.force && managed_fields::is_by_hand(entry);
+            containers.get(&key).is_some() && !is_removed
+        });
+    is_kept.then(|| {
+        format!("has the container `{old}`, and adopting it would add `{new}` beside that: rename one, so that the two match")
+    })
 }

@@ -8,6 +8,8 @@
 //! Working out a step only reads, so a preview takes the same path and stops before the write.
 
 mod cleanup;
+mod data;
+mod defaults;
 mod desired;
 mod find;
 mod prune;
@@ -22,7 +24,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use konsort_apply::{Owner, WAVES, wave};
+use konsort_apply::{Owner, WAVES, needs, wave};
 use konsort_domain::{Event, Failure, Manifest, ObjectId, Plan, Planned, Policy};
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -61,10 +63,12 @@ pub struct Applied {
     pub is_partial: bool,
     /// Whether someone else's change was undone.
     pub repaired: bool,
-    /// Every `onCreate` object made for this CR, if there are new ones to record.
+    /// The CR's record of what was made for it, if that has changed.
     pub created: Option<BTreeSet<String>>,
     /// The objects that are someone else's.
     pub conflicts: Vec<String>,
+    /// The objects that were not written, because they are wired to one that the CR has not got.
+    pub withheld: Vec<ObjectId>,
     /// The writes that failed.
     pub failures: Vec<Failure>,
     /// Whether one of them failed because its namespace is being deleted.
@@ -82,6 +86,22 @@ pub struct Change {
     pub before: Option<Value>,
     /// What would be applied. `None` is a deletion.
     pub desired: Option<Value>,
+}
+
+impl Change {
+    /// Whether the object is deleted and made again, so that the server cannot check it as an update.
+    pub fn is_replacement(&self) -> bool {
+        self.desired
+            .as_ref()
+            .zip(self.before.as_ref())
+            .is_some_and(|(desired, live)| desired::changes_role(desired, live))
+    }
+
+    /// What a person should know before it is made.
+    pub fn warning(&self) -> Option<Event> {
+        let deleted = self.before.as_ref().filter(|_| self.desired.is_none())?;
+        prune::warn_of_generated(&self.id, deleted)
+    }
 }
 
 /// Why one object was not brought in line with its plan.
@@ -117,23 +137,46 @@ impl Applier<'_> {
     pub async fn apply(&self, plan: &Plan) -> Applied {
         let mut applied = Applied::default();
         let mut created = self.owner.created.clone();
+        // The objects that the CR has not got, because they failed or are someone else's.
+        let mut lacking = BTreeSet::new();
+        let waves: Vec<_> = plan.objects.iter().map(wave).collect();
         for current in WAVES {
-            let writes: Vec<_> = plan
+            let mut writes = Vec::new();
+            for (planned, _) in plan
                 .objects
                 .iter()
-                .filter(|planned| wave(planned) == current)
-                .map(|planned| Box::pin(async move { (planned, self.sync(planned, plan).await) }))
-                .collect();
+                .zip(&waves)
+                .filter(|&(_, &wave)| wave == current)
+            {
+                if !lacking.is_empty() && needs(planned).iter().any(|id| lacking.contains(id)) {
+                    applied.withheld.push(planned.id());
+                    continue;
+                }
+                writes.push(Box::pin(async move {
+                    (planned, self.sync(planned, plan).await)
+                }));
+            }
             if writes.is_empty() {
                 continue;
             }
 
             let mut results = stream::iter(writes).buffered(CONCURRENCY);
             while let Some((planned, result)) = results.next().await {
+                if matches!(result, Err(_) | Ok(Step::Conflict(_))) {
+                    lacking.insert(planned.id());
+                }
                 match result {
                     Ok(step) => {
                         applied.is_partial |= self.is_partial(planned, &step);
-                        applied.record(planned, step, &mut created);
+                        let mark = step
+                            .leaves_it_there()
+                            .then(|| self.owner.mark_to_remember(planned))
+                            .flatten();
+                        applied.record(
+                            planned,
+                            step,
+                            mark.is_some_and(|mark| created.insert(mark)),
+                        );
                     }
                     Err(SyncError::Read(failure)) => applied.failures.push(failure),
                     Err(SyncError::Write(failed)) => {
@@ -142,6 +185,7 @@ impl Applier<'_> {
                     }
                 }
             }
+            lacking.extend(applied.withheld.iter().cloned());
         }
 
         if applied.failures.is_empty()
@@ -150,6 +194,7 @@ impl Applier<'_> {
         {
             applied.failures.push(error.into());
         }
+        self.owner.forget_unlisted(plan, &mut created);
         applied.created = (created != self.owner.created).then_some(created);
         applied
     }
@@ -199,10 +244,10 @@ impl Applier<'_> {
     /// Whether a step that was carried out may have left its object short of the plan.
     fn is_partial(&self, planned: &Planned, step: &Step) -> bool {
         match step {
-            Step::Settled | Step::Wait | Step::Use | Step::Conflict(_) => false,
+            Step::Settled | Step::Skip | Step::Wait | Step::Use | Step::Conflict(_) => false,
             Step::Mark(_) => true,
             // What came just before our write's answer wakes no one: an edit, or an HPA of a workload not yet cached.
-            Step::Create(_) | Step::Update(_) => {
+            Step::Create(_) | Step::Update(_) | Step::Replace(..) => {
                 let Some(child) = self.own_child(&planned.id()) else {
                     return true;
                 };
@@ -223,7 +268,8 @@ impl Applier<'_> {
                 Step::Create(desired) => (None, desired),
                 Step::Update(update) => (Some(update.live.child.unpack()), update.desired),
                 Step::Conflict(message) => return Err(Failure::permanent(message)),
-                Step::Settled | Step::Wait | Step::Use | Step::Mark(_) => continue,
+                Step::Replace(live, desired) => (Some(live.child.unpack()), desired),
+                Step::Settled | Step::Skip | Step::Wait | Step::Use | Step::Mark(_) => continue,
             };
             changes.push(Change {
                 id: planned.id(),
@@ -238,6 +284,8 @@ impl Applier<'_> {
                 desired: None,
             });
         }
+
+        self.check_no_move(plan, &changes)?;
         Ok(changes)
     }
 
@@ -256,13 +304,9 @@ impl Applier<'_> {
 }
 
 impl Applied {
-    fn record(&mut self, planned: &Planned, step: Step, created: &mut BTreeSet<String>) {
-        let is_resolved = !matches!(step, Step::Wait | Step::Conflict(_));
-        let is_first_time = planned.policy == Policy::CreateOnce
-            && is_resolved
-            && created.insert(planned.id().mark());
+    fn record(&mut self, planned: &Planned, step: Step, is_first_time: bool) {
         match step {
-            Step::Create(_) | Step::Mark(_) => self.wrote = true,
+            Step::Create(_) | Step::Replace(..) | Step::Mark(_) => self.wrote = true,
             Step::Update(update) => {
                 self.wrote = true;
                 self.repaired |= update.is_repair;
@@ -275,11 +319,11 @@ impl Applied {
                 }
             }
             Step::Conflict(message) => self.conflicts.push(message),
-            Step::Use if is_first_time => {
+            Step::Use if is_first_time && planned.policy == Policy::CreateOnce => {
                 let message = format!("{} already exists, so it was not created", planned.id());
                 self.events.push(Event::warning("NameTaken", message));
             }
-            Step::Settled | Step::Wait | Step::Use => {}
+            Step::Settled | Step::Skip | Step::Wait | Step::Use => {}
         }
     }
 }

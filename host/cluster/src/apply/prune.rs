@@ -4,22 +4,56 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use futures::{StreamExt, stream};
 use konsort_apply::{Lifetime, Removal};
-use konsort_domain::{Labels, Manifest, ObjectId, Plan, Planned};
+use konsort_domain::{Event, Labels, Manifest, ObjectId, Plan, Planned, Policy, marks};
 use kube::api::PropagationPolicy;
+use serde_json::Value;
 
 use super::{Applied, Applier, CONCURRENCY};
 use crate::{cached_child::CachedChild, children::Written, error::Error, resource::Resource};
 
+/// The warning for the deletion of a Secret whose values cannot be made again.
+pub(super) fn warn_of_generated(id: &ObjectId, object: &Value) -> Option<Event> {
+    object
+        .annotation(marks::GENERATED_AT)
+        .filter(|_| id.is_secret())?;
+    let message = format!(
+        "{id} is deleted with its generated values. If it is planned again, it gets new ones"
+    );
+    Some(Event::warning("GeneratedValuePruned", message))
+}
+
 impl Applier<'_> {
     pub(super) async fn prune(&self, plan: &Plan, applied: &mut Applied) -> Result<(), Error> {
+        self.mark_unlisted(plan).await?;
         let unwanted = self.unwanted(plan).await?;
         if unwanted.is_empty() {
             return Ok(());
+        }
+        for (child, _) in unwanted.iter().filter(|(child, _)| child.id().is_secret()) {
+            applied
+                .events
+                .extend(warn_of_generated(child.id(), &child.child.redacted()));
         }
         applied.wrote = true;
         // A Namespace or a finalizer may have been kept for their sake.
         applied.is_partial = true;
         self.delete_all(unwanted).await
+    }
+
+    /// Keeps the owner references of `onCreate` objects right, also once the plan no longer lists them.
+    pub(super) async fn mark_unlisted(&self, plan: &Plan) -> Result<(), Error> {
+        let mut lasting = self.inventory();
+        lasting.retain(|child| child.lifetime == Lifetime::Once && !child.terminating);
+        if lasting.is_empty() || self.owner.resource.is_terminating() {
+            return Ok(());
+        }
+
+        let listed: BTreeSet<_> = plan.objects.iter().map(Planned::id).collect();
+        for child in lasting.iter().filter(|child| !listed.contains(child.id())) {
+            let kept = Planned::new(child.child.redacted(), Policy::Keep);
+            Box::pin(self.write(&kept, &self.mark_step(&kept, child, true))).await?;
+        }
+        Ok(())
     }
 
     /// The children that the plan removes, or no longer lists.

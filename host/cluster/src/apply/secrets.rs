@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use konsort_apply::marked_owner;
+use konsort_apply::{is_generated_credential, marked_owner};
 use konsort_domain::{
     Failure, Manifest, ObjectId, Part, Plan, Planned, SecretData, marks, secret_data,
 };
@@ -37,20 +37,7 @@ impl Applier<'_> {
             )));
         }
         if !planned.secret_values.is_empty() {
-            let mut kept = live.map(values_of).unwrap_or_default();
-            if planned
-                .secret_values
-                .iter()
-                .any(|value| value.is_random() && !kept.contains_key(&value.key))
-            {
-                // A new password would lock everyone out of the data, and then overwrite the old one's last copy.
-                kept = self
-                    .copied_from(id, plan)
-                    .await?
-                    .into_iter()
-                    .chain(kept)
-                    .collect();
-            }
+            let kept = self.kept_values(planned, plan, id, live).await?;
             let other = |name: &str| {
                 let stored = self.own_child(&ObjectId {
                     name: name.into(),
@@ -70,6 +57,10 @@ impl Applier<'_> {
             }
             values.extend(made);
         }
+        if live.is_none() && planned.secret_values.is_empty() && is_generated_credential(planned) {
+            self.check_no_lockout(planned, id, false)?;
+        }
+
         let copies: Map<_, _> = planned
             .copies()
             .map(|(key, source)| (key.into(), source.into()))
@@ -87,6 +78,41 @@ impl Applier<'_> {
                 .collect();
         }
         Ok(())
+    }
+
+    /// The values that a Secret has had. A generated one that is missing or blank is taken from a copy.
+    async fn kept_values(
+        &self,
+        planned: &Planned,
+        plan: &Plan,
+        id: &ObjectId,
+        live: Option<&CachedChild>,
+    ) -> Result<SecretData, Failure> {
+        let stored = live.map(values_of).unwrap_or_default();
+        let random = planned
+            .secret_values
+            .iter()
+            .filter(|value| value.is_random());
+        let lost: Vec<_> = random
+            .map(|value| &value.key)
+            .filter(|&key| stored.get(key).is_none_or(Vec::is_empty))
+            .collect();
+        if lost.is_empty() {
+            return Ok(stored);
+        }
+
+        // A new password would lock everyone out of the data, and then overwrite the old one's last copy.
+        let mut kept = self.copied_from(id, plan).await?;
+        kept.retain(|_, value| !value.is_empty());
+        for key in lost.into_iter().filter(|&key| !kept.contains_key(key)) {
+            // A key that a Secret merely lacks may be new in the plan.
+            let was_emptied = stored.contains_key(key);
+            if live.is_none() || was_emptied {
+                self.check_no_lockout(planned, id, was_emptied)?;
+            }
+        }
+        kept.extend(stored.into_iter().filter(|(_, value)| !value.is_empty()));
+        Ok(kept)
     }
 
     /// The values of a Secret that the plan's other Secrets hold copies of.

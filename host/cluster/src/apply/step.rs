@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use konsort_apply::{Decision, controller_reference};
+use konsort_apply::{Decision, controller_reference, is_claim};
 use konsort_domain::{Failure, Manifest, ObjectId, Plan, Planned, marks};
 use serde_json::{Value, json};
 
@@ -10,12 +10,17 @@ use super::{
     Applier, desired,
     find::{Live, Lookup},
 };
-use crate::{cached_child::CachedChild, resource::is_scalable};
+use crate::{
+    cached_child::{CachedChild, version_digest},
+    resource::is_scalable,
+};
 
 /// What is done about one planned object.
 pub(super) enum Step {
     /// It is as it should be.
     Settled,
+    /// It does not exist, and is not to be made.
+    Skip,
     /// It is being deleted, and is made again once it has gone.
     Wait,
     /// It is someone else's, and is used as it is.
@@ -24,8 +29,17 @@ pub(super) enum Step {
     Conflict(String),
     Create(Value),
     Update(Update),
+    /// It holds no data, and the server refuses the change, so it is deleted and made again.
+    Replace(Arc<CachedChild>, Value),
     /// Only its marks and its owner change, by this merge patch.
     Mark(Value),
+}
+
+impl Step {
+    /// Whether the object exists, and is not on its way out, once this step has been taken.
+    pub fn leaves_it_there(&self) -> bool {
+        !matches!(self, Self::Skip | Self::Wait | Self::Conflict(_))
+    }
 }
 
 /// An apply to an object that exists.
@@ -55,7 +69,11 @@ impl Applier<'_> {
         }
 
         let resource = self.cluster.resolve(&kind).await?;
-        let watched = self.cluster.children.watch(&kind).wait().await;
+        let sync = self.cluster.children.watch(&kind);
+        let watched = sync.wait().await;
+        if let Some(error) = sync.staleness() {
+            return Err(Failure::transient(error));
+        }
         if is_scalable(&kind) {
             self.cluster.autoscalers.synced().await;
         }
@@ -74,10 +92,11 @@ impl Applier<'_> {
             (Decision::Mark, Live::Marked(child) | Live::Unmarked(child)) => {
                 Ok(self.mark_step(planned, &child, is_marked))
             }
-            (Decision::Skip | Decision::Apply | Decision::Mark, _) => Ok(Step::Settled),
+            (Decision::Skip | Decision::Apply | Decision::Mark, _) => Ok(Step::Skip),
             (Decision::Wait, _) => Ok(Step::Wait),
             (Decision::Use, _) => Ok(Step::Use),
             (Decision::Conflict(message), _) => Ok(Step::Conflict(message)),
+            (Decision::Lost(message), _) => Err(Failure::permanent(message)),
         }
     }
 
@@ -126,6 +145,9 @@ impl Applier<'_> {
                     .insert("selector".into(), object["spec"]["selector"].clone());
             }
         }
+        if live.ownership.is_resized && is_claim(id) {
+            desired::keep_grown_size(&mut desired, &live.child.unpack());
+        }
         let is_autoscaled = self.cluster.autoscalers.scales(id);
         if is_autoscaled {
             desired.map_at(&["spec"]).remove("replicas");
@@ -138,6 +160,11 @@ impl Applier<'_> {
             return Ok(Step::Settled);
         }
 
+        if id.kind.ends_with("RoleBinding") && desired::changes_role(&desired, &live.child.unpack())
+        {
+            self.require(&mut desired, "resourceVersion", "1");
+            return Ok(Step::Replace(live, desired));
+        }
         self.require(&mut desired, "uid", &live.uid);
         Ok(Step::Update(Update {
             hands_over: is_autoscaled
@@ -169,11 +196,18 @@ impl Applier<'_> {
     }
 
     /// An object whose contents stay must still say whose it is, and how long it lives.
-    fn mark_step(&self, planned: &Planned, live: &CachedChild, is_marked: bool) -> Step {
+    pub(super) fn mark_step(&self, planned: &Planned, live: &CachedChild, is_marked: bool) -> Step {
         let lifetime = self.owner.lifetime(planned, Some(live.lifetime));
         let reference = self.owner.reference(live.id(), lifetime);
         let wanted_controller = reference.as_ref().map(|_| self.owner.resource.uid());
-        if is_marked && lifetime == live.lifetime && live.controller.as_deref() == wanted_controller
+        // The garbage collector cannot follow a reference to a version that is no longer served.
+        let has_version = reference
+            .as_ref()
+            .is_none_or(|reference| version_digest(reference) == live.controller_version);
+        if is_marked
+            && lifetime == live.lifetime
+            && live.controller.as_deref() == wanted_controller
+            && has_version
         {
             return Step::Settled;
         }

@@ -1,10 +1,11 @@
 //! Carries out one step.
 
+use konsort_apply::Removal;
 use konsort_domain::{Manifest, Planned, marks};
 use serde_json::{Value, json};
 
 use super::{
-    Applier,
+    Applier, defaults,
     step::{Step, Update},
 };
 use crate::{
@@ -33,6 +34,10 @@ impl Applier<'_> {
                     .await?;
                 tracing::debug!(object = %id, "created");
             }
+            Step::Replace(live, desired) => {
+                Box::pin(self.delete_all(vec![(live.clone(), Removal::Pruned)])).await?;
+                Box::pin(self.write(planned, &Step::Create(desired.clone()))).await?;
+            }
             Step::Update(update) => {
                 let resource = resource().await?;
                 if update.hands_over {
@@ -58,7 +63,7 @@ impl Applier<'_> {
                 children.write(&id, Written::Otherwise, patch).await?;
                 tracing::debug!(object = %id, "updated");
             }
-            Step::Settled | Step::Wait | Step::Use | Step::Conflict(_) => {}
+            Step::Settled | Step::Skip | Step::Wait | Step::Use | Step::Conflict(_) => {}
         }
         Ok(())
     }
@@ -120,8 +125,37 @@ impl Applier<'_> {
                     .await?;
                 self.send(resource, planned, desired).await
             }
+            Err(failed) if failed.error.code() == Some(422) => {
+                if !self.remove_defaults(resource, update, &failed).await? {
+                    return Err(failed);
+                }
+                self.send(resource, planned, desired).await
+            }
             answer => answer,
         }
+    }
+
+    /// Removes the server's own defaults that an apply was refused for, and says whether there were any.
+    async fn remove_defaults(
+        &self,
+        resource: &Resource,
+        update: &Update,
+        failed: &WriteError,
+    ) -> Result<bool, WriteError> {
+        let api = self.cluster.api();
+        let id = update.live.id();
+        let Some(live) = api.get(resource, id).await? else {
+            return Ok(false);
+        };
+        let Some(patch) = defaults::removal(&live, &update.desired, failed.refused_fields()) else {
+            return Ok(false);
+        };
+
+        api.patch_raw(resource, id, Patch::Merge(&patch)).await?;
+        // Or a later plan could not drop what that patch set.
+        self.take_fields(resource, &update.live, managed_fields::is_our_patch)
+            .await?;
+        Ok(true)
     }
 
     /// Makes the chosen managers' fields ours, so that our next apply removes what they added.

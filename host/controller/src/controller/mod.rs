@@ -11,8 +11,9 @@ use std::{
     time::Duration,
 };
 
-use konsort_cluster::{Definition, Task};
+use konsort_cluster::{Definition, Error, Task};
 use konsort_domain::{Child, Kind, Manifest, ObjectId, marks};
+use konsort_katalog::model::Entry;
 use konsort_kordinator::{Cause, Inbox, Key, Lane, Source};
 use konsort_records::Selection;
 use konsort_revision::Program;
@@ -65,6 +66,17 @@ pub enum LastResult {
     Failed,
     /// The CR is new or gated, or its status has no conditions.
     Unknown,
+}
+
+impl LastResult {
+    /// What a CR's own status says.
+    pub fn in_status(resource: &Value) -> Self {
+        match resource.condition("Ready") {
+            None => Self::Unknown,
+            Some(_) if is_reconciled(resource) => Self::Succeeded,
+            Some(_) => Self::Failed,
+        }
+    }
 }
 
 impl Controller {
@@ -124,11 +136,38 @@ impl Controller {
         self.context.cluster.children_readiness(owner)
     }
 
-    /// Waits until its CRs are cached, or their CRD is known to be missing.
-    pub async fn synced(&self) {
+    /// Waits until its CRs are cached, or their CRD is known to be missing. It fails if they cannot be listed.
+    pub async fn synced(&self) -> Result<(), Error> {
         while self.is_syncing() {
+            if let Some(error) = self.cache_error() {
+                return Err(error);
+            }
             tokio::time::sleep(SYNC_POLL_PERIOD).await;
         }
+        Ok(())
+    }
+
+    /// Why what it knows of its CRs or their children may be untrue. It reconciles nothing meanwhile.
+    pub fn cache_error(&self) -> Option<Error> {
+        let is_planned = |kind: &Kind| {
+            let candidate = self
+                .candidate
+                .read()
+                .as_ref()
+                .map(|candidate| candidate.program.clone());
+            let mut planned = self
+                .program()
+                .into_iter()
+                .chain(candidate)
+                .flat_map(|program| program.kinds());
+            planned.any(|planned| planned.same_kind(kind))
+        };
+        let own = self
+            .caches
+            .read()
+            .as_ref()
+            .and_then(|caches| caches.selected.error());
+        own.or_else(|| self.context.cluster.stale_children(is_planned))
     }
 
     /// Whether its first list of CRs or children is still awaited.
@@ -180,12 +219,10 @@ impl Controller {
     pub fn last_result(&self, resource: &Value) -> LastResult {
         if self.failures.lock().contains_key(&key_of(resource)) {
             LastResult::Failed
-        } else if !self.has_conditions(resource) {
-            LastResult::Unknown
-        } else if is_reconciled(resource) {
-            LastResult::Succeeded
+        } else if self.writes_conditions() {
+            LastResult::in_status(resource)
         } else {
-            LastResult::Failed
+            LastResult::Unknown
         }
     }
 
@@ -207,11 +244,9 @@ impl Controller {
     }
 
     /// Conditions that the entry no longer writes are stale.
-    fn has_conditions(&self, resource: &Value) -> bool {
-        let writes_them = self
-            .program()
-            .is_some_and(|program| program.entry.status.enabled && program.entry.status.conditions);
-        writes_them && resource.condition("Ready").is_some()
+    fn writes_conditions(&self) -> bool {
+        self.program()
+            .is_none_or(|program| program.entry.status.enabled && program.entry.status.conditions)
     }
 
     /// The program that a CR gets, and whether that is a candidate.
@@ -232,6 +267,11 @@ impl Controller {
     /// Whether the entry has asked for steps, now or in a revision that was taken back.
     fn moves_in_steps(&self, program: &Program) -> bool {
         program.entry.rollout.steps.is_some() || !self.withdrawn.lock().is_empty()
+    }
+
+    /// Whether it has the CRs that this entry selects.
+    pub fn serves(&self, entry: &Entry) -> bool {
+        self.selection == Selection::of(entry)
     }
 
     pub(crate) fn reconciles(&self, kind: &Kind) -> bool {

@@ -6,6 +6,7 @@
 use std::{sync::Arc, time::SystemTime};
 
 use konsort_artifacts::Snapshot;
+use konsort_records::Version;
 use konsort_revision::Revision;
 use konsort_rollout::{Decision, Event};
 use tokio::time::Instant;
@@ -73,6 +74,23 @@ impl Leader<'_> {
                 .and_then(|replaced| replaced.snapshot.as_ref()),
         )
         .await;
+    }
+
+    /// Writes the records again if they were deleted, or restored to an older state.
+    pub(super) async fn repair_records(&mut self, version: &Version) {
+        let records = &self.context.records;
+        if !persist(|| records.repair(version)).await {
+            return;
+        }
+        tracing::warn!(
+            "the operator's records were deleted or restored, so they are written again"
+        );
+        if let Some(accepted) = self.delivery.accepted()
+            && persist(|| records.stored_files()).await.digest != accepted.digest
+        {
+            persist(|| records.store_files(&accepted.digest, accepted.snapshot.as_ref(), None))
+                .await;
+        }
     }
 
     /// Goes back to the revision before the accepted one. If it cannot, it says why in the reply.

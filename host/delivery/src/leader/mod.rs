@@ -15,12 +15,13 @@ use konsort_revision::Revision;
 use konsort_rollout::{Decision, Event, Phase, Refusal, Rollout};
 use tokio::{
     sync::{mpsc::UnboundedReceiver, watch},
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 
 use crate::{Delivery, files::Loaded};
 
 const RECORDS_RETRY: Duration = Duration::from_secs(1);
+const SHADOW_HEAD_START: Duration = Duration::from_secs(3);
 /// Progress that only people read is stored at most this often, and less often the more CRs have moved.
 const REPORT_PERIOD: Duration = Duration::from_secs(1);
 const REPORT_DELAY_PER_CR: Duration = Duration::from_millis(2);
@@ -91,6 +92,7 @@ impl<'a> Leader<'a> {
                 event = leader.next_event() => leader.handle(event).await,
                 version = &mut record_changed => {
                     record_changed.set(record.changed());
+                    leader.repair_records(&version).await;
                     leader.answer(version.request()).await;
                 }
             }
@@ -134,7 +136,11 @@ impl<'a> Leader<'a> {
     }
 
     fn is_blind(&self) -> bool {
-        self.context.cluster.outage().is_some() || self.context.cluster.watch_failure().is_some()
+        self.context.cluster.outage().is_some()
+            || self
+                .on_trial
+                .iter()
+                .any(|controller| controller.cache_error().is_some())
     }
 
     async fn handle(&mut self, event: Event) {
@@ -185,7 +191,7 @@ impl<'a> Leader<'a> {
             Decision::Undo => return self.undo().await,
             Decision::Shadow => {
                 if let Some(candidate) = self.candidate() {
-                    self.shadow = Some(Box::pin(self.delivery.shadow(candidate)));
+                    self.start_shadow(candidate);
                 }
                 self.store_progress().await;
             }
@@ -200,6 +206,23 @@ impl<'a> Leader<'a> {
         result
             .map(|event| self.rollout.handle(event, Instant::now()))
             .unwrap_or_default()
+    }
+
+    /// A short shadow run ends before any CR is reconciled. A long one must not hold up the accepted revision.
+    fn start_shadow(&mut self, candidate: Arc<Revision>) {
+        let delivery = self.delivery;
+        // CRs that the last leader moved would go back to the accepted revision meanwhile.
+        let may_serve = delivery.has_accepted() && !self.rollout.is_watching();
+        self.shadow = Some(Box::pin(async move {
+            let mut shadow = Box::pin(delivery.shadow(candidate));
+            if let Ok(result) = timeout(SHADOW_HEAD_START, &mut shadow).await {
+                return result;
+            }
+            if may_serve {
+                delivery.open_pools();
+            }
+            shadow.await
+        }));
     }
 
     async fn store_progress(&mut self) {

@@ -19,6 +19,7 @@ enum DeletionLogic {
 impl Cycle<'_> {
     pub(super) async fn finalize(&mut self) -> Result<Verdict, Halt> {
         if !self.finalizers().any(|name| self.is_ours(name)) {
+            self.name_foreign_finalizer().await?;
             return Ok(Verdict::Skipped);
         }
         let cluster = &self.context.cluster;
@@ -55,6 +56,26 @@ impl Cycle<'_> {
             tracing::warn!(%error, "a cleanup object was left behind");
         }
         Ok(Verdict::Done)
+    }
+
+    /// Says, once, that the CR waits for another Katalog. That may be this one, under the name that it had before.
+    async fn name_foreign_finalizer(&mut self) -> Result<(), Halt> {
+        let has_said = self
+            .resource
+            .condition("Ready")
+            .is_some_and(|ready| ready["reason"] == "Deleting");
+        let foreign = self
+            .finalizers()
+            .find(|name| name.starts_with("konsort.dev/cleanup-"));
+        let Some(finalizer) = foreign.filter(|_| !has_said) else {
+            return Ok(());
+        };
+        let awaited = format!(
+            "waiting for another Katalog's finalizer, {finalizer}. If that Katalog no longer runs, run it once more, \
+             or remove the finalizer and clean up by hand"
+        );
+        self.report(Findings::Deleting { awaited }, Map::new(), Vec::new())
+            .await
     }
 
     /// `kubectl delete --cascade=orphan` asks for the children to stay, as `removeFinalizers` does.

@@ -18,7 +18,7 @@ use serde_json::{Map, Value, json};
 use super::Controller;
 use crate::{candidate::Observation, conditions::Findings, context::Context, reader::LiveReader};
 
-/// How soon to try again if the newer CR that a write was refused for never arrives.
+/// How soon to try again if a cache is stale, or the newer CR that a write was refused for never arrives.
 const STALE_RETRY: Duration = Duration::from_secs(2);
 
 /// One reconcile of one CR.
@@ -65,6 +65,12 @@ impl From<Error> for Halt {
 #[async_trait]
 impl Handler for Controller {
     async fn handle(&self, work: &Work) -> Outcome {
+        if self.cache_error().is_some() {
+            return Outcome {
+                requeue_after: Some(STALE_RETRY),
+                ..Verdict::Skipped.into()
+            };
+        }
         let Some(mut cycle) = Cycle::begin(self, work) else {
             return Verdict::Skipped.into();
         };
@@ -174,7 +180,7 @@ impl<'a> Cycle<'a> {
             Box::pin(applier.replace_stuck_pods()).await;
         }
 
-        let conflict = (!applied.conflicts.is_empty()).then(|| applied.conflicts.join("; "));
+        let conflict = describe_conflicts(&applied);
         let findings = Findings::Applied {
             children,
             conflict: conflict.clone(),
@@ -185,6 +191,7 @@ impl<'a> Cycle<'a> {
             [plan.events, applied.events].concat(),
         )
         .await?;
+        Box::pin(self.spend_recreate()).await?;
         self.outcome.follow_up |= self.wrote && self.request.progress.was_read();
         // The stranger's object is watched, so waiting for a change is enough.
         Ok(conflict.map_or(Verdict::Done, Verdict::Permanent))
@@ -207,6 +214,19 @@ impl<'a> Cycle<'a> {
         self.report(Findings::Paused { children }, Map::new(), Vec::new())
             .await?;
         Ok(Verdict::Done)
+    }
+
+    /// A person's consent to make lost objects anew is for that one loss, so it goes once they are there.
+    async fn spend_recreate(&mut self) -> Result<(), Halt> {
+        if self.resource.annotation(marks::RECREATE).is_none() {
+            return Ok(());
+        }
+        let children = self.context.cluster.children(&self.resource.id());
+        if children.iter().any(|child| child.unpack().is_terminating()) {
+            return Ok(());
+        }
+        let metadata = json!({"resourceVersion": self.resource["metadata"]["resourceVersion"], "annotations": {marks::RECREATE: null}});
+        self.edit(&json!({"metadata": metadata})).await
     }
 
     fn applier(&self) -> Applier<'_> {
@@ -298,7 +318,7 @@ impl<'a> Cycle<'a> {
         Ok(())
     }
 
-    /// Stores on the CR which `onCreate` objects have been made.
+    /// Stores on the CR which of its objects are not simply made again.
     async fn record_created(&mut self, record: String) -> Result<(), Halt> {
         let generation = self.resource["metadata"]["generation"].clone();
         // With no resource version: an edit of the CR must not lose the record of what was made.
@@ -342,6 +362,19 @@ impl<'a> Cycle<'a> {
             });
         }
     }
+}
+
+fn describe_conflicts(applied: &Applied) -> Option<String> {
+    if applied.conflicts.is_empty() {
+        return None;
+    }
+    let mut text = applied.conflicts.join("; ");
+    if !applied.withheld.is_empty() {
+        let withheld: Vec<_> = applied.withheld.iter().map(ObjectId::to_string).collect();
+        // First, so that a long list of conflicts does not push it out of the message.
+        text = format!("withheld {}, since: {text}", withheld.join(", "));
+    }
+    Some(text)
 }
 
 /// One failure for them all, which is retried if any of them is worth it.

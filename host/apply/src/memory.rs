@@ -1,0 +1,94 @@
+//! What a CR remembers of its children, so that one that has gone is not simply made again.
+
+use std::collections::BTreeSet;
+
+use konsort_domain::{Manifest, ObjectId, Plan, Planned, Policy, marks};
+
+use crate::owner::Owner;
+
+/// Whether this is a PersistentVolumeClaim.
+pub fn is_claim(id: &ObjectId) -> bool {
+    id.is("", "PersistentVolumeClaim")
+}
+
+fn seen_mark(id: &ObjectId) -> String {
+    format!("{}{}", marks::SEEN, id.mark())
+}
+
+impl Owner<'_> {
+    /// Whether this object has had its one creation: it is from `onCreate`, or a Job that a TTL removes.
+    pub fn has_created(&self, planned: &Planned) -> bool {
+        match planned.policy {
+            Policy::CreateOnce => self.created.contains(&planned.id().mark()),
+            _ => self.is_expiring_job(planned) && self.has_seen(&planned.id()),
+        }
+    }
+
+    /// Whether the CR has had this object, and no person has asked for it to be made anew.
+    pub fn has_seen(&self, id: &ObjectId) -> bool {
+        self.created.contains(&seen_mark(id)) && !self.may_recreate(id)
+    }
+
+    /// Whether a person has accepted that what this object held is lost.
+    pub fn may_recreate(&self, id: &ObjectId) -> bool {
+        let names = self
+            .resource
+            .annotation(marks::RECREATE)
+            .unwrap_or_default();
+        names.split(',').any(|name| name.trim() == id.name)
+    }
+
+    /// What to record on the CR once this object is known to exist.
+    pub fn mark_to_remember(&self, planned: &Planned) -> Option<String> {
+        if planned.policy == Policy::CreateOnce {
+            return Some(planned.id().mark());
+        }
+        let is_data = planned.retain && is_claim(&planned.id());
+        (is_data || is_generated_credential(planned) || self.is_expiring_job(planned))
+            .then(|| seen_mark(&planned.id()))
+    }
+
+    /// Forgets what the plan no longer lists, but for `onCreate` objects.
+    pub fn forget_unlisted(&self, plan: &Plan, created: &mut BTreeSet<String>) {
+        if self.resource.is_terminating()
+            || !created.iter().any(|mark| mark.starts_with(marks::SEEN))
+        {
+            return;
+        }
+        let listed: BTreeSet<_> = plan
+            .objects
+            .iter()
+            .map(|planned| seen_mark(&planned.id()))
+            .collect();
+        created.retain(|mark| !mark.starts_with(marks::SEEN) || listed.contains(mark));
+    }
+
+    /// A deletion waits to see its Jobs end, so those are made again.
+    fn is_expiring_job(&self, planned: &Planned) -> bool {
+        planned.object["kind"] == "Job"
+            && planned.object["apiVersion"] == "batch/v1"
+            && !planned.object["spec"]["ttlSecondsAfterFinished"].is_null()
+            && !self.resource.is_terminating()
+    }
+
+    /// Why the CR stops, and how to go on.
+    pub fn describe_loss(&self, id: &ObjectId, what: &str) -> String {
+        format!(
+            "{id} {what}. Restore it from a backup; or, to go on without what it held, annotate this {} with {}={}",
+            self.id.kind,
+            marks::RECREATE,
+            id.name
+        )
+    }
+}
+
+/// Whether this is a retained Secret whose values Konsort made, and could not make again.
+pub fn is_generated_credential(planned: &Planned) -> bool {
+    let is_generated = || {
+        planned.secret_values.iter().any(|value| value.is_random())
+            // A `once` Secret is planned as one to keep while it exists.
+            || planned.policy == Policy::Keep
+            || planned.policy == Policy::CreateIfAbsent && planned.object.annotation(marks::GENERATED_AT).is_some()
+    };
+    planned.retain && planned.object["kind"] == "Secret" && is_generated()
+}
