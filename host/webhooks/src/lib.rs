@@ -135,13 +135,17 @@ impl Webhooks {
         if current.is_some() && *self.certificate.borrow() != current {
             self.certificate.send_replace(current.clone());
         }
-        if !is_leader {
-            return Ok(());
-        }
 
         let host = self.host_name();
         let now = Timestamp::now();
         let is_given = self.settings.given_secret.is_some();
+        if !is_leader {
+            if !is_given {
+                self.ensure_stand_in(&host, now)?;
+            }
+            return Ok(());
+        }
+
         match current {
             Some(current) if is_given || certificate::is_fresh(&stored, &host, now) => {
                 self.configure(revision, &current).await
@@ -164,6 +168,19 @@ impl Webhooks {
                 Ok(())
             }
         }
+    }
+
+    /// Gives a standby a certificate of its own, which nothing trusts, until a leader has issued one.
+    ///
+    /// A replica without any is not ready. The leader may be an older pod that issues none, and a rolling
+    /// update ends that pod only once its successor is ready.
+    fn ensure_stand_in(&self, host: &str, now: Timestamp) -> Result<(), Failure> {
+        if self.certificate.borrow().is_none() {
+            let stand_in = Certificate::issue(host, now, None).map_err(Failure::permanent)?;
+            self.certificate.send_replace(Some(stand_in));
+        }
+
+        Ok(())
     }
 
     /// The name by which the API server calls.

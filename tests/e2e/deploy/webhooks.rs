@@ -149,3 +149,19 @@ fn a_certificate_that_someone_else_issues_is_served() {
     lab.wait_for_webhooks();
     assert!(lab.writes().iter().all(|write| write.resource != "secrets"));
 }
+
+/// A rolling update ends an old pod only once a new one is ready.
+#[test]
+fn a_replica_with_webhooks_gets_ready_while_one_without_them_leads() {
+    let lab = guarded("turned-on");
+    let mut old = lab.host("--leader-elect");
+    lab.put("Thing", "b", json!({"size": 1, "image": "web:1"}));
+    lab.ready("Thing", "b");
+
+    let _new = lab.host(&format!("{SERVING} --leader-elect --webhook-fail-closed"));
+    assert_eq!(lab.get("Secret", "konsort-turned-on-webhook"), None);
+    lab.try_apply(json!({"size": 6})).ok();
+
+    old.stop();
+    lab.wait_for_webhooks();
+}
