@@ -1,9 +1,11 @@
 //! The command line.
 
-use std::{net::SocketAddr, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use konsort_domain::parse_duration;
+
+use crate::listen::Address;
 
 /// Runs Kubernetes operators from YAML Katalogs and sandboxed Wasm plugins
 #[derive(Parser)]
@@ -139,11 +141,11 @@ pub struct Run {
     #[arg(long, conflicts_with_all = ["kubeconfig", "context"])]
     pub local: bool,
     /// Where to serve the Control Center and all other routes [default: 127.0.0.1:8080, or a free port if that is taken]
-    #[arg(long, value_name = "ADDR", value_parser = address)]
-    pub listen: Option<SocketAddr>,
+    #[arg(long, value_name = "ADDR", value_parser = Address::parse)]
+    pub listen: Option<Address>,
     /// Where to also serve /health, /ready and /metrics alone
-    #[arg(long, value_name = "ADDR", value_parser = address)]
-    pub probe_listen: Option<SocketAddr>,
+    #[arg(long, value_name = "ADDR", value_parser = Address::parse)]
+    pub probe_listen: Option<Address>,
     /// How often to ask whether an OCI tag has moved
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = seconds::<1, 604_800>)]
     pub tag_period: Duration,
@@ -161,8 +163,8 @@ pub struct Run {
 #[command(next_help_heading = "Admission webhooks")]
 pub struct Webhooks {
     /// Serve them here, behind the Service konsort-<katalog>
-    #[arg(long, value_name = "ADDR", value_parser = address)]
-    pub webhook_listen: Option<SocketAddr>,
+    #[arg(long, value_name = "ADDR", value_parser = Address::parse)]
+    pub webhook_listen: Option<Address>,
     /// With no Service: the name or address at which the API server reaches this host
     #[arg(long, value_name = "HOST", requires = "webhook_listen")]
     pub webhook_host: Option<String>,
@@ -413,15 +415,4 @@ fn seconds<const LEAST: u64, const MOST: u64>(text: &str) -> Result<Duration, St
     is_valid
         .then_some(duration)
         .ok_or_else(|| format!("expected whole seconds, from {LEAST}s to {MOST}s"))
-}
-
-/// As in Go, `:8080` is every interface.
-fn address(text: &str) -> Result<SocketAddr, String> {
-    let text = if text.starts_with(':') {
-        format!("0.0.0.0{text}")
-    } else {
-        text.replace("localhost:", "127.0.0.1:")
-    };
-    text.parse()
-        .map_err(|_| "expected an address and a port, such as 127.0.0.1:8080".into())
 }

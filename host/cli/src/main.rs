@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod listen;
 mod logging;
 
 use std::process::ExitCode;

@@ -2,6 +2,7 @@
 
 mod browser;
 mod chart;
+mod ipv6;
 mod page;
 mod rights;
 mod webhooks;

@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use super::print;
-use crate::arguments::Run;
+use crate::{arguments::Run, listen::Address};
 
 const DEFAULT_PORT: u16 = 8080;
 
@@ -139,8 +139,9 @@ fn exports(plane: &ControlPlane) -> String {
 }
 
 async fn listen(arguments: &Run) -> Result<Listeners> {
-    let bind = async |address: Option<SocketAddr>| match address {
-        Some(address) => TcpListener::bind(address)
+    let bind = async |address: Option<Address>| match address {
+        Some(address) => address
+            .bind()
             .await
             .map(Some)
             .map_err(|error| anyhow!("cannot listen on {address}: {error}")),
