@@ -14,6 +14,7 @@ use tokio::{sync::watch, time::Instant};
 use crate::{
     error::{Error, WriteError},
     filter::selector,
+    proxy,
     raw::{Raw, parse},
     resource::Resource,
 };
@@ -68,6 +69,7 @@ impl Api {
     /// Connects, and checks that the server answers. A read that is silent for `patience` fails.
     pub async fn connect(mut config: Config, patience: Duration) -> Result<Self, Error> {
         const FIRST_CONTACT: Duration = Duration::from_secs(15);
+        config.proxy_url = proxy::choose(&config);
         let action = reach(&config);
         config.read_timeout = Some(patience);
         config.headers.push((
@@ -325,8 +327,11 @@ impl Api {
 }
 
 fn reach(config: &Config) -> String {
-    format!(
-        "reach the API server at {}",
-        config.cluster_url.to_string().trim_end_matches('/')
-    )
+    let server = config.cluster_url.to_string();
+    let action = format!("reach the API server at {}", server.trim_end_matches('/'));
+
+    match &config.proxy_url {
+        Some(url) => format!("{action} through the proxy {}", proxy::name(url)),
+        None => action,
+    }
 }

@@ -21,6 +21,7 @@ mod managed_fields;
 mod outage;
 mod pending_writes;
 mod pods;
+mod proxy;
 mod raw;
 
 mod resource;

@@ -232,9 +232,14 @@ impl ControlPlane {
     /// An administrator's client configuration.
     pub async fn config(&self) -> io::Result<kube::Config> {
         let kubeconfig: Kubeconfig = serde_json::from_value(self.kubeconfig.clone())?;
-        kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
+        let options = KubeConfigOptions::default();
+        let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options)
             .await
-            .map_err(io::Error::other)
+            .map_err(io::Error::other)?;
+
+        // kube would take `HTTPS_PROXY` even for loopback.
+        config.proxy_url = None;
+        Ok(config)
     }
 
     /// The audit log, one JSON event to a line.

@@ -58,6 +58,11 @@ impl ChildGuard {
             .stdout(log.try_clone()?)
             .stderr(log);
 
+        // They only call each other, and etcd would ask a proxy for its own socket.
+        for name in ["HTTPS_PROXY", "https_proxy"] {
+            command.env_remove(name);
+        }
+
         Ok(Self {
             name,
             shell: command.spawn()?,

@@ -3,7 +3,9 @@
 mod browser;
 mod chart;
 mod ipv6;
+mod listeners;
 mod page;
+mod proxies;
 mod rights;
 mod webhooks;
 

@@ -1,9 +1,11 @@
 //! HTTP to granted hosts. Redirects are followed here, so that each hop is checked too.
 
-use std::{error::Error, sync::LazyLock};
+use std::{error::Error, net::IpAddr, sync::LazyLock};
 
 use konsort_domain::{Failure, Mode};
-use reqwest::{Client, Method, Response, StatusCode, Url, header::LOCATION, redirect::Policy};
+use reqwest::{
+    Client, ClientBuilder, Method, Response, StatusCode, Url, header::LOCATION, redirect::Policy,
+};
 
 use super::Capabilities;
 use crate::bindings::http::{HttpRequest, HttpResponse};
@@ -11,7 +13,13 @@ use crate::bindings::http::{HttpRequest, HttpResponse};
 const MAX_REDIRECTS: usize = 5;
 const MAX_BODY: usize = 4 << 20;
 
-static CLIENT: LazyLock<Result<Client, String>> = LazyLock::new(|| {
+/// Follows `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
+static CLIENT: LazyLock<Result<Client, String>> = LazyLock::new(|| build(Client::builder()));
+/// A proxy would take loopback for its own.
+static LOOPBACK_CLIENT: LazyLock<Result<Client, String>> =
+    LazyLock::new(|| build(Client::builder().no_proxy()));
+
+fn build(builder: ClientBuilder) -> Result<Client, String> {
     // This fails only if a provider is installed already.
     #[allow(
         deprecated,
@@ -19,13 +27,25 @@ static CLIENT: LazyLock<Result<Client, String>> = LazyLock::new(|| {
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
 
-    Client::builder()
+    builder
         .redirect(Policy::none())
         .referer(false)
         .user_agent("konsort")
         .build()
         .map_err(cause)
-});
+}
+
+fn client_for(url: &Url) -> Result<&'static Client, Failure> {
+    let host = url.host_str().unwrap_or_default();
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    let client = if host == "localhost" || address.is_ok_and(|address| address.is_loopback()) {
+        &*LOOPBACK_CLIENT
+    } else {
+        &*CLIENT
+    };
+
+    client.as_ref().map_err(Failure::transient)
+}
 
 /// The innermost cause. The outer ones quote the URL, which may hold a token.
 fn cause(error: reqwest::Error) -> String {
@@ -79,7 +99,7 @@ impl Capabilities {
                 return Err(Failure::transient("only a live run has HTTP"));
             }
 
-            let client = CLIENT.as_ref().map_err(Failure::transient)?;
+            let client = client_for(&url)?;
             let mut builder = client.request(method.clone(), url.clone());
             for (name, value) in &request.headers {
                 builder = builder.header(name, value);
