@@ -1,5 +1,10 @@
 //! Plugins and Motifs in OCI registries.
 
+mod docker;
+mod login;
+mod token;
+mod transport;
+
 use std::{
     collections::BTreeMap,
     error::Error as StdError,
@@ -8,16 +13,19 @@ use std::{
     time::Duration,
 };
 
-use docker_credential::DockerCredential;
 use konsort_domain::digest;
 use oci_client::{
-    Client, Reference,
-    client::{ClientConfig, ClientProtocol, Config, ImageLayer},
+    Client, Reference, RegistryOperation,
+    client::{ClientConfig, Config, ImageLayer},
+    errors::OciDistributionError,
     manifest::{IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest},
-    secrets::RegistryAuth,
 };
-use oci_wasm::{WASM_LAYER_MEDIA_TYPE, WasmClient, WasmConfig};
+use oci_wasm::{ToConfig, WASM_LAYER_MEDIA_TYPE, WASM_MANIFEST_MEDIA_TYPE, WasmConfig};
 
+use self::{
+    login::{Login, is_refusal},
+    transport::{TIMEOUT, innermost},
+};
 use crate::{cache::Cache, error::Error, limits::MAX_SIZE};
 
 const MOTIF_CONFIG: &str = "application/vnd.konsort.motif.config.v1+json";
@@ -25,7 +33,8 @@ const MOTIF_LAYER: &str = "application/vnd.konsort.motif.v1+yaml";
 /// The name that ORAS, and so Orkestra's registry, gives a layer.
 const MOTIF_TITLE: &str = "motif.yaml";
 const TITLE_ANNOTATION: &str = "org.opencontainers.image.title";
-const TIMEOUT: Duration = Duration::from_secs(30);
+/// In bytes a second. The client's timeout covers all of an upload, so a large one gets longer.
+const SLOWEST_UPLOAD: u64 = 32 << 10;
 
 type Cause = Box<dyn StdError + Send + Sync>;
 
@@ -45,6 +54,8 @@ pub struct Registry {
 impl Registry {
     /// Keeps what it pulls in `cache`, if that can be written.
     pub fn new(cache: &Path) -> Self {
+        transport::install_tls();
+
         Self {
             cache: Cache::open(cache).ok(),
         }
@@ -96,15 +107,50 @@ impl Registry {
         })
     }
 
+    /// What a tag gives now, if that is cached.
+    ///
+    /// This asks with HEAD, since registries count each GET of a manifest against a quota of pulls.
+    async fn current_from_cache(
+        &self,
+        client: &Client,
+        image: &Reference,
+        login: &Login,
+    ) -> Result<Option<Pulled>, Cause> {
+        let (Some(cache), None) = (&self.cache, image.digest()) else {
+            return Ok(None);
+        };
+
+        let current = client
+            .fetch_manifest_digest(image, &login.auth)
+            .await
+            .map_err(|error| login.explain(error))?;
+        let Some(pulled) = self.cached(image, &current) else {
+            return Ok(None);
+        };
+
+        // The tag may have moved back to something that was pulled earlier.
+        let tag = image.whole();
+        if cache.tag(&tag).as_ref() != Some(&current)
+            && let Err(error) = cache.store_tag(&tag, &current)
+        {
+            tracing::debug!(%error, "a tag was not cached");
+        }
+
+        Ok(Some(pulled))
+    }
+
     async fn download(&self, image: &Reference) -> Result<Pulled, Cause> {
-        let client = client(image)?;
+        let client = Client::try_from(transport::config(image))?;
+        let login = Login::find(image, RegistryOperation::Pull).await;
+        if let Some(pulled) = self.current_from_cache(&client, image, &login).await? {
+            return Ok(pulled);
+        }
+
+        let media_types = [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE];
         let (manifest, _) = client
-            .pull_manifest_raw(
-                image,
-                &credentials(image),
-                &[OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE],
-            )
-            .await?;
+            .pull_manifest_raw(image, &login.auth, &media_types)
+            .await
+            .map_err(|error| login.explain(error))?;
 
         let manifest_digest = digest(&manifest);
         if image
@@ -176,35 +222,86 @@ async fn download_layer(
 }
 
 fn failed(action: &'static str, reference: &str) -> impl FnOnce(Cause) -> Error {
-    move |cause| {
-        let innermost =
-            std::iter::successors(Some(&*cause as &dyn StdError), |&error| error.source()).last();
-        Error::Registry {
-            action,
-            reference: reference.into(),
-            cause: innermost.map(ToString::to_string).unwrap_or_default(),
-        }
+    move |cause| Error::Registry {
+        action,
+        reference: reference.into(),
+        cause: innermost(&*cause),
     }
 }
 
 async fn upload(reference: &str, bytes: Vec<u8>) -> Result<String, Cause> {
     let image = parse(reference)?;
-    let client = client(&image)?;
-    let auth = credentials(&image);
+    let login = Login::find(&image, RegistryOperation::Push).await;
+    let timeout = TIMEOUT + Duration::from_secs(bytes.len() as u64 / SLOWEST_UPLOAD);
+    let upload = Upload::new(bytes)?;
 
-    if bytes.starts_with(b"\0asm") {
-        let (config, layer) = WasmConfig::from_raw_component(bytes, None)?;
-        let client = WasmClient::new(client.clone());
-        client.push(&image, &auth, layer, config, None).await?;
-    } else {
+    // Some registries refuse or lose chunks. Others limit the size of a request, and say so.
+    let whole = ClientConfig {
+        use_monolithic_push: true,
+        read_timeout: Some(timeout),
+        ..transport::config(&image)
+    };
+    let first = match upload.send(whole, &image, &login).await {
+        Ok(pinned) => return Ok(pinned),
+        Err(error) => innermost(&error),
+    };
+
+    match upload.send(transport::config(&image), &image, &login).await {
+        Ok(pinned) => Ok(pinned),
+        Err(error) if is_refusal(&error) || innermost(&error) == first => Err(login.explain(error)),
+        Err(error) => Err(format!("{first}. In chunks: {}", innermost(&error)).into()),
+    }
+}
+
+/// The parts of an artifact that is to be pushed.
+struct Upload {
+    layers: [ImageLayer; 1],
+    config: Config,
+    manifest: OciImageManifest,
+}
+
+impl Upload {
+    fn new(bytes: Vec<u8>) -> Result<Self, Cause> {
+        if bytes.starts_with(b"\0asm") {
+            let (config, layer) = WasmConfig::from_raw_component(bytes, None)?;
+            let mut upload = Self::of_layer(layer, config.to_config()?);
+            upload.manifest.media_type = Some(WASM_MANIFEST_MEDIA_TYPE.into());
+            return Ok(upload);
+        }
+
         let annotations = BTreeMap::from([(TITLE_ANNOTATION.into(), MOTIF_TITLE.into())]);
         let layer = ImageLayer::new(bytes, MOTIF_LAYER.into(), Some(annotations));
         let config = Config::new(&b"{}"[..], MOTIF_CONFIG.into(), None);
-        client.push(&image, &[layer], config, &auth, None).await?;
+        Ok(Self::of_layer(layer, config))
     }
 
-    let manifest_digest = client.fetch_manifest_digest(&image, &auth).await?;
-    Ok(pinned(&image, &manifest_digest))
+    fn of_layer(layer: ImageLayer, config: Config) -> Self {
+        let layers = [layer];
+
+        Self {
+            manifest: OciImageManifest::build(&layers, &config, None),
+            layers,
+            config,
+        }
+    }
+
+    /// Gives the pinned reference.
+    async fn send(
+        &self,
+        settings: ClientConfig,
+        image: &Reference,
+        login: &Login,
+    ) -> Result<String, OciDistributionError> {
+        let client = Client::try_from(settings)?;
+        let config = self.config.clone();
+        let manifest = Some(self.manifest.clone());
+        client
+            .push(image, &self.layers, config, &login.auth, manifest)
+            .await?;
+
+        let manifest_digest = client.fetch_manifest_digest(image, &login.auth).await?;
+        Ok(pinned(image, &manifest_digest))
+    }
 }
 
 fn parse(reference: &str) -> Result<Reference, Cause> {
@@ -235,48 +332,4 @@ fn layer(manifest: &[u8]) -> Result<OciDescriptor, Cause> {
     }
 
     Err("it holds neither a Wasm component nor a motif.yaml".into())
-}
-
-/// As with Docker, only a registry on this machine may do without TLS.
-fn client(image: &Reference) -> Result<Client, Cause> {
-    #[allow(
-        deprecated,
-        reason = "kube uses ring, and a second provider would double the build"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let is_local = matches!(
-        image.registry().split(':').next(),
-        Some("localhost" | "127.0.0.1")
-    );
-
-    let protocol = if is_local {
-        ClientProtocol::Http
-    } else {
-        ClientProtocol::Https
-    };
-
-    let config = ClientConfig {
-        protocol,
-        connect_timeout: Some(TIMEOUT),
-        read_timeout: Some(TIMEOUT),
-        ..ClientConfig::default()
-    };
-
-    Ok(config.try_into()?)
-}
-
-fn credentials(image: &Reference) -> RegistryAuth {
-    let server = if image.registry() == "docker.io" {
-        "https://index.docker.io/v1/"
-    } else {
-        image.registry()
-    };
-
-    match docker_credential::get_credential(server) {
-        Ok(DockerCredential::UsernamePassword(user, password)) => {
-            RegistryAuth::Basic(user, password)
-        }
-        Ok(DockerCredential::IdentityToken(token)) => RegistryAuth::Basic("<token>".into(), token),
-        Err(_) => RegistryAuth::Anonymous,
-    }
 }
