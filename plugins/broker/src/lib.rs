@@ -32,6 +32,8 @@ struct Broker {
     storage_class: Option<String>,
     /// The container's requests and limits.
     resources: Compute,
+    /// Whether the cluster chooses the pod's user and group, as OpenShift does.
+    cluster_assigns_user: bool,
     /// Only 1.
     replicas: u32,
 }
@@ -43,6 +45,7 @@ impl Default for Broker {
             storage: "1Gi".into(),
             storage_class: None,
             resources: Compute::default(),
+            cluster_assigns_user: false,
             replicas: 1,
         }
     }
@@ -67,6 +70,10 @@ impl Motif for Broker {
         server::check_replicas(self.replicas)?;
         let image = self.version.image(IMAGES)?;
         let mut server = Server::new(request, UID, PORT)?;
+        if self.cluster_assigns_user {
+            server.let_cluster_assign_user();
+        }
+
         server.check_upgrade(&self.version)?;
         let claim = server.claim(
             &self.storage,

@@ -41,6 +41,8 @@ struct Bucket {
     resources: Compute,
     /// Only false.
     versioning: bool,
+    /// Whether the cluster chooses the pod's user and group, as OpenShift does.
+    cluster_assigns_user: bool,
     /// Only 1.
     replicas: u32,
 }
@@ -52,6 +54,7 @@ impl Default for Bucket {
             storage_class: None,
             resources: Compute::default(),
             versioning: false,
+            cluster_assigns_user: false,
             replicas: 1,
         }
     }
@@ -117,6 +120,10 @@ impl Motif for Bucket {
         let name = &request.instance.name;
         self.check(name)?;
         let mut server = Server::new(request, UID, PORT)?;
+        if self.cluster_assigns_user {
+            server.let_cluster_assign_user();
+        }
+
         let claim = server.claim(&self.storage, self.storage_class.as_deref(), VERSION)?;
 
         let [key_id, secret_key, _] = server.credentials([

@@ -37,6 +37,8 @@ struct Cache {
     storage: Option<String>,
     /// That volume's class.
     storage_class: Option<String>,
+    /// Whether the cluster chooses the pod's user and group, as OpenShift does.
+    cluster_assigns_user: bool,
     /// Only 1.
     replicas: u32,
 }
@@ -50,6 +52,7 @@ impl Default for Cache {
             persistence: false,
             storage: None,
             storage_class: None,
+            cluster_assigns_user: false,
             replicas: 1,
         }
     }
@@ -102,6 +105,10 @@ impl Motif for Cache {
     fn render(&self, request: &MotifRequest) -> Result<Plan> {
         let max_memory = self.check()?.to_string();
         let mut server = Server::new(request, UID, PORT)?;
+        if self.cluster_assigns_user {
+            server.let_cluster_assign_user();
+        }
+
         let host = request.instance.host();
         let [password] = server.credentials([("password", SecretValue::password(32))]);
         server.connection([

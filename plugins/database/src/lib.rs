@@ -28,6 +28,8 @@ struct Database {
     storage_class: Option<String>,
     /// The container's requests and limits.
     resources: Compute,
+    /// Whether the cluster chooses the pod's user and group, as OpenShift does.
+    cluster_assigns_user: bool,
     /// Only 1.
     replicas: u32,
 }
@@ -39,6 +41,7 @@ impl Default for Database {
             storage: "1Gi".into(),
             storage_class: None,
             resources: Compute::default(),
+            cluster_assigns_user: false,
             replicas: 1,
         }
     }
@@ -79,6 +82,10 @@ impl Motif for Database {
         let version = self.version.as_str();
 
         let mut server = Server::new(request, UID, PORT)?;
+        if self.cluster_assigns_user {
+            server.let_cluster_assign_user();
+        }
+
         if let Some(written) = server.data_version()
             && written != version
         {

@@ -33,7 +33,8 @@ pub const KINDS: [Kind; 5] = [
 /// Builds the objects of one instance. They pass the `restricted` Pod Security level.
 pub struct Server<'a> {
     request: &'a MotifRequest,
-    uid: u32,
+    /// `None` if the cluster assigns it.
+    uid: Option<u32>,
     port: u16,
     objects: Vec<Object>,
     aliases: Vec<String>,
@@ -56,12 +57,19 @@ impl<'a> Server<'a> {
 
         Ok(Self {
             request,
-            uid,
+            uid: Some(uid),
             port,
             objects: Vec::new(),
             aliases: Vec::new(),
             remembered: json!({}),
         })
+    }
+
+    /// Names no user or group in the pod, for a cluster that assigns its own, as OpenShift does.
+    ///
+    /// On any other cluster, an image that starts as root is then refused.
+    pub fn let_cluster_assign_user(&mut self) {
+        self.uid = None;
     }
 
     /// The name of the server's own Secret. It is kept apart from the connection Secret, which an
@@ -263,15 +271,24 @@ impl<'a> Server<'a> {
             .set("livenessProbe", timed(probe, 20, 6))
             .set("securityContext", security);
 
+        let mut pod_security = json!({
+            "runAsNonRoot": true,
+            "fsGroupChangePolicy": "OnRootMismatch",
+            "seccompProfile": {"type": "RuntimeDefault"},
+        });
+
+        if let Some(uid) = self.uid {
+            for field in ["runAsUser", "runAsGroup", "fsGroup"] {
+                pod_security[field] = uid.into();
+            }
+        }
+
         let pod = container.into_pod(&self.request.instance.resource);
         let pod = Object::from(pod).merge(json!({
             "automountServiceAccountToken": false,
             // A Service called `nats` or `postgres` would otherwise set variables that the server reads.
             "enableServiceLinks": false,
-            "securityContext": {
-                "runAsNonRoot": true, "runAsUser": self.uid, "runAsGroup": self.uid, "fsGroup": self.uid,
-                "fsGroupChangePolicy": "OnRootMismatch", "seccompProfile": {"type": "RuntimeDefault"},
-            },
+            "securityContext": pod_security,
         }));
 
         pod.manifest

@@ -4,6 +4,7 @@ mod browser;
 mod chart;
 mod ipv6;
 mod listeners;
+mod openshift;
 mod page;
 mod proxies;
 mod rights;
