@@ -32,6 +32,15 @@ serviceMonitor:
 # A Secret of the type kubernetes.io/dockerconfigjson, for oci:// references.
 registrySecret: ""
 
+# A ConfigMap of PEM certificates. Registries and HTTP grants trust them, as well as the public authorities.
+caConfigMap: ""
+
+# More variables for the host, such as {name: HTTPS_PROXY, value: "http://proxy.example.com:3128"}.
+env: []
+
+# Added to the pod's securityContext. It names no user, so the image's applies, or the one that OpenShift assigns.
+podSecurityContext: {}
+
 # There is no memory limit by default, since compiling a large plugin takes a few hundred MiB for a moment.
 resources:
   requests: {cpu: 50m, memory: 64Mi}

@@ -28,11 +28,8 @@ spec:
       {{ $key }}: {{ toJson . }}
       {{- end }}
       {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+      securityContext: {{ mergeOverwrite $restricted (.Values.podSecurityContext | default dict) | toJson }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -69,6 +66,13 @@ spec:
             {{- if .Values.registrySecret }}
             - {name: DOCKER_CONFIG, value: /etc/docker}
             {{- end }}
+            {{- if .Values.caConfigMap }}
+            {{- /* This replaces the usual folder, so that is listed too. */}}
+            - {name: SSL_CERT_DIR, value: "/etc/ssl/certs:/etc/ssl/private-ca"}
+            {{- end }}
+            {{- range .Values.env }}
+            - {{ toJson . }}
+            {{- end }}
           ports:
             - {name: probes, containerPort: 8081}
             {{- if .Values.webhooks.enabled }}
@@ -88,6 +92,9 @@ spec:
             {{- if .Values.registrySecret }}
             - {name: registry, mountPath: /etc/docker, readOnly: true}
             {{- end }}
+            {{- if .Values.caConfigMap }}
+            - {name: private-ca, mountPath: /etc/ssl/private-ca, readOnly: true}
+            {{- end }}
             {{- range .Values.volumeMounts }}
             - {{ toJson . }}
             {{- end }}
@@ -96,6 +103,9 @@ spec:
         - {name: cache, emptyDir: {}}
         {{- with .Values.registrySecret }}
         - {name: registry, secret: {secretName: {{ quote . }}, items: [{key: .dockerconfigjson, path: config.json}]}}
+        {{- end }}
+        {{- with .Values.caConfigMap }}
+        - {name: private-ca, configMap: {name: {{ quote . }}}}
         {{- end }}
         {{- range .Values.volumes }}
         - {{ toJson . }}

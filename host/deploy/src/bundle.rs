@@ -5,7 +5,7 @@ use konsort_revision::rights::Rights;
 use konsort_webhooks::Hook;
 use serde_json::{Value, json};
 
-use crate::{Package, rbac, rbac::ACCOUNT};
+use crate::{Package, package::applied_server_side, rbac, rbac::ACCOUNT};
 
 const FLAGS: [&str; 7] = [
     "run",
@@ -16,7 +16,6 @@ const FLAGS: [&str; 7] = [
     "--bundle=/etc/konsort",
     "--webhook-listen=:9443",
 ];
-const USER: u32 = 65532;
 
 impl Package<'_> {
     /// The manifests, in the order to apply them.
@@ -40,12 +39,9 @@ impl Package<'_> {
         let selector = json!({"matchLabels": labels});
         let template = json!({"metadata": {"labels": labels}, "spec": self.pod(image, &selector)});
         let ports = json!([{"name": "probes", "port": 8081}, {"name": "webhooks", "port": 9443}]);
+        let files = json!({"data": self.texts, "binaryData": self.binaries});
         let own = [
-            object(
-                "v1",
-                "ConfigMap",
-                json!({"data": self.texts, "binaryData": self.binaries}),
-            ),
+            applied_server_side(object("v1", "ConfigMap", files)),
             object(
                 "v1",
                 "Service",
@@ -89,9 +85,8 @@ impl Package<'_> {
         json!({
             "serviceAccountName": ACCOUNT,
             "enableServiceLinks": false,
-            "securityContext": {
-                "runAsNonRoot": true, "runAsUser": USER, "runAsGroup": USER, "seccompProfile": {"type": "RuntimeDefault"},
-            },
+            // The image names its user by number, and OpenShift refuses an id that it did not choose.
+            "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
             "topologySpreadConstraints": [{
                 "maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway",
                 "labelSelector": selector,

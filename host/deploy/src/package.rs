@@ -13,6 +13,8 @@ use serde_json::{Value, json};
 
 use crate::{Error, MAX_FILES, Target};
 
+const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+
 /// A revision's files as a ConfigMap's keys, and what else a host needs to run it.
 pub struct Package<'a> {
     pub(crate) revision: &'a Revision,
@@ -28,6 +30,20 @@ fn is_plain(text: &str) -> bool {
     !text.contains(|c: char| {
         c.is_control() && c != '\n' || matches!(c, '\u{feff}' | '\u{2028}' | '\u{2029}')
     })
+}
+
+/// Tells Argo CD not to copy an object into an annotation, which holds only 256 KiB.
+///
+/// The options that the object has already are kept.
+pub(crate) fn applied_server_side(mut object: Value) -> Value {
+    let options = match object.annotation(SYNC_OPTIONS) {
+        Some(own) if own.contains("ServerSideApply=") => return object,
+        Some(own) => format!("{own},ServerSideApply=true"),
+        None => "ServerSideApply=true".into(),
+    };
+
+    object.set_annotation(SYNC_OPTIONS, options);
+    object
 }
 
 impl<'a> Package<'a> {
@@ -93,6 +109,7 @@ impl<'a> Package<'a> {
             .iter()
             .filter(|program| program.entry.crd.is_some())
             .filter_map(|program| program.entry.definition())
+            .map(applied_server_side)
     }
 
     /// Values for the Helm chart, which adds the rights for its own Lease and webhooks.

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, os::unix::fs::symlink, process::Command};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::*;
+use super::{
+    listeners::{PrivateCa, Tunnel},
+    *,
+};
 
 impl Lab {
     fn helm(&self, words: &str) -> Ran {
@@ -82,7 +85,38 @@ impl Lab {
         command
             .env("KUBECONFIG", self.path(&format!("{account}.kubeconfig")))
             .env("DOCKER_CONFIG", self.path("docker"));
+        self.pass_network_settings(spec, &pod, &mut command);
         (Host::spawn(command, &pod).ready(), pod)
+    }
+
+    /// Gives a command the container's proxies, and the CAs that it mounts.
+    fn pass_network_settings(&self, spec: &Value, pod: &Folder, command: &mut Command) {
+        let container = &spec["containers"][0];
+        for variable in container["env"].items() {
+            let name = variable["name"].text();
+            let value = variable["value"].text();
+            if name.ends_with("_PROXY") {
+                command.env(name, value);
+                command.env_remove("NO_PROXY").env_remove("no_proxy");
+            } else if name == "SSL_CERT_DIR" {
+                command.env(name, value.replace("/etc/ssl", "ssl"));
+                // A cache from another run would stand in for the registry.
+                command.env("KONSORT_CACHE", pod.path("cache"));
+            }
+        }
+
+        for mount in container["volumeMounts"].items() {
+            let Some(folder) = mount["mountPath"].text().strip_prefix("/etc/ssl/") else {
+                continue;
+            };
+
+            let mut volumes = spec["volumes"].items().iter();
+            let volume = volumes.find(|volume| volume["name"] == mount["name"]);
+            let map = self.must("ConfigMap", volume.unwrap()["configMap"]["name"].text());
+            for (key, text) in map["data"].as_object().unwrap() {
+                pod.write_bytes(&format!("ssl/{folder}/{key}"), text.text().as_bytes());
+            }
+        }
     }
 }
 
@@ -275,4 +309,150 @@ fn the_bundle_is_what_the_chart_makes_and_the_chart_checks_its_values() {
     lab.put("Thing", "a", json!({}));
     lab.wait("ConfigMap", "a-config", |_| true);
     lab.assert_nothing_forbidden(&host);
+}
+
+/// The objects of a stream of YAML documents.
+fn documents(text: &str) -> Vec<Value> {
+    text.split("---\n")
+        .filter_map(|one| serde_yaml::from_str::<Value>(one).ok())
+        .filter(Value::is_object)
+        .collect()
+}
+
+impl Lab {
+    /// What the bundle holds, and what the chart makes by default.
+    fn bundle_and_chart(&self) -> [Vec<Value>; 2] {
+        let bundle = self.konsort(&format!("generate bundle -n {}", self.name));
+        let values = self.konsort("generate values").ok();
+        self.write_bytes("values.yaml", values.as_bytes());
+        let chart = self.helm("template operator CHART --values values.yaml");
+
+        [documents(&bundle.ok()), documents(&chart.ok())]
+    }
+}
+
+fn pod_security(objects: &[Value]) -> &Value {
+    let deployment = objects.iter().find(|object| object["kind"] == "Deployment");
+    &deployment.unwrap()["spec"]["template"]["spec"]["securityContext"]
+}
+
+#[test]
+fn the_hosts_pod_names_no_user_unless_asked_so_that_openshift_can() {
+    let lab = Lab::new("host-user");
+    lab.thing("");
+    let mut expected = json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}});
+    for objects in lab.bundle_and_chart() {
+        assert_eq!(*pod_security(&objects), expected);
+    }
+
+    // Elsewhere the kubelet checks `runAsNonRoot` against the image, and needs a number for that.
+    let dockerfile = std::fs::read_to_string(project("deploy/Dockerfile")).unwrap();
+    assert_has(&dockerfile, "\nUSER 65532:65532\n");
+
+    let asked = lab
+        .helm("template operator CHART --values values.yaml --set podSecurityContext.runAsUser=7");
+    expected["runAsUser"] = 7.into();
+    assert_eq!(*pod_security(&documents(&asked.ok())), expected);
+}
+
+#[test]
+fn argo_cd_can_apply_files_and_a_crd_that_no_annotation_could_hold() {
+    const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+
+    let lab = Lab::new("argo");
+    let schema = json!({"type": "object", "description": "x".repeat(300 << 10)});
+    let crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "things.argo.test", "annotations": {SYNC_OPTIONS: "Delete=false"}},
+        "spec": {
+            "group": "argo.test",
+            "scope": "Namespaced",
+            "names": {"kind": "Thing", "plural": "things"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
+        },
+    });
+    lab.write_bytes("crd.yaml", crd.to_string().as_bytes())
+        .thing("crdFile: crd.yaml");
+
+    for objects in lab.bundle_and_chart() {
+        for (kind, expected) in [
+            ("ConfigMap", "ServerSideApply=true"),
+            (
+                "CustomResourceDefinition",
+                "Delete=false,ServerSideApply=true",
+            ),
+        ] {
+            let object = objects
+                .iter()
+                .find(|object| object["kind"] == kind)
+                .unwrap();
+            assert_eq!(object.annotation(SYNC_OPTIONS), Some(expected));
+
+            // Argo CD runs kubectl's apply, on the side that this annotation names.
+            lab.write_bytes("object.json", object.to_string().as_bytes());
+            let apply = |side: &str| {
+                let mut kubectl = lab.cluster.kubectl();
+                kubectl.args(["apply", "--dry-run=server", side, "-f"]);
+                run(kubectl.arg(lab.path("object.json")))
+            };
+            apply("--server-side=false").fails_with("Too long");
+            apply("--server-side=true").ok();
+        }
+    }
+}
+
+#[test]
+fn the_charts_proxy_and_private_ca_serve_registries_and_http_grants() {
+    let lab = Lab::new("private-ca");
+    let authority = PrivateCa::generate();
+    let tunnel = Tunnel::start();
+    let sidecar = serve(axum::Router::new().fallback(async || "answered"));
+    let api = authority.secure(&sidecar);
+
+    let (_registry, plain) = start_registry(&lab);
+    lab.write_bytes("probe.wasm", &probe(0, "good"));
+    lab.konsort(&format!("plugin push probe.wasm oci://{plain}/probe:1"))
+        .ok();
+    let registry = authority.secure(&plain);
+    lab.edit("docker/config.json", &plain, &registry);
+
+    let reference = format!("oci://{registry}/probe:1");
+    lab.define("Thing", json!({})).thing(&format!(
+        "operatorBox: {{reconciler: {{constructor: {{plugin: '{reference}', limits: {{timeout: 60s}}, \
+         managedResources: [{{kind: ConfigMap}}], grants: {{http: ['{api}', '{sidecar}']}}}}}}}}"
+    ));
+    lab.konsort(&format!("plugin pull {reference}"))
+        .fails_with("UnknownIssuer");
+
+    // The author's own machine trusts the CA, and has a cache that the pod does not share.
+    lab.write_bytes("ca.pem", authority.pem().as_bytes());
+    let values = run(konsort()
+        .current_dir(lab.path(""))
+        .env("DOCKER_CONFIG", lab.path("docker"))
+        .env("KONSORT_CACHE", lab.path("author"))
+        .env("SSL_CERT_FILE", lab.path("ca.pem"))
+        .args(["generate", "values"]));
+    lab.write_bytes("values.yaml", values.ok().as_bytes());
+
+    let variables =
+        ["HTTPS_PROXY", "HTTP_PROXY"].map(|name| json!({"name": name, "value": tunnel.url()}));
+    let network = json!({"caConfigMap": "company", "env": variables});
+    lab.write_bytes("network.yaml", network.to_string().as_bytes());
+    lab.apply(json!({"kind": "ConfigMap", "metadata": {"name": "company"}, "data": {"ca.crt": authority.pem()}}));
+    lab.helm("install operator CHART --values values.yaml --values network.yaml")
+        .ok();
+
+    let (_host, _pod) = lab.run_pod();
+    assert_has(&tunnel.take_requests(), &format!("CONNECT {registry} "));
+
+    let call = |name: &str, url: String| {
+        lab.put("Thing", name, json!({"act": {"http": url}}));
+        let data = json!({"data": {"result": "8 bytes: answered"}});
+        lab.wait_for("ConfigMap", name, data);
+        tunnel.take_requests()
+    };
+    let requests = call("remote", format!("https://{api}/"));
+    assert_has(&requests, &format!("CONNECT {api} "));
+    assert!(!call("sidecar", format!("http://{sidecar}/")).contains(&sidecar));
 }
