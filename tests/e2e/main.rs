@@ -8,6 +8,7 @@ mod deletion;
 mod deploy;
 mod drift;
 mod failover;
+mod guards;
 mod kordinator;
 mod local;
 mod loose;

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use konsort_domain::{Failure, Labels, Manifest, Mode, Request};
-use konsort_katalog::model::{Binding, Cross, Logic, Part};
+use konsort_katalog::model::{Binding, Logic, Part};
 use konsort_template::{Context, to_text};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use crate::{children, conditions::UNIQUE_ROOT, draft::Draft};
+use crate::{children, conditions::UNIQUE_ROOT, cross, draft::Draft, guards::Withheld};
 
 pub(crate) struct Contexts {
     /// The context of the `operatorBox` itself.
     pub base: Context,
+    /// The CRs of `cross` that were not read.
+    pub withheld: Withheld,
 }
 
 impl Contexts {
@@ -45,15 +47,16 @@ impl Contexts {
         }
 
         let mut found = Map::new();
+        let mut withheld = Withheld::default();
         for cross in &logic.cross {
-            let other = read_cross(cross, request, &base)
+            let other = cross::read(cross, &logic.namespaces, request, &base, &mut withheld)
                 .await
                 .map_err(|failure| failure.during(format_args!("cross {}", cross.alias)))?;
             found.insert(cross.alias.clone(), other);
             // A later selector may use an earlier result.
             base = base.with("cross", Value::Object(found.clone()));
         }
-        Ok(Self { base })
+        Ok(Self { base, withheld })
     }
 
     /// Lets `.children` show what the plan lists, for status.
@@ -90,54 +93,6 @@ impl Contexts {
         }
         Ok(context)
     }
-}
-
-async fn read_cross(cross: &Cross, request: &Request, context: &Context) -> Result<Value, Failure> {
-    let selector = cross.selector.fill(context).map_err(Failure::permanent)?;
-    let namespace = selector["namespace"]
-        .as_str()
-        .filter(|namespace| !namespace.is_empty())
-        .or(request.resource.namespace());
-    let pairs = selector["matchLabels"].as_object().into_iter().flatten();
-    let labels: Labels = pairs
-        .map(|(key, value)| (key.clone(), value.text().into()))
-        .collect();
-    let has_labels = |other: &Arc<Value>| {
-        labels
-            .iter()
-            .all(|(key, value)| other.label(key) == Some(value))
-    };
-
-    // With neither a name nor labels, the other CR has this one's name.
-    let name = match selector["name"].as_str() {
-        None if labels.is_empty() => Some(request.resource.name()),
-        written => written,
-    };
-
-    let other = match name {
-        Some("") => None,
-        Some(name) => request
-            .reader
-            .get(&cross.kind, namespace, name)
-            .await?
-            .filter(has_labels),
-        None => request
-            .reader
-            .list(&cross.kind, namespace, &labels)
-            .await?
-            .into_iter()
-            .next(),
-    };
-
-    let object = other.as_deref().unwrap_or(&Value::Null);
-    let map = |key: &str| object.get(key).cloned().unwrap_or_else(|| json!({}));
-    Ok(json!({
-        "found": other.is_some().to_string(),
-        "name": object.name(),
-        "namespace": object.namespace().unwrap_or_default(),
-        "spec": map("spec"),
-        "status": map("status"),
-    }))
 }
 
 /// For each path, whether no older CR has the same value. The first to have a value keeps it.

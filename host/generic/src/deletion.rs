@@ -93,6 +93,7 @@ async fn group(
     }
 
     draft.complete().await?;
+    events.extend(draft.withheld.warning());
     let mut plan = draft.into_plan();
     plan.objects.retain(|job| job.policy != Policy::Keep);
 

@@ -10,7 +10,7 @@ use konsort_katalog::model::{Logic, Resource};
 use konsort_template::Context;
 use serde_json::Value;
 
-use crate::build::apply_patch;
+use crate::{build::apply_patch, guards::Withheld};
 
 pub(crate) struct Draft<'a> {
     pub logic: &'a Logic,
@@ -21,6 +21,7 @@ pub(crate) struct Draft<'a> {
     pub plan: Plan,
     /// The status paths that motif plugins have set, and the part that set each.
     pub status_claims: Vec<(String, usize)>,
+    pub withheld: Withheld,
 }
 
 pub(crate) struct Item<'a> {
@@ -97,6 +98,7 @@ impl<'a> Draft<'a> {
             positions: BTreeMap::new(),
             plan: Plan::default(),
             status_claims: Vec::new(),
+            withheld: Withheld::default(),
         }
     }
 
@@ -125,24 +127,13 @@ impl<'a> Draft<'a> {
 
     /// Adds an object. The `operatorBox` replaces an import's, and `onReconcile` replaces `onCreate`'s.
     pub fn push(&mut self, item: Item<'a>) -> Result<(), Failure> {
-        let namespace = if item.id.is("", "Namespace") {
-            Some(&item.id.name)
-        } else {
-            item.id.namespace.as_ref()
-        };
-
-        if namespace.is_some_and(|namespace| self.logic.namespaces.bars(namespace)) {
+        if !self.admit(&item.id, item.resource())? {
             return Ok(());
         }
 
         let Some(&at) = self.positions.get(&item.id) else {
-            if self.items.len() >= MAX_OBJECTS {
-                return Err(Failure::permanent(format!(
-                    "the plan is over the limit of {MAX_OBJECTS} objects"
-                )));
-            }
-            self.positions.insert(item.id.clone(), self.items.len());
-            self.items.push(item);
+            self.check_count()?;
+            self.append(item);
             return Ok(());
         };
 
@@ -153,6 +144,26 @@ impl<'a> Draft<'a> {
 
         if item.is_listed {
             self.items[at] = item;
+        }
+        Ok(())
+    }
+
+    /// Adds an object that is not there yet, with no checks.
+    pub fn append(&mut self, item: Item<'a>) {
+        self.positions.insert(item.id.clone(), self.items.len());
+        self.items.push(item);
+    }
+
+    pub fn contains(&self, id: &ObjectId) -> bool {
+        self.positions.contains_key(id)
+    }
+
+    /// Fails unless there is room for one more object. A withheld one counts too.
+    pub fn check_count(&self) -> Result<(), Failure> {
+        if self.items.len() + self.withheld.count() >= MAX_OBJECTS {
+            return Err(Failure::permanent(format!(
+                "the plan is over the limit of {MAX_OBJECTS} objects"
+            )));
         }
         Ok(())
     }
@@ -192,35 +203,29 @@ impl<'a> Draft<'a> {
                 && !origin.resource.once
                 && let Some(patch) = origin.fields.get("patch")
             {
-                apply_patch(&mut item.planned.object, patch);
-                if item.planned.id() != item.id {
-                    return Err(Failure::permanent(format!(
-                        "{}: a patch cannot change the kind, name or namespace",
-                        origin.resource.label
-                    )));
-                }
+                apply_patch(&mut item.planned.object, patch)
+                    .map_err(|failure| failure.during(&origin.resource.label))?;
             }
         }
         Ok(())
     }
 
     /// Moves a plugin's objects in. Where both plan an object, the one that runs last wins.
-    pub fn add_plugin(&mut self, plan: &mut Plan, runs_first: bool) {
+    pub fn add_plugin(&mut self, plan: &mut Plan, runs_first: bool) -> Result<(), Failure> {
         for planned in plan.objects.drain(..) {
             let item = Item::new(planned, self.logic.parts.len(), None);
-            let is_barred = item
-                .id
-                .namespace
-                .as_ref()
-                .is_some_and(|namespace| self.logic.namespaces.bars(namespace));
+            if !self.admit(&item.id, None)? {
+                continue;
+            }
+
             match self.positions.get(&item.id).map(|&at| &mut self.items[at]) {
                 Some(earlier) if runs_first && earlier.is_listed => {}
                 Some(earlier) => *earlier = item,
-                None if is_barred => {}
                 // A plugin's own duplicates, and its count, were refused in the sandbox.
-                None => self.items.push(item),
+                None => self.append(item),
             }
         }
+        Ok(())
     }
 
     /// Hands the host the rules of the objects that are left, now that none can be replaced.

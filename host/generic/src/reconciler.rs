@@ -11,7 +11,7 @@ use konsort_katalog::model::{Block, Logic, PluginUse};
 use konsort_template::Context;
 
 use crate::{
-    admission, conditions::holds, context::Contexts, deletion, draft::Draft, status,
+    admission, conditions::holds, context::Contexts, deletion, draft::Draft, guards, status,
     status_conditions, typed,
 };
 
@@ -47,6 +47,67 @@ impl Generic {
         Ok(())
     }
 
+    async fn plan(&self, request: &Request, contexts: &mut Contexts) -> Result<Plan, Failure> {
+        let logic = &*self.logic;
+        self.check_gates(&contexts.base)?;
+
+        let mut plan = Plan::default();
+        let request = &admission::admit(logic, request, contexts, &mut plan).await?;
+        let mut draft = self.draft(request, contexts).await?;
+
+        let mut from_plugin = Plan::default();
+        if let Some(plugin) = &logic.plugin {
+            let request = self.plugin_request(request, plugin, &contexts.base)?;
+            from_plugin = plugin.reconciler.reconcile(&request).await?;
+            draft.add_plugin(&mut from_plugin, plugin.runs_first)?;
+        }
+
+        draft.spare_children();
+        draft.withheld.report(request, &mut plan);
+        draft.publish_ready_rules();
+        contexts.show_plan(logic, request, &draft).await?;
+        let from_templates = self.status(request, contexts, &mut plan.events);
+
+        plan.extend(draft.into_plan());
+
+        // Where both set a status path, the one that is added last wins.
+        if logic
+            .plugin
+            .as_ref()
+            .is_some_and(|plugin| plugin.runs_first)
+        {
+            plan.extend(from_plugin);
+            plan.extend(from_templates);
+        } else {
+            plan.extend(from_templates);
+            plan.extend(from_plugin);
+        }
+
+        self.requeue(&contexts.base, &mut plan)
+            .map_err(|failure| failure.during("requeue"))?;
+        Ok(plan)
+    }
+
+    /// The request for a plugin: the same, with its `args`, and with the guards on its reads.
+    fn plugin_request(
+        &self,
+        request: &Request,
+        plugin: &PluginUse,
+        context: &Context,
+    ) -> Result<Request, Failure> {
+        let mut args = plugin
+            .args
+            .fill(context)
+            .map_err(|error| Failure::permanent(error).during("args"))?;
+        typed::drop_unset(&mut args);
+
+        Ok(Request {
+            args,
+            reader: guards::for_plugin(&self.logic, request),
+            ..request.clone()
+        })
+    }
+
     /// The objects of every import, and then of the `operatorBox`.
     async fn draft<'a>(
         &'a self,
@@ -54,6 +115,8 @@ impl Generic {
         contexts: &Contexts,
     ) -> Result<Draft<'a>, Failure> {
         let mut draft = Draft::new(&self.logic, request);
+        draft.withheld = contexts.withheld.clone();
+
         for (index, part) in self.logic.parts.iter().enumerate() {
             let context = contexts.of(part)?;
             for resource in &part.resources {
@@ -116,19 +179,6 @@ impl Generic {
     }
 }
 
-/// The request for a plugin: the same, with its `args`.
-fn with_args(request: &Request, plugin: &PluginUse, context: &Context) -> Result<Request, Failure> {
-    let mut args = plugin
-        .args
-        .fill(context)
-        .map_err(|error| Failure::permanent(error).during("args"))?;
-    typed::drop_unset(&mut args);
-    Ok(Request {
-        args,
-        ..request.clone()
-    })
-}
-
 #[async_trait]
 impl Reconciler for Generic {
     fn description(&self) -> &Description {
@@ -136,53 +186,23 @@ impl Reconciler for Generic {
     }
 
     async fn reconcile(&self, request: &Request) -> Result<Plan, Failure> {
-        let logic = &*self.logic;
         self.check_namespace(request)?;
-        let mut contexts = Contexts::gather(logic, request).await?;
-        self.check_gates(&contexts.base)?;
 
-        let mut plan = Plan::default();
-        let request = &admission::admit(logic, request, &mut contexts, &mut plan).await?;
-        let mut draft = self.draft(request, &contexts).await?;
-
-        let mut from_plugin = Plan::default();
-        if let Some(plugin) = &logic.plugin {
-            let request = with_args(request, plugin, &contexts.base)?;
-            from_plugin = plugin.reconciler.reconcile(&request).await?;
-            draft.add_plugin(&mut from_plugin, plugin.runs_first);
-        }
-
-        draft.publish_ready_rules();
-        contexts.show_plan(logic, request, &draft).await?;
-        let from_templates = self.status(request, &contexts, &mut plan.events);
-
-        plan.extend(draft.into_plan());
-
-        // Where both set a status path, the one that is added last wins.
-        if logic
-            .plugin
-            .as_ref()
-            .is_some_and(|plugin| plugin.runs_first)
-        {
-            plan.extend(from_plugin);
-            plan.extend(from_templates);
-        } else {
-            plan.extend(from_templates);
-            plan.extend(from_plugin);
-        }
-
-        self.requeue(&contexts.base, &mut plan)
-            .map_err(|failure| failure.during("requeue"))?;
-        Ok(plan)
+        let mut contexts = Contexts::gather(&self.logic, request).await?;
+        self.plan(request, &mut contexts)
+            .await
+            .map_err(|failure| contexts.withheld.explain(failure))
     }
 
     async fn finalize(&self, request: &Request) -> Result<Plan, Failure> {
-        let context = Contexts::gather(&self.logic, request).await?.base;
-        let mut plan = deletion::plan(&self.logic, request, &context).await?;
+        let contexts = Contexts::gather(&self.logic, request).await?;
+        let mut plan = deletion::plan(&self.logic, request, &contexts.base).await?;
+        plan.events.extend(contexts.withheld.warning());
+
         if let Some(plugin) = &self.logic.plugin
             && plugin.reconciler.description().finalizes
         {
-            let request = with_args(request, plugin, &context)?;
+            let request = self.plugin_request(request, plugin, &contexts.base)?;
             plan.extend(plugin.reconciler.finalize(&request).await?);
         }
         Ok(plan)

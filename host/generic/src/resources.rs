@@ -239,6 +239,7 @@ impl<'a> Draft<'a> {
             .fill_keys(&context, wanted)
             .map_err(Failure::permanent)?;
         let stubs = self.stubs(resource.block, &fields)?;
+        let stubs = self.admit_all(resource, &fields, stubs)?;
         let first = stubs.first().map(Manifest::id);
         self.plan.pause += resource.sleep;
         for (copy, stub) in stubs.into_iter().enumerate() {

@@ -5,5 +5,6 @@ mod commands;
 mod conditions;
 mod crates;
 mod docs;
+mod guards;
 mod logic;
 mod motifs;

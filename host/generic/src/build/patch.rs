@@ -1,10 +1,23 @@
 //! An item's `patch`.
 
-use konsort_domain::Manifest;
+use konsort_domain::{Failure, Manifest};
 use serde_json::Value;
 
+/// Patches an object. Its identity must stay, since that is what has passed the namespace guards.
+pub(crate) fn apply_patch(object: &mut Value, patch: &Value) -> Result<(), Failure> {
+    let id = object.id();
+    merge(object, patch);
+
+    if object.id() != id {
+        return Err(Failure::permanent(
+            "a patch cannot change the kind, name or namespace",
+        ));
+    }
+    Ok(())
+}
+
 /// Like a JSON merge patch, except that a list whose items all have a `name` merges by it.
-pub(crate) fn apply_patch(target: &mut Value, patch: &Value) {
+fn merge(target: &mut Value, patch: &Value) {
     let is_named =
         |items: &[Value]| !items.is_empty() && items.iter().all(|item| item["name"].is_string());
     match (target, patch) {
@@ -14,7 +27,7 @@ pub(crate) fn apply_patch(target: &mut Value, patch: &Value) {
                 if change.is_null() {
                     map.remove(key);
                 } else {
-                    apply_patch(map.entry(key).or_insert(Value::Null), change);
+                    merge(map.entry(key).or_insert(Value::Null), change);
                 }
             }
         }
@@ -29,7 +42,7 @@ pub(crate) fn apply_patch(target: &mut Value, patch: &Value) {
                             .is_none_or(|path| item["mountPath"] == *path)
                 };
                 match items.iter_mut().take(built).find(is_same) {
-                    Some(item) => apply_patch(item, change),
+                    Some(item) => merge(item, change),
                     None => items.push(change.clone()),
                 }
             }

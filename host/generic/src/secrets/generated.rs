@@ -114,7 +114,7 @@ impl<'a> Draft<'a> {
             .build(origin.resource, &fields, empty_secret(id))
             .await?;
         if let Some(patch) = fields.get("patch") {
-            apply_patch(&mut secret, patch);
+            apply_patch(&mut secret, patch)?;
         }
 
         secret.set_annotation(marks::GENERATED_AT, format!("{:.0}", self.request.now));

@@ -9,13 +9,14 @@ use crate::{
 };
 
 /// The types of the conditions that Konsort writes itself.
-const HOST_CONDITIONS: [&str; 8] = [
+const HOST_CONDITIONS: [&str; 9] = [
     "Ready",
     "ChildrenReady",
     "Reconciling",
     "Stalled",
     "Paused",
     "Contested",
+    "NamespaceBarred",
     "ValidationFailed",
     "ValidationWarning",
 ];
