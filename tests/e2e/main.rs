@@ -16,6 +16,7 @@ mod mishaps;
 mod native;
 mod offline;
 mod ownership;
+mod plan_size;
 mod plugins;
 mod rollouts;
 mod safety;

@@ -33,7 +33,7 @@ pub use kind::{BuiltinKind, Kind, ObjectId};
 pub use marks::is_readable;
 pub use object::{Manifest, merge_patch};
 pub use path::tidy;
-pub use plan::{Action, Event, MAX_OBJECTS, Plan, Planned, Policy};
+pub use plan::{Action, Event, MAX_OBJECTS, MAX_PLAN_SIZE, Plan, PlanSize, Planned, Policy};
 pub use reconciler::{Description, Instance, Motif, MotifRequest, Reconciler};
 pub use request::{Child, Labels, Mode, Progress, Reader, ReadyRule, Request};
 pub use schema::Schema;

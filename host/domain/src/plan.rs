@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use crate::{Manifest, ObjectId, SecretValue, merge_patch};
+use crate::{Failure, Manifest, ObjectId, Part, SecretValue, merge_patch};
 
 /// The most objects that one plan may list.
 pub const MAX_OBJECTS: usize = 5000;
+/// The most bytes that one plan may hold, as [`PlanSize`] counts them.
+pub const MAX_PLAN_SIZE: usize = 32 << 20;
 
 /// Everything that should follow from one request. Children that it does not list are pruned.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -73,6 +75,101 @@ fn overlay(base: &mut Map<String, Value>, top: Map<String, Value>) {
                 base.insert(key, value);
             }
         }
+    }
+}
+
+/// Adds up a plan while it is made, so that one past [`MAX_PLAN_SIZE`] fails before it is whole.
+#[derive(Debug, Default)]
+pub struct PlanSize(usize);
+
+impl PlanSize {
+    /// What a value, and a map, count for besides their text. Small ones take far more memory than their JSON.
+    const VALUE: usize = 32;
+    const MAP: usize = 128;
+    /// JSON is copied, compared and dropped by recursion. No CR that can be read is nearly this deep.
+    const MAX_DEPTH: usize = 256;
+
+    /// Counts a string.
+    pub fn add_text(&mut self, text: &str) -> Result<(), Failure> {
+        self.add_bytes(Self::VALUE + text.len())
+    }
+
+    /// Counts a value, and all that is in it.
+    pub fn add_value(&mut self, value: &Value) -> Result<(), Failure> {
+        self.add_nested(value, 0)
+    }
+
+    /// Counts one child.
+    pub fn add_object(&mut self, planned: &Planned) -> Result<(), Failure> {
+        for value in &planned.secret_values {
+            self.add_text(&value.key)?;
+            for part in &value.parts {
+                match part {
+                    Part::Text(text) | Part::Random { alphabet: text, .. } => {
+                        self.add_text(text)?
+                    }
+                    Part::Key { secret, key } => {
+                        self.add_text(secret)?;
+                        self.add_text(key)?;
+                    }
+                }
+            }
+        }
+        self.add_value(&planned.object)
+    }
+
+    /// Counts a part of the plan that was made elsewhere, as by a plugin.
+    pub fn add_plan(&mut self, plan: &Plan) -> Result<(), Failure> {
+        for planned in &plan.objects {
+            self.add_object(planned)?;
+        }
+        for id in &plan.remove {
+            self.add_text(&id.mark())?;
+        }
+        for event in &plan.events {
+            self.add_text(&event.message)?;
+        }
+
+        self.add_map(&plan.status, 0)?;
+        self.add_map(&plan.patch, 0)
+    }
+
+    fn add_nested(&mut self, value: &Value, depth: usize) -> Result<(), Failure> {
+        if depth > Self::MAX_DEPTH {
+            return Err(Failure::permanent(format!(
+                "a value is nested more than {} levels deep",
+                Self::MAX_DEPTH
+            )));
+        }
+
+        self.add_text(value.text())?;
+        if let Value::Object(map) = value {
+            self.add_map(map, depth)?;
+        }
+        for item in value.items() {
+            self.add_nested(item, depth + 1)?;
+        }
+        Ok(())
+    }
+
+    fn add_map(&mut self, map: &Map<String, Value>, depth: usize) -> Result<(), Failure> {
+        self.add_bytes(Self::MAP)?;
+        for (key, value) in map {
+            self.add_bytes(key.len())?;
+            self.add_nested(value, depth + 1)?;
+        }
+        Ok(())
+    }
+
+    fn add_bytes(&mut self, bytes: usize) -> Result<(), Failure> {
+        self.0 = self.0.saturating_add(bytes);
+        if self.0 > MAX_PLAN_SIZE {
+            return Err(Failure::permanent(format!(
+                "the plan is over the limit of {} MiB",
+                MAX_PLAN_SIZE >> 20
+            )));
+        }
+        Ok(())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use konsort_domain::{Failure, Labels, Manifest, Mode, Request};
+use konsort_domain::{Failure, Labels, Manifest, Mode, PlanSize, Request};
 use konsort_katalog::model::{Binding, Logic, Part};
 use konsort_template::{Context, to_text};
 use serde_json::{Map, Value};
@@ -75,20 +75,31 @@ impl Contexts {
 
     /// The context inside a part, with its `.inputs`.
     pub fn of(&self, part: &Part) -> Result<Context, Failure> {
-        self.bound(&part.bindings)
+        self.bound(&part.bindings, &mut PlanSize::default())
+    }
+
+    /// The same, for a draft that will hold on to it.
+    pub fn held(&self, part: &Part, size: &mut PlanSize) -> Result<Context, Failure> {
+        self.bound(&part.bindings, size)
     }
 
     /// The context in which a part's import was written.
     pub fn around(&self, part: &Part) -> Result<Context, Failure> {
-        self.bound(part.bindings.split_last().map_or(&[], |(_, outer)| outer))
+        let outer = part
+            .bindings
+            .split_last()
+            .map_or(&[][..], |(_, outer)| outer);
+        self.bound(outer, &mut PlanSize::default())
     }
 
-    fn bound(&self, bindings: &[Arc<Binding>]) -> Result<Context, Failure> {
+    fn bound(&self, bindings: &[Arc<Binding>], size: &mut PlanSize) -> Result<Context, Failure> {
         let mut context = self.base.clone();
         for binding in bindings {
             let inputs = binding.with.fill(&context).map_err(|error| {
                 Failure::permanent(format_args!("{}: with.{error}", binding.import))
             })?;
+            size.add_value(&inputs)
+                .map_err(|failure| failure.during(&binding.import))?;
             context = context.with("inputs", inputs);
         }
         Ok(context)

@@ -87,7 +87,10 @@ async fn group(
                 let stubs = draft
                     .identities(resource, &context)
                     .map_err(|failure| failure.during(&resource.label))?;
-                to_delete.extend(stubs.iter().map(Manifest::id));
+                for stub in stubs {
+                    draft.size.add_value(&stub)?;
+                    to_delete.push(stub.id());
+                }
             }
         }
     }

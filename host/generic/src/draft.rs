@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use konsort_contract::label_value;
 use konsort_domain::{
-    Failure, MAX_OBJECTS, Manifest, ObjectId, Plan, Planned, Policy, ReadyRule, Request, marks,
+    Failure, MAX_OBJECTS, Manifest, ObjectId, Plan, PlanSize, Planned, Policy, ReadyRule, Request,
+    marks,
 };
 use konsort_katalog::model::{Logic, Resource};
 use konsort_template::Context;
@@ -22,6 +23,8 @@ pub(crate) struct Draft<'a> {
     /// The status paths that motif plugins have set, and the part that set each.
     pub status_claims: Vec<(String, usize)>,
     pub withheld: Withheld,
+    /// Everything that the draft holds is counted here as it comes.
+    pub size: PlanSize,
 }
 
 pub(crate) struct Item<'a> {
@@ -41,7 +44,7 @@ pub(crate) struct Item<'a> {
 pub(crate) struct Origin<'a> {
     pub resource: &'a Resource,
     pub context: Context,
-    /// The item's filled fields, without the data of a `once` Secret.
+    /// The item's filled fields that later steps need. For a `once` Secret that is all but its data.
     pub fields: Value,
     /// For a further copy in `toNamespaces`, the first one.
     pub copy_of: Option<ObjectId>,
@@ -65,11 +68,6 @@ impl<'a> Item<'a> {
             is_listed: false,
             ..Self::new(planned, part, None)
         }
-    }
-
-    pub fn replace(&mut self, object: Value, policy: Policy) {
-        self.planned.object = object;
-        self.planned.policy = policy;
     }
 
     fn resource(&self) -> Option<&'a Resource> {
@@ -99,6 +97,7 @@ impl<'a> Draft<'a> {
             plan: Plan::default(),
             status_claims: Vec::new(),
             withheld: Withheld::default(),
+            size: PlanSize::default(),
         }
     }
 
@@ -131,6 +130,11 @@ impl<'a> Draft<'a> {
             return Ok(());
         }
 
+        self.size.add_object(&item.planned)?;
+        if let Some(origin) = &item.origin {
+            self.size.add_value(&origin.fields)?;
+        }
+
         let Some(&at) = self.positions.get(&item.id) else {
             self.check_count()?;
             self.append(item);
@@ -152,6 +156,16 @@ impl<'a> Draft<'a> {
     pub fn append(&mut self, item: Item<'a>) {
         self.positions.insert(item.id.clone(), self.items.len());
         self.items.push(item);
+    }
+
+    /// Gives an object other contents.
+    pub fn replace(&mut self, at: usize, object: Value, policy: Policy) -> Result<(), Failure> {
+        self.size.add_value(&object)?;
+
+        let planned = &mut self.items[at].planned;
+        planned.object = object;
+        planned.policy = policy;
+        Ok(())
     }
 
     pub fn contains(&self, id: &ObjectId) -> bool {
@@ -212,6 +226,8 @@ impl<'a> Draft<'a> {
 
     /// Moves a plugin's objects in. Where both plan an object, the one that runs last wins.
     pub fn add_plugin(&mut self, plan: &mut Plan, runs_first: bool) -> Result<(), Failure> {
+        self.size.add_plan(plan)?;
+
         for planned in plan.objects.drain(..) {
             let item = Item::new(planned, self.logic.parts.len(), None);
             if !self.admit(&item.id, None)? {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use konsort_domain::{Event, Failure, Manifest, Plan, Request};
+use konsort_domain::{Event, Failure, Manifest, Plan, PlanSize, Request};
 use konsort_katalog::model::{Cast, Logic, MutationRule};
 use konsort_template::Context;
 use serde_json::{Value, json};
@@ -19,6 +19,7 @@ pub(crate) async fn mutate(
 ) -> Result<Request, Failure> {
     let mut request = request.clone();
     let mut patch = json!({});
+    let mut size = PlanSize::default();
     for part in &logic.parts {
         for rule in part
             .mutation
@@ -27,15 +28,18 @@ pub(crate) async fn mutate(
         {
             match mutation(rule, &request, &contexts.of(part)?) {
                 Ok(Some((path, value))) => {
+                    size.add_value(&value)?;
                     let path: Vec<_> = path.iter().map(String::as_str).collect();
                     set(&mut patch, &path, value.clone());
                     set(Arc::make_mut(&mut request.resource), &path, value);
                     *contexts = Contexts::gather(logic, &request).await?;
                 }
                 Ok(None) => {}
-                Err(failure) => plan
-                    .events
-                    .push(Event::warning("MutationFailed", failure.message)),
+                Err(failure) => {
+                    size.add_text(&failure.message)?;
+                    plan.events
+                        .push(Event::warning("MutationFailed", failure.message));
+                }
             }
         }
     }

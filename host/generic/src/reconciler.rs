@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use async_trait::async_trait;
 use konsort_domain::{
-    Description, Event, Failure, FailureClass, Kind, Manifest, Plan, Reconciler, Request,
+    Description, Event, Failure, FailureClass, Kind, Manifest, Plan, PlanSize, Reconciler, Request,
     parse_duration,
 };
 use konsort_katalog::model::{Block, Logic, PluginUse};
@@ -54,6 +54,7 @@ impl Generic {
         let mut plan = Plan::default();
         let request = &admission::admit(logic, request, contexts, &mut plan).await?;
         let mut draft = self.draft(request, contexts).await?;
+        draft.size.add_plan(&plan)?;
 
         let mut from_plugin = Plan::default();
         if let Some(plugin) = &logic.plugin {
@@ -66,7 +67,9 @@ impl Generic {
         draft.withheld.report(request, &mut plan);
         draft.publish_ready_rules();
         contexts.show_plan(logic, request, &draft).await?;
-        let from_templates = self.status(request, contexts, &mut plan.events);
+        let from_templates = self
+            .status(request, contexts, &mut plan.events, &mut draft.size)
+            .map_err(|failure| failure.during("status"))?;
 
         plan.extend(draft.into_plan());
 
@@ -118,7 +121,7 @@ impl Generic {
         draft.withheld = contexts.withheld.clone();
 
         for (index, part) in self.logic.parts.iter().enumerate() {
-            let context = contexts.of(part)?;
+            let context = contexts.held(part, &mut draft.size)?;
             for resource in &part.resources {
                 draft.add_resource(index, resource, &context).await?;
             }
@@ -134,16 +137,23 @@ impl Generic {
     }
 
     /// A plan with nothing but the status fields and the author's own conditions.
-    fn status(&self, request: &Request, contexts: &Contexts, events: &mut Vec<Event>) -> Plan {
-        let mut status = status::fields(&self.logic, request, contexts, events);
-        let conditions = status_conditions::evaluate_all(&self.logic, contexts, events);
+    fn status(
+        &self,
+        request: &Request,
+        contexts: &Contexts,
+        events: &mut Vec<Event>,
+        size: &mut PlanSize,
+    ) -> Result<Plan, Failure> {
+        let mut status = status::fields(&self.logic, request, contexts, events, size)?;
+        let conditions = status_conditions::evaluate_all(&self.logic, contexts, events, size)?;
         if !conditions.is_empty() {
             status.insert("conditions".into(), conditions.into());
         }
-        Plan {
+
+        Ok(Plan {
             status,
             ..Plan::default()
-        }
+        })
     }
 
     fn check_gates(&self, context: &Context) -> Result<(), Failure> {
@@ -204,6 +214,7 @@ impl Reconciler for Generic {
         {
             let request = self.plugin_request(request, plugin, &contexts.base)?;
             plan.extend(plugin.reconciler.finalize(&request).await?);
+            PlanSize::default().add_plan(&plan)?;
         }
         Ok(plan)
     }

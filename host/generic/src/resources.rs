@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use konsort_domain::{Failure, Kind, Manifest, Planned, Policy};
+use konsort_domain::{Failure, Kind, Manifest, PlanSize, Planned, Policy};
 use konsort_katalog::model::{Block, ForEach, MAX_FOR_EACH, Resource};
 use konsort_template::{Context, type_name};
 use serde_json::{Value, json};
@@ -23,6 +23,8 @@ const IDENTITY_KEYS: [&str; 7] = [
     "kind",
     "metadata",
 ];
+/// The keys that are read again after an item's object has been built.
+const LATE_KEYS: [&str; 4] = ["patch", "selector", "scaleTargetRef", "tls"];
 const SOURCE_KEYS: [&str; 5] = [
     "fromSecret",
     "fromConfigMap",
@@ -114,6 +116,21 @@ fn with_policy(object: Value, resource: &Resource) -> Planned {
         force: resource.force,
         ..Planned::new(object, policy)
     }
+}
+
+/// The fields that the draft must hold on to. A Secret that is made once is built last, so it needs all.
+fn late_fields(resource: &Resource, fields: &Value) -> Value {
+    let pairs = fields.as_object().into_iter().flatten();
+    pairs
+        .filter(|(key, _)| {
+            if resource.once {
+                *key != "toNamespaces"
+            } else {
+                LATE_KEYS.contains(&key.as_str())
+            }
+        })
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
 }
 
 impl<'a> Draft<'a> {
@@ -214,9 +231,12 @@ impl<'a> Draft<'a> {
 
         let mut seen = BTreeSet::new();
         let mut stubs = Vec::new();
+        let mut size = PlanSize::default();
         for namespace in listed.iter().filter_map(build::filled) {
             if seen.insert(namespace) {
-                stubs.push(stub(Some(namespace)));
+                let copy = stub(Some(namespace));
+                size.add_value(&copy)?;
+                stubs.push(copy);
             }
         }
         Ok(stubs)
@@ -258,7 +278,7 @@ impl<'a> Draft<'a> {
             let origin = Origin {
                 resource,
                 context: context.clone(),
-                fields: fields.clone(),
+                fields: late_fields(resource, &fields),
                 copy_of: if copy == 0 { None } else { first.clone() },
             };
 

@@ -1,6 +1,6 @@
 //! `status.fields`.
 
-use konsort_domain::{Event, Failure, Manifest, Request};
+use konsort_domain::{Event, Failure, Manifest, PlanSize, Request};
 use konsort_katalog::model::{Cast, Logic, Part, StatusField, Tree};
 use konsort_template::Context;
 use serde_json::{Map, Value};
@@ -15,7 +15,8 @@ pub(crate) fn fields(
     request: &Request,
     contexts: &Contexts,
     events: &mut Vec<Event>,
-) -> Map<String, Value> {
+    size: &mut PlanSize,
+) -> Result<Map<String, Value>, Failure> {
     let mut status = Value::Null;
     for part in logic.parts.iter().filter(|part| !part.status.is_empty()) {
         let context = contexts.of(part);
@@ -29,7 +30,10 @@ pub(crate) fn fields(
                 Err(failure) => Err(failure.clone()),
             };
             match outcome {
-                Ok(Some(value)) => set(&mut status, &field.path, value),
+                Ok(Some(value)) => {
+                    size.add_value(&value)?;
+                    set(&mut status, &field.path, value);
+                }
                 Ok(None) => {}
                 Err(failure) => {
                     tracing::warn!(
@@ -38,13 +42,14 @@ pub(crate) fn fields(
                         "a status field failed"
                     );
                     let message = format!("status.{}: {failure}", field.path);
+                    size.add_text(&message)?;
                     events.push(Event::warning("StatusFieldFailed", message));
                 }
             }
         }
     }
 
-    std::mem::take(status.map_at(&[]))
+    Ok(std::mem::take(status.map_at(&[])))
 }
 
 /// Whether this is an import's field, and the `operatorBox` has one with the same path.

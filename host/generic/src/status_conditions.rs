@@ -1,6 +1,6 @@
 //! The author's own `status.conditions`.
 
-use konsort_domain::{Event, Failure};
+use konsort_domain::{Event, Failure, PlanSize};
 use konsort_katalog::model::{Conditions, Logic, StatusCondition};
 use konsort_template::Context;
 use serde_json::{Value, json};
@@ -17,29 +17,28 @@ pub(crate) fn evaluate_all(
     logic: &Logic,
     contexts: &Contexts,
     events: &mut Vec<Event>,
-) -> Vec<Value> {
+    size: &mut PlanSize,
+) -> Result<Vec<Value>, Failure> {
     let mut all = Vec::new();
     for part in &logic.parts {
         for condition in &part.conditions {
             let outcome = contexts
                 .of(part)
                 .and_then(|context| evaluate(condition, &context));
-            match outcome {
-                Ok(evaluated) => all.push(evaluated),
+            let evaluated = match outcome {
+                Ok(evaluated) => evaluated,
                 Err(failure) => {
                     let message = format!("condition {}: {failure}", condition.kind);
+                    size.add_text(&message)?;
                     events.push(Event::warning("StatusConditionFailed", message));
-                    all.push(to_json(
-                        condition,
-                        "Unknown",
-                        "EvaluationFailed",
-                        &failure.message,
-                    ));
+                    to_json(condition, "Unknown", "EvaluationFailed", &failure.message)
                 }
-            }
+            };
+            size.add_value(&evaluated)?;
+            all.push(evaluated);
         }
     }
-    all
+    Ok(all)
 }
 
 fn evaluate(condition: &StatusCondition, context: &Context) -> Result<Value, Failure> {

@@ -41,6 +41,7 @@ impl Draft<'_> {
                 )));
             }
 
+            self.size.add_text(&path)?;
             self.status_claims.push((path, part));
         }
 
@@ -48,6 +49,9 @@ impl Draft<'_> {
             self.push(Item::new(planned, part, None))?;
         }
 
+        self.size
+            .add_plan(&plan)
+            .map_err(|failure| failure.during(&place))?;
         self.plan.extend(plan);
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Validation rules: what must be true of a CR.
 
-use konsort_domain::{Failure, FailureClass, Plan};
+use konsort_domain::{Failure, FailureClass, Plan, PlanSize};
 use konsort_katalog::model::{Logic, Subject, Test, ValidationRule};
 use konsort_template::{Context, to_text};
 use serde_json::json;
@@ -26,6 +26,7 @@ pub(crate) fn check(
     stage: Stage,
 ) -> Result<Violations, Failure> {
     let mut found = Violations::default();
+    let mut size = PlanSize::default();
     for part in logic
         .parts
         .iter()
@@ -43,7 +44,9 @@ pub(crate) fn check(
                 } else {
                     &mut found.denials
                 };
-                messages.push(message(rule, &context)?);
+                let message = message(rule, &context)?;
+                size.add_text(&message)?;
+                messages.push(message);
             }
         }
     }

@@ -2,12 +2,12 @@
 
 use std::{borrow::Cow, sync::Arc};
 
+use konsort_domain::PlanSize;
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 use serde_json::Value;
 
 use crate::{
     context::{Scope, step_into},
-    limits::MAX_OUTPUT,
     notes::type_name,
 };
 
@@ -106,11 +106,15 @@ pub(crate) fn to_json(value: &minijinja::Value) -> Cow<'_, Value> {
         return Cow::Borrowed(json.value());
     }
 
-    let mut budget = MAX_OUTPUT;
-    Cow::Owned(convert(value, 0, &mut budget))
+    Cow::Owned(convert(value, 0, &mut PlanSize::default()))
 }
 
-fn convert(value: &minijinja::Value, depth: usize, budget: &mut usize) -> Value {
+/// Whether this is a view of the context, or of a note's result, rather than something that Jinja code built.
+pub(crate) fn is_shared(value: &minijinja::Value) -> bool {
+    value.downcast_object_ref::<Json>().is_some() || value.downcast_object_ref::<Scope>().is_some()
+}
+
+fn convert(value: &minijinja::Value, depth: usize, size: &mut PlanSize) -> Value {
     if let Some(json) = value.downcast_object_ref::<Json>() {
         return json.value().clone();
     }
@@ -118,10 +122,15 @@ fn convert(value: &minijinja::Value, depth: usize, budget: &mut usize) -> Value 
         return scope.to_json();
     }
 
-    // A lazy sequence can be endless. What is cut here is past the output limit in any case.
+    // A lazy sequence can be endless, or repeat a large value. What is cut here fits in no plan.
     let mut inner = |item: &minijinja::Value| {
-        *budget = budget.checked_sub(1)?;
-        Some(convert(item, depth + 1, budget))
+        size.add_text("").ok()?;
+        let converted = convert(item, depth + 1, size);
+        // The item that passes the limit stays, so that what is left cannot pass for a value that fits.
+        if converted.is_string() || is_shared(item) {
+            let _ = size.add_value(&converted);
+        }
+        Some(converted)
     };
     let items = || value.try_iter().into_iter().flatten();
     match value.kind() {

@@ -6,5 +6,6 @@ mod conditions;
 mod crates;
 mod docs;
 mod guards;
+mod limits;
 mod logic;
 mod motifs;

@@ -18,6 +18,9 @@ use serde_json::{Value, json};
 use values::drop_nulls;
 pub(crate) use values::filled;
 
+/// Each element of a `forEach` can name another unknown profile.
+const MAX_WARNINGS: usize = 10;
+
 pub(crate) struct Builder<'a> {
     pub resource: &'a Resource,
     pub fields: &'a Value,
@@ -107,7 +110,7 @@ impl Builder<'_> {
             (None, ProfileClass::Resources | ProfileClass::Probes) => {
                 let event =
                     Event::warning("UnknownProfile", self.profiles.explain_unknown(class, name));
-                if !self.events.contains(&event) {
+                if self.events.len() < MAX_WARNINGS && !self.events.contains(&event) {
                     self.events.push(event);
                 }
                 Ok(Value::Null)

@@ -1,7 +1,7 @@
 //! The pod of any workload.
 
 use konsort_contract::{Used, container_name, injected};
-use konsort_domain::{Failure, Manifest, marks, merge_patch};
+use konsort_domain::{Failure, Manifest, PlanSize, marks, merge_patch};
 use konsort_katalog::model::{Block, ProfileClass};
 use serde_json::{Value, json};
 
@@ -81,19 +81,23 @@ impl Builder<'_> {
     /// The item's own variables, then single keys from `envFrom`, then those of the resources it uses.
     fn env(&self) -> Result<Value, Failure> {
         let mut env = self.fields["env"].items().to_vec();
+        // Each key repeats its source's name and prefix, so this can grow far past the fields.
+        let mut size = PlanSize::default();
         for (key, reference) in ENV_SOURCES {
             for source in self.fields["envFrom"][key].items() {
                 let prefix = source["prefix"].text();
                 let suffix = source["suffix"].text();
                 for key in source["keys"].items() {
-                    env.push(json!({
+                    let variable = json!({
                         "name": format!("{prefix}{}{suffix}", key.text()),
                         "valueFrom": {reference: {
                             "name": source["name"],
                             "key": key,
                             "optional": source["optional"],
                         }},
-                    }));
+                    });
+                    size.add_value(&variable)?;
+                    env.push(variable);
                 }
             }
         }

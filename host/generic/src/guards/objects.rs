@@ -18,6 +18,7 @@ impl Draft<'_> {
 
         self.check_count()?;
         if resource.is_some_and(|resource| is_written(resource, namespace)) {
+            self.size.add_text(&id.name)?;
             self.withheld.add_literal(id);
         } else {
             self.withheld.add(id);

@@ -49,7 +49,7 @@ impl<'a> Draft<'a> {
             Some(live) => {
                 self.roll_users(&id, &live);
                 match &origin.copy_of {
-                    Some(first) => self.follow_rotation(at, first, &live),
+                    Some(first) => self.follow_rotation(at, first, &live)?,
                     None => self.rotate(at, origin, &live).await?,
                 }
             }
@@ -63,7 +63,7 @@ impl<'a> Draft<'a> {
                 secret
                     .map_at(&["metadata", "annotations"])
                     .remove(marks::ROTATED_AT);
-                self.items[at].replace(secret, Policy::CreateIfAbsent);
+                self.replace(at, secret, Policy::CreateIfAbsent)?;
             }
         }
         Ok(())

@@ -59,7 +59,7 @@ impl<'a> Draft<'a> {
             let id = self.items[at].id.clone();
             let mut secret = self.generate(origin, &id).await?;
             secret.set_annotation(marks::ROTATED_AT, format!("{:.3}", self.request.now));
-            self.items[at].replace(secret, Policy::Apply);
+            self.replace(at, secret, Policy::Apply)?;
 
             let message = format!("rotated {id}; its last values are in {}-previous", id.name);
             self.plan
@@ -100,15 +100,21 @@ impl<'a> Draft<'a> {
     }
 
     /// Brings a copy in line with the first, once that has rotated.
-    pub(super) fn follow_rotation(&mut self, at: usize, first: &ObjectId, live: &Value) {
+    pub(super) fn follow_rotation(
+        &mut self,
+        at: usize,
+        first: &ObjectId,
+        live: &Value,
+    ) -> Result<(), Failure> {
         let Some(first) = self.request.child(first).map(|child| child.unpack()) else {
-            return;
+            return Ok(());
         };
 
         if first.annotation(marks::ROTATED_AT) > live.annotation(marks::ROTATED_AT) {
-            let item = &mut self.items[at];
-            item.replace(renamed(&first, &item.id), Policy::Apply);
+            let copy = renamed(&first, &self.items[at].id);
+            self.replace(at, copy, Policy::Apply)?;
         }
+        Ok(())
     }
 }
 

@@ -4,6 +4,7 @@
 
 use std::fmt;
 
+use konsort_domain::PlanSize;
 use konsort_template::{Context, Template, to_text};
 use serde_json::{Map, Value};
 
@@ -72,22 +73,34 @@ impl Tree {
         context: &Context,
         wanted: fn(&str) -> bool,
     ) -> Result<Value, FillError> {
+        self.fill_within(context, wanted, &mut PlanSize::default())
+    }
+
+    /// Each template's output has a limit, but a tree can have any number of them. `size` adds them up.
+    fn fill_within(
+        &self,
+        context: &Context,
+        wanted: fn(&str) -> bool,
+        size: &mut PlanSize,
+    ) -> Result<Value, FillError> {
         match self {
             Self::Absent => Ok(Value::Null),
             Self::Constant(value) => Ok(value.clone()),
             Self::Template(template, Cast::Text) => {
                 let text = template.render(context).map_err(FillError::new)?;
+                size.add_text(&text).map_err(FillError::new)?;
                 Ok(text.into())
             }
             Self::Template(template, cast) => {
                 let value = template.evaluate(context).map_err(FillError::new)?;
+                size.add_value(&value).map_err(FillError::new)?;
                 cast.apply(value).map_err(FillError::new)
             }
             Self::List(trees) => {
                 let mut items = Vec::with_capacity(trees.len());
                 for (at, tree) in trees.iter().enumerate() {
                     let item = tree
-                        .fill(context)
+                        .fill_within(context, |_| true, size)
                         .map_err(|error| error.under(format_args!("[{at}]")))?;
                     match (tree, item) {
                         (Self::Template(_, Cast::Spliced), Value::Array(spliced)) => {
@@ -103,7 +116,7 @@ impl Tree {
                 let mut map = Map::new();
                 for (key, tree) in pairs.iter().filter(|(key, _)| wanted(key)) {
                     let value = tree
-                        .fill(context)
+                        .fill_within(context, |_| true, size)
                         .map_err(|error| error.under(format_args!(".{key}")))?;
                     if !value.is_null() || matches!(tree, Self::Constant(_)) {
                         map.insert(key.clone(), value);
