@@ -26,6 +26,8 @@ pub(crate) struct Scope {
     pub(crate) notes: Arc<UserNotes>,
     pub(crate) now: Timestamp,
     pub(crate) offline: bool,
+    /// How many user notes are running.
+    pub(crate) note_depth: usize,
 }
 
 impl Context {
@@ -37,6 +39,7 @@ impl Context {
             notes,
             now,
             offline,
+            note_depth: 0,
         };
 
         Self {

@@ -8,6 +8,7 @@ use minijinja::{
 };
 
 use crate::{
+    assignment,
     error::{RenderError, abort, fail},
     json::{self, from_json, to_json},
     limits::{MAX_FUEL, MAX_OUTPUT},
@@ -22,7 +23,7 @@ pub(crate) const NOTE_PREFIX: &str = "_n_";
 const JINJA_FILTERS: [&str; 9] = [
     "default", "trim", "replace", "split", "join", "min", "max", "abs", "slice",
 ];
-/// Well within the stack of a tokio worker, also in a debug build.
+/// This bounds the stack that a template with macros needs.
 const MAX_RECURSION: usize = 200;
 
 pub(crate) static GO: LazyLock<Environment<'static>> = LazyLock::new(|| {
@@ -49,6 +50,7 @@ pub(crate) static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = limited(Environment::new());
     environment.set_formatter(output::print_jinja);
     environment.set_undefined_behavior(UndefinedBehavior::Chainable);
+    assignment::add_functions(&mut environment);
     for (name, note) in notes::all() {
         if !JINJA_FILTERS.contains(&name) {
             environment.add_filter(name, bind(name, note));

@@ -26,7 +26,7 @@ impl ParseError {
 }
 
 /// A template failed for this context. The message holds no value from the context.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RenderError {
     /// It ran too long.
     #[error("the template ran past its limit of {MAX_FUEL} steps")]
@@ -49,14 +49,36 @@ pub(crate) fn abort(error: RenderError) -> Error {
     Error::from(ErrorKind::InvalidOperation).with_source(error)
 }
 
-pub(crate) fn explain(error: Error) -> RenderError {
-    let carried = error.source().and_then(|source| source.downcast_ref());
-    match (error.kind(), carried) {
-        (ErrorKind::OutOfFuel, _) | (_, Some(RenderError::Fuel)) => RenderError::Fuel,
-        (ErrorKind::WriteFailure, _) | (_, Some(RenderError::Output)) => RenderError::Output,
-        (kind, _) => match error.detail() {
-            Some(detail) => RenderError::Action(detail.into()),
-            None => RenderError::Action(kind.to_string()),
-        },
+/// How a run ended early.
+pub(crate) enum Stop {
+    /// An action failed. In a user's note that gives empty text.
+    Failed(String),
+    /// It was [`abort`]ed, which ends its callers too.
+    Aborted(RenderError),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        let carried = error
+            .source()
+            .and_then(|source| source.downcast_ref::<RenderError>());
+        match (error.kind(), carried) {
+            (ErrorKind::OutOfFuel, _) => Self::Aborted(RenderError::Fuel),
+            (ErrorKind::WriteFailure, _) => Self::Aborted(RenderError::Output),
+            (_, Some(carried)) => Self::Aborted(carried.clone()),
+            (kind, None) => match error.detail() {
+                Some(detail) => Self::Failed(detail.into()),
+                None => Self::Failed(kind.to_string()),
+            },
+        }
+    }
+}
+
+impl From<Stop> for RenderError {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Failed(message) => Self::Action(message),
+            Stop::Aborted(error) => error,
+        }
     }
 }

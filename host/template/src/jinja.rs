@@ -3,14 +3,17 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    engine,
+    assignment, engine,
     error::ParseError,
+    limits::{MAX_STACK, RUN_STACK, STACK_PER_BYTE},
+    nesting,
     notes::{RANDOM_NOTES, note_names, unknown_function},
     template::{ENTRY_POINT, References, Template},
 };
 
 pub(crate) fn compile(source: &str, user_notes: &BTreeSet<String>) -> Result<Template, ParseError> {
     let source = source.trim();
+    nesting::check(source)?;
     refuse_loop_control_with_with(source)?;
     let mut environment = engine::JINJA.clone();
     let invalid =
@@ -56,11 +59,30 @@ pub(crate) fn compile(source: &str, user_notes: &BTreeSet<String>) -> Result<Tem
     references.is_text_cast =
         action.is_some_and(|action| action.ends_with("string") || action.starts_with("toString("));
 
+    if let Some(wrapped) = assignment::wrapped(source) {
+        environment
+            .add_template_owned(ENTRY_POINT, wrapped)
+            .map_err(invalid)?;
+    }
+
     Ok(Template {
         environment,
         references,
         source: source.into(),
+        stack: stack_for(source),
     })
+}
+
+fn stack_for(source: &str) -> usize {
+    let can_recurse = ["macro", "caller", "recursive"]
+        .iter()
+        .any(|word| source.contains(word));
+
+    if can_recurse {
+        MAX_STACK
+    } else {
+        (RUN_STACK + source.len().saturating_mul(STACK_PER_BYTE)).min(MAX_STACK)
+    }
 }
 
 /// Whether `name` stands anywhere as a whole word, with `(` after it.

@@ -4,6 +4,7 @@
 //! languages differ (printing, comparing, indexing, ranging) the lowered code calls a function with
 //! Go's meaning.
 
+mod assignment;
 mod context;
 mod engine;
 mod error;
@@ -12,11 +13,13 @@ mod go;
 mod jinja;
 mod json;
 mod limits;
+mod nesting;
 mod notes;
 mod output;
 mod render;
 mod suggest;
 mod syntax;
+mod tags;
 mod template;
 
 pub use context::{Context, UserNotes};

@@ -4,3 +4,17 @@
 pub const MAX_FUEL: u64 = 1_000_000;
 /// The most bytes that one template may produce. An object in etcd is hardly larger.
 pub const MAX_OUTPUT: usize = 1 << 20;
+/// How long a chain of notes that call notes may be.
+pub(crate) const MAX_NOTE_DEPTH: usize = 16;
+
+// The stack that must be free, also in a debug build. A thread that has less borrows it for the call,
+// and only the part that is used takes memory.
+
+/// To parse any template.
+pub(crate) const PARSE_STACK: usize = 16 << 20;
+/// To run a template that cannot call itself.
+pub(crate) const RUN_STACK: usize = 256 << 10;
+/// In addition, for each byte of Jinja, which may wrap a value once more.
+pub(crate) const STACK_PER_BYTE: usize = 1 << 10;
+/// To run any template.
+pub(crate) const MAX_STACK: usize = 128 << 20;

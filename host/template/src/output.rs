@@ -5,7 +5,7 @@ use std::{io, ops::Range};
 use minijinja::{Error, Output, State, Value};
 
 use crate::{
-    error::{RenderError, abort, explain},
+    error::{RenderError, Stop, abort},
     format::print::to_text,
     json::to_json,
     limits::MAX_OUTPUT,
@@ -120,11 +120,9 @@ impl io::Write for Bounded<'_> {
     }
 }
 
-pub(crate) fn run(template: &minijinja::Template, context: Value) -> Result<Rendered, RenderError> {
+pub(crate) fn run(template: &minijinja::Template, context: Value) -> Result<Rendered, Stop> {
     let mut written = Vec::new();
-    let mut captured = template
-        .render_captured_to(context, Bounded(&mut written))
-        .map_err(explain)?;
+    let mut captured = template.render_captured_to(context, Bounded(&mut written))?;
     let fuel = captured.state().fuel_levels().map_or(0, |(used, _)| used);
     let mut printed = captured
         .with_state_mut(|state| state.get_extension_mut::<Printed>().map(std::mem::take))

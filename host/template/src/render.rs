@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use crate::{
     context::{Context, ROOT, Scope},
-    error::{RenderError, abort, explain, fail},
+    error::{RenderError, Stop, abort, fail},
     json::{Json, to_json},
-    limits::MAX_FUEL,
+    limits::{MAX_FUEL, MAX_NOTE_DEPTH},
     output::{self, Rendered},
     template::{ENTRY_POINT, Template},
 };
@@ -20,25 +20,26 @@ use crate::{
 impl Template {
     /// The output. White space that the template itself has at either end is dropped; a value's is kept.
     pub fn render(&self, context: &Context) -> Result<String, RenderError> {
-        Ok(self.run(&context.scope)?.text)
+        Ok(self.run(&context.scope, |output| output.text)?)
     }
 
     /// The one value that the template prints, with its type, or else its output as a string.
     pub fn evaluate(&self, context: &Context) -> Result<Value, RenderError> {
-        let output = self.run(&context.scope)?;
-        match output.only_value {
-            Some(value) => Ok(to_json(&value).into_owned()),
-            None => Ok(output.text.into()),
-        }
+        let typed = |output: Rendered| match output.only_value {
+            Some(value) => to_json(&value).into_owned(),
+            None => output.text.into(),
+        };
+        Ok(self.run(&context.scope, typed)?)
     }
 
-    fn run(&self, scope: &Arc<Scope>) -> Result<Rendered, RenderError> {
-        let template = self
-            .environment
-            .get_template(ENTRY_POINT)
-            .map_err(explain)?;
+    /// `finish` takes what it needs of the output, whose values must be dropped on the same large stack.
+    fn run<T>(&self, scope: &Arc<Scope>, finish: impl FnOnce(Rendered) -> T) -> Result<T, Stop> {
+        let template = self.environment.get_template(ENTRY_POINT)?;
+        let context = minijinja::Value::from_dyn_object(scope.clone());
 
-        output::run(&template, minijinja::Value::from_dyn_object(scope.clone()))
+        stacker::maybe_grow(self.stack, self.stack, || {
+            output::run(&template, context).map(finish)
+        })
     }
 }
 
@@ -92,11 +93,21 @@ pub(crate) fn call_user_note(state: &mut State, name: &str) -> Result<minijinja:
         return Err(fail(format!("unknown note `{name}`")));
     };
 
-    let (text, fuel) = match note.run(&scope) {
-        Ok(output) => (output.text, output.fuel),
+    // The loader refuses a cycle that it can see, but Jinja can call a note through a variable.
+    if scope.note_depth >= MAX_NOTE_DEPTH {
+        let message = format!("notes call each other over {MAX_NOTE_DEPTH} deep");
+        return Err(abort(RenderError::Action(message)));
+    }
+    let inner = Arc::new(Scope {
+        note_depth: scope.note_depth + 1,
+        ..Scope::clone(&scope)
+    });
+
+    let (text, fuel) = match note.run(&inner, |output| (output.text, output.fuel)) {
+        Ok(output) => output,
         // As in Orkestra, a note that fails is empty. Its cost is unknown, so it is charged as a long one.
-        Err(RenderError::Action(_)) => (String::new(), MAX_FUEL / 100),
-        Err(limit) => return Err(abort(limit)),
+        Err(Stop::Failed(_)) => (String::new(), MAX_FUEL / 100),
+        Err(Stop::Aborted(error)) => return Err(abort(error)),
     };
     state.consume_fuel(fuel)?;
 

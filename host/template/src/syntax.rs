@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{error::ParseError, go, jinja, template::Template};
+use crate::{error::ParseError, go, jinja, limits::PARSE_STACK, template::Template};
 
 /// A template language.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,9 +28,9 @@ impl Template {
         syntax: Syntax,
         user_notes: &BTreeSet<String>,
     ) -> Result<Self, ParseError> {
-        match syntax {
+        stacker::maybe_grow(PARSE_STACK, PARSE_STACK, || match syntax {
             Syntax::Go => go::compile(source, user_notes),
             Syntax::Jinja => jinja::compile(source, user_notes),
-        }
+        })
     }
 }

@@ -26,6 +26,8 @@ pub struct Template {
     pub(crate) environment: Environment<'static>,
     pub(crate) references: References,
     pub(crate) source: Box<str>,
+    /// The bytes of stack that running it can take.
+    pub(crate) stack: usize,
 }
 
 impl Template {

@@ -19,6 +19,8 @@ use crate::{
 
 /// How deep Motifs, Komposers and suites may import each other.
 const MAX_IMPORT_DEPTH: usize = 16;
+/// Files that each import the next several times would otherwise never finish loading.
+const MAX_IMPORTS_FOLLOWED: usize = 10_000;
 
 pub(super) struct File {
     pub path: PathBuf,
@@ -183,6 +185,16 @@ impl Loader<'_> {
             };
             self.error(span, format!("imports {what}: {chain}"))
                 .help("remove one of them");
+            return None;
+        }
+
+        self.imports_followed += 1;
+        if let Some(span) = asked_at
+            && self.imports_followed > MAX_IMPORTS_FOLLOWED
+        {
+            let message =
+                format!("this is past the limit of {MAX_IMPORTS_FOLLOWED} imports in all");
+            self.error(span, message);
             return None;
         }
 

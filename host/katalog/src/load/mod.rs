@@ -96,6 +96,8 @@ struct Loader<'a> {
     profile_uses: Vec<(ProfileClass, String, Span)>,
     /// The files that are being loaded, outermost first.
     import_stack: Vec<PathBuf>,
+    /// How many imports have been followed, each time that they were.
+    imports_followed: usize,
     scope: scope::Scope,
 }
 
@@ -108,6 +110,7 @@ impl<'a> Loader<'a> {
             unreadable: Vec::new(),
             profile_uses: Vec::new(),
             import_stack: Vec::new(),
+            imports_followed: 0,
             scope: scope::Scope::default(),
         }
     }

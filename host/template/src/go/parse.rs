@@ -5,9 +5,8 @@ use std::{collections::BTreeMap, vec};
 use serde_json::Value;
 
 use super::lex::{Piece, Token};
-use crate::error::ParseError;
+use crate::{error::ParseError, nesting::TOO_DEEP};
 
-pub(super) const TOO_DEEP: &str = "the template is nested too deeply";
 /// Bounds blocks, parentheses, pipeline stages and arguments, each of which nests once it is lowered.
 const MAX_DEPTH: usize = 64;
 
