@@ -84,9 +84,14 @@ fn bind(
             now: scope.now,
             offline: scope.offline,
         };
-        let result = note
-            .call(&call)
-            .map_err(|message| fail(format!("{name}: {message}")))?;
+        let result = note.call(&call).map_err(|cause| {
+            let message = format!("{name}: {cause}");
+            if note.is_strict {
+                abort(RenderError::Action(message))
+            } else {
+                fail(message)
+            }
+        })?;
 
         let size = match &result {
             serde_json::Value::String(text) => text.len(),

@@ -1,6 +1,7 @@
 //! The language, through the commands that need no cluster.
 
 mod blocks;
+mod bytes;
 mod commands;
 mod conditions;
 mod crates;

@@ -11,6 +11,24 @@ impl Loader<'_> {
         self.check_alternatives(block, node);
         self.check_rotation(node, once);
         self.check_pod(block, node);
+        self.warn_of_dropped_newlines(node);
+    }
+
+    /// A value under these keys is often a file, whose last line some programs ignore without its newline.
+    fn warn_of_dropped_newlines(&mut self, node: &Node) {
+        for key in ["data", "patch.data", "patch.stringData"] {
+            for pair in node.pairs_at(key) {
+                if self.is_template(&pair.value) && loses_last_newline(pair.value.as_text()) {
+                    let message = format!(
+                        "`{}` holds a template, so its last newline is dropped",
+                        pair.key
+                    );
+                    self.warn(pair.key_span, message).help(
+                        r#"to keep it, end the text with `{{ "\n" }}`; if you do not need it, write `|-` or `>-`"#,
+                    );
+                }
+            }
+        }
     }
 
     /// Some blocks need one of several keys, unless a `patch` supplies it.
@@ -104,6 +122,16 @@ impl Loader<'_> {
             }
         }
     }
+}
+
+/// Whether a template ends in a newline, and its last action does not say what should become of that.
+fn loses_last_newline(template: &str) -> bool {
+    let text = template.trim_end();
+    let is_trimmed_on_purpose = text.ends_with("-}}") || text.ends_with("-%}");
+    let last_action = text.strip_suffix("}}").unwrap_or_default().trim_end();
+    let prints_newline = last_action.ends_with(r#"\n""#) || last_action.ends_with(r"\n'");
+
+    template.ends_with('\n') && !is_trimmed_on_purpose && !prints_newline
 }
 
 fn keeps_data(workload: &Node) -> bool {

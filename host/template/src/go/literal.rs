@@ -39,7 +39,12 @@ pub(super) fn quoted(quote: char, rest: &str) -> Result<(Value, &str), ParseErro
             });
         }
         _ => {
-            String::from_utf8_lossy(&units.iter().flat_map(Unit::bytes).collect::<Vec<_>>()).into()
+            let bytes = units.iter().flat_map(Unit::bytes).collect();
+            let text = String::from_utf8(bytes).map_err(|_| ParseError {
+                message: "this constant's bytes are not UTF-8 text".into(),
+                help: Some("write them in base64, under `patch.data` of a Secret or `patch.binaryData` of a ConfigMap".into()),
+            })?;
+            text.into()
         }
     };
 

@@ -140,10 +140,12 @@ fn slice(call: &Call) -> Outcome {
     };
 
     match call.value(0) {
-        Value::String(text) if call.arguments.len() < 4 => {
-            let bytes = text.as_bytes().get(bounds(text.len())?).unwrap_or_default();
-            Ok(String::from_utf8_lossy(bytes).into())
-        }
+        Value::String(text) if call.arguments.len() < 4 => match text.get(bounds(text.len())?) {
+            Some(part) => Ok(part.into()),
+            None => Err("it counts bytes, and would cut a character in two; \
+                    `truncateName` counts characters"
+                .into()),
+        },
         Value::Array(items) => Ok(items.get(bounds(items.len())?).unwrap_or_default().into()),
         other => Err(format!("cannot slice a {} this way", type_name(other))),
     }

@@ -13,6 +13,8 @@ pub(crate) type Outcome = Result<Value, String>;
 pub(crate) struct Note {
     count: usize,
     variadic: bool,
+    /// Whether its failure also fails a user's note that calls it, which would else be empty.
+    pub(crate) is_strict: bool,
     body: fn(&Call) -> Outcome,
 }
 
@@ -21,6 +23,7 @@ impl Note {
         Self {
             count,
             variadic: false,
+            is_strict: false,
             body,
         }
     }
@@ -29,7 +32,15 @@ impl Note {
         Self {
             count,
             variadic: true,
+            is_strict: false,
             body,
+        }
+    }
+
+    pub(crate) const fn strict(self) -> Self {
+        Self {
+            is_strict: true,
+            ..self
         }
     }
 

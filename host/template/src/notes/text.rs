@@ -62,7 +62,7 @@ pub(super) const NOTES: &[(&str, Note)] = &[
         "toBase64",
         Note::of(1, |c| Ok(BASE64_STANDARD.encode(&*c.text(0)?).into())),
     ),
-    ("fromBase64", Note::of(1, from_base64)),
+    ("fromBase64", Note::of(1, from_base64).strict()),
     ("toJSON", Note::of(1, |c| Ok(c.value(0).to_string().into()))),
     ("toJson", Note::of(1, |c| Ok(c.value(0).to_string().into()))),
     (
@@ -143,8 +143,16 @@ fn truncate_name(call: &Call) -> Outcome {
 }
 
 fn from_base64(call: &Call) -> Outcome {
-    let bytes = BASE64_STANDARD.decode(&*call.text(0)?).unwrap_or_default();
-    Ok(String::from_utf8_lossy(&bytes).into())
+    // As in Go, line breaks do not count. As in Orkestra, what is not base64 gives nothing.
+    let encoded = call.text(0)?.replace(['\r', '\n'], "");
+    let bytes = BASE64_STANDARD.decode(encoded).unwrap_or_default();
+
+    match String::from_utf8(bytes) {
+        Ok(text) => Ok(text.into()),
+        Err(_) => Err("the bytes are not UTF-8 text, so leave them in base64: \
+            put them under `patch.data` of a Secret, or `patch.binaryData` of a ConfigMap"
+            .into()),
+    }
 }
 
 fn camel_to_kebab(text: &str) -> String {
