@@ -3,6 +3,7 @@
 mod harness;
 
 mod applying;
+mod certificates;
 mod corpus;
 mod deletion;
 mod deploy;

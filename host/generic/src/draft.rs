@@ -168,8 +168,9 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    pub fn contains(&self, id: &ObjectId) -> bool {
-        self.positions.contains_key(id)
+    /// Where an object is among the items.
+    pub fn position(&self, id: &ObjectId) -> Option<usize> {
+        self.positions.get(id).copied()
     }
 
     /// Fails unless there is room for one more object. A withheld one counts too.

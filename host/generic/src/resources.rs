@@ -170,7 +170,11 @@ impl<'a> Draft<'a> {
     ) -> Result<(), Failure> {
         // With its conditions false, the fields that its name needs may well be missing.
         for stub in self.identities(resource, context).unwrap_or_default() {
-            if self.request.child(&stub.id()).is_some() {
+            if let Some(child) = self.request.child(&stub.id()) {
+                if resource.block == Block::Ingress {
+                    self.keep_ingress_certificate(part, &child.unpack())?;
+                }
+
                 let mut item = Item::unlisted(Planned::new(stub, Policy::Keep), part);
                 item.ready_rule = ready_when::rule(resource, context);
                 self.push(item)?;

@@ -94,7 +94,7 @@ impl Draft<'_> {
         for child in self.request.children() {
             let id = &child.id;
             let is_spared = self.withheld.spares(id) || self.barred_namespace_of(id).is_some();
-            if is_spared && !self.contains(id) {
+            if is_spared && self.position(id).is_none() {
                 let stub = build::stub(&child.unpack().kind(), id.namespace.as_deref(), &id.name);
                 let planned = Planned::new(stub, Policy::Keep);
                 self.append(Item::unlisted(planned, self.logic.parts.len()));

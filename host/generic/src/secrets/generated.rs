@@ -4,7 +4,8 @@ use konsort_domain::{Failure, Manifest, ObjectId, Policy, marks};
 use serde_json::Value;
 
 use super::{
-    certificate,
+    certificate::Inputs,
+    issued::Issued,
     object::{empty_secret, exists, renamed},
     rotation::rotation_period,
 };
@@ -17,6 +18,11 @@ impl<'a> Draft<'a> {
     pub(crate) async fn plan_generated_secrets(&mut self) -> Result<(), Failure> {
         for at in 0..self.items.len() {
             let item = &self.items[at];
+            if !item.is_listed && item.id.is_secret() {
+                self.renew_kept(at)?;
+                continue;
+            }
+
             let Some(origin) = item.origin.clone().filter(|origin| origin.resource.once) else {
                 continue;
             };
@@ -25,6 +31,18 @@ impl<'a> Draft<'a> {
             self.plan_generated_secret(at, &origin)
                 .await
                 .map_err(|failure| failure.during(place))?;
+        }
+        Ok(())
+    }
+
+    /// A certificate is still in use after the conditions under which it was made have stopped holding.
+    fn renew_kept(&mut self, at: usize) -> Result<(), Failure> {
+        let id = self.items[at].id.clone();
+        if let Some(live) = self.request.child(&id).map(|child| child.unpack())
+            && Issued::in_secret(&live).is_some()
+        {
+            self.roll_users(&id, &live);
+            self.renew(at, &live, None)?;
         }
         Ok(())
     }
@@ -50,7 +68,17 @@ impl<'a> Draft<'a> {
                 self.roll_users(&id, &live);
                 match &origin.copy_of {
                     Some(first) => self.follow_rotation(at, first, &live)?,
-                    None => self.rotate(at, origin, &live).await?,
+                    None => {
+                        self.rotate(at, origin, &live).await?;
+
+                        // A rotation makes a new certificate too.
+                        if self.items[at].planned.policy == Policy::Keep
+                            && let Some(tls) = origin.fields.get("tls")
+                        {
+                            let wanted = Inputs::of(tls, &id, rotation_period(origin))?;
+                            self.renew(at, &live, Some(wanted))?;
+                        }
+                    }
                 }
             }
             // Someone else's Secret of this name is used as it is.
@@ -105,7 +133,7 @@ impl<'a> Draft<'a> {
         let mut fields = origin.fields.clone();
         fields["data"] = generated["data"].take();
         if let Some(tls) = origin.fields.get("tls") {
-            let keys = certificate::issue(tls, id, rotation_period(origin), self.request)?;
+            let keys = Inputs::of(tls, id, rotation_period(origin))?.issue(id, self.request)?;
             fields.map_at(&["data"]).extend(keys);
             fields["type"] = "kubernetes.io/tls".into();
         }

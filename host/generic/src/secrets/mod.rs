@@ -3,6 +3,8 @@
 mod certificate;
 mod generated;
 mod ingress;
+mod issued;
 mod object;
+mod renewal;
 mod rotation;
 mod users;
