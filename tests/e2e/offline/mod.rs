@@ -7,6 +7,7 @@ mod conditions;
 mod crates;
 mod docs;
 mod guards;
+mod keys;
 mod limits;
 mod logic;
 mod motifs;

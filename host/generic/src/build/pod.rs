@@ -81,6 +81,11 @@ impl Builder<'_> {
     /// The item's own variables, then single keys from `envFrom`, then those of the resources it uses.
     fn env(&self) -> Result<Value, Failure> {
         let mut env = self.fields["env"].items().to_vec();
+        // One template for all of `env` gives a map.
+        for (name, value) in self.fields["env"].as_object().into_iter().flatten() {
+            env.push(json!({"name": name, "value": value}));
+        }
+
         // Each key repeats its source's name and prefix, so this can grow far past the fields.
         let mut size = PlanSize::default();
         for (key, reference) in ENV_SOURCES {
@@ -124,9 +129,15 @@ impl Builder<'_> {
         for (key, _) in ENV_SOURCES {
             for source in self.fields["envFrom"][key].items() {
                 if source.get("keys").is_none() {
+                    // One template for the whole list gives bare names.
+                    let name = if source.is_string() {
+                        source
+                    } else {
+                        &source["name"]
+                    };
                     whole.push(json!({
                         "prefix": filled(&source["prefix"]),
-                        key: {"name": source["name"], "optional": source["optional"]},
+                        key: {"name": name, "optional": source["optional"]},
                     }));
                 }
             }

@@ -53,7 +53,9 @@ impl Loader<'_> {
             }
             (Shape::Either(shapes), data) => {
                 let node = Node { span, data };
-                let Some(fitting) = shapes.iter().find(|shape| shape.fits(&node)) else {
+                let fits =
+                    |shape: &&Shape| shape.fits(&node) || (is_template && shape.takes_templates());
+                let Some(fitting) = shapes.iter().find(fits) else {
                     return self.mismatch(&node, shape);
                 };
                 return self.check(node, *fitting);

@@ -9,10 +9,13 @@ use crate::{
 };
 
 /// Keys of an `operatorBox` that only the entry can set.
-const ENTRY_WIDE_KEYS: [&str; 8] = [
+const ENTRY_WIDE_KEYS: [&str; 11] = [
     "autoscale",
     "watch",
     "finalizers",
+    "removeFinalizers",
+    "ignoreStatusPatch",
+    "ignoreObservedGeneration",
     "reconciler.resync",
     "reconciler.queue",
     "reconciler.timeout",

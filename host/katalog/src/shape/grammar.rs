@@ -28,7 +28,7 @@ pub(crate) enum Shape {
     Map(&'static Shape),
     /// A map with known keys, in groups that objects share.
     Object(&'static [&'static [Field]]),
-    /// The first that is the same sort of node: scalar, list or map.
+    /// The first that is the same sort of node (scalar, list or map), or that takes it as a template.
     Either(&'static [Shape]),
     /// `current`, or `old` and then rewritten by `upgrade`.
     Upgraded {

@@ -254,6 +254,7 @@ pub(super) const OPERATOR_BOX: Shape = Object(&[
     PHASES,
     CODE,
     RUNTIME,
+    GUARDS,
     CONDITIONS,
     &[
         STATUS,

@@ -33,9 +33,12 @@ const VARIABLE: &[Field] = &[
     ),
 ];
 
-/// A list as in Kubernetes, or a map from names to values or to `{value}`.
+/// A list as in Kubernetes, or a map from names to values or to `{value}`, or a template that gives a map.
 const ENV: Shape = Upgraded {
-    current: &List(&Object(&[&[required("name", Text)], VARIABLE])),
+    current: &Either(&[
+        List(&Object(&[&[required("name", Text)], VARIABLE])),
+        Map(&Text),
+    ]),
     old: &Map(&Either(&[Text, Object(&[VARIABLE])])),
     upgrade: |map| {
         let variables = map.pairs().iter().map(|pair| {
@@ -53,7 +56,9 @@ const ENV: Shape = Upgraded {
     },
 };
 
-const ENV_SOURCES: Shape = List(&Upgraded {
+/// A list, or a template that gives a list of names.
+const ENV_SOURCES: Shape = Either(&[List(&ENV_SOURCE), TEXTS]);
+const ENV_SOURCE: Shape = Upgraded {
     current: &Object(&[&[
         required("name", Text),
         optional("prefix", Text),
@@ -63,7 +68,7 @@ const ENV_SOURCES: Shape = List(&Upgraded {
     ]]),
     old: &Text,
     upgrade: |name| Node::map(name.span, [("name".into(), name)]),
-});
+};
 
 pub(super) const COMPUTE: &[Field] = &[
     optional("requests", Map(&Text)),
