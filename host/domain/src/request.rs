@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     fmt,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex, OnceLock, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -46,7 +46,8 @@ impl Request {
 
     /// The child with this identity, if it exists.
     pub fn child(&self, id: &ObjectId) -> Option<&Arc<Child>> {
-        self.children().iter().find(|child| child.id == *id)
+        self.progress.note_read();
+        self.progress.find(id)
     }
 }
 
@@ -60,6 +61,8 @@ pub type ReadyRule = Arc<dyn Fn(&Value) -> Result<(), String> + Send + Sync>;
 /// It also carries a planner's [`ReadyRule`]s back to the host, so it serves one plan only.
 pub struct Progress {
     children: Vec<Arc<Child>>,
+    /// The same, sorted by identity when one is first looked up.
+    by_id: OnceLock<Vec<Arc<Child>>>,
     was_read: AtomicBool,
     ready_rules: Mutex<BTreeMap<ObjectId, ReadyRule>>,
 }
@@ -78,6 +81,7 @@ impl Progress {
     pub fn new(children: Vec<Arc<Child>>) -> Arc<Self> {
         Arc::new(Self {
             children,
+            by_id: OnceLock::new(),
             was_read: AtomicBool::new(false),
             ready_rules: Mutex::default(),
         })
@@ -86,6 +90,17 @@ impl Progress {
     /// The children, for a caller that knows better whether the plan rests on them.
     pub fn peek(&self) -> &[Arc<Child>] {
         &self.children
+    }
+
+    fn find(&self, id: &ObjectId) -> Option<&Arc<Child>> {
+        let sorted = self.by_id.get_or_init(|| {
+            let mut sorted = self.children.clone();
+            sorted.sort_by(|a, b| a.id.cmp(&b.id));
+            sorted
+        });
+
+        let at = sorted.binary_search_by(|child| child.id.cmp(id)).ok()?;
+        sorted.get(at)
     }
 
     /// Records that the plan rests on the children or on the status.

@@ -1,5 +1,7 @@
 //! `.children`: for each kind, a map by name under its plural, and one object under its singular.
 
+use std::collections::BTreeSet;
+
 use konsort_domain::{
     BuiltinKind, Child, Failure, Kind, Labels, Manifest, ObjectId, Planned, Policy, Request, marks,
     redact,
@@ -114,6 +116,7 @@ fn objects(
         }
     }
 
+    let created = marks::created(&request.resource);
     let mut listed = Vec::new();
     for (id, planned) in draft.into_iter().flat_map(Draft::listed) {
         if !group.contains(id, logic) {
@@ -122,7 +125,7 @@ fn objects(
 
         if let Some(child) = request.child(id) {
             listed.push(show_live(child));
-        } else if will_be_created(planned, request) {
+        } else if will_be_created(planned, &created) {
             // What does not exist yet is not ready, whatever its rule would say.
             let is_ready = rule_of(id).is_some().then_some(false);
             listed.push(shown(planned.object.clone(), is_ready));
@@ -132,10 +135,10 @@ fn objects(
 }
 
 /// Whether a planned object that does not exist is about to.
-fn will_be_created(planned: &Planned, request: &Request) -> bool {
+fn will_be_created(planned: &Planned, created: &BTreeSet<String>) -> bool {
     match planned.policy {
         Policy::Apply | Policy::CreateIfAbsent => true,
-        Policy::CreateOnce => !marks::created(&request.resource).contains(&planned.id().mark()),
+        Policy::CreateOnce => !created.contains(&planned.id().mark()),
         Policy::Keep => false,
     }
 }

@@ -1,5 +1,7 @@
 //! Finds the workload that a Service, a disruption budget or an HPA means, where it names none.
 
+use std::collections::{BTreeSet, HashMap};
+
 use konsort_domain::{Manifest, marks};
 use konsort_katalog::model::Block;
 use serde_json::{Value, json};
@@ -11,8 +13,9 @@ use crate::{
 
 impl Draft<'_> {
     pub fn infer_selectors(&mut self) {
-        for at in 0..self.items.len() {
-            let item = &self.items[at];
+        let mut index = None;
+        let mut changes = Vec::new();
+        for (at, item) in self.items.iter().enumerate() {
             let origin = match &item.origin {
                 Some(origin) if item.is_listed => origin,
                 _ => continue,
@@ -22,100 +25,168 @@ impl Draft<'_> {
                 Block::Service => &["spec", "selector"],
                 Block::Pdb => &["spec", "selector", "matchLabels"],
                 Block::Hpa if origin.fields["scaleTargetRef"].get("name").is_none() => {
-                    self.infer_scale_target(at);
-                    continue;
+                    &["spec", "scaleTargetRef"]
                 }
                 _ => continue,
             };
 
-            let owner = &self.request.resource;
-            let mut selector = match origin.fields["selector"].as_object() {
-                Some(written) if !written.is_empty() => Value::Object(written.clone()),
-                _ => match self.workload_behind(item) {
-                    Some(workload) => labels::of_workload(owner, &workload.planned.object),
-                    None => json!({marks::LONG_RUNNING: "true"}),
-                },
+            let index = index.get_or_insert_with(|| Index::of(&self.items));
+            let keys = if origin.resource.block == Block::Hpa {
+                match index.scale_target(item) {
+                    Some(target) => json!({"name": self.items[target].id.name}),
+                    None => continue,
+                }
+            } else {
+                self.selector(item, &origin.fields["selector"], index)
             };
-            selector[marks::INSTANCE] = labels::instance(owner).into();
-            *self.items[at].planned.object.map_at(path) = std::mem::take(selector.map_at(&[]));
+            changes.push((at, path, keys));
+        }
+
+        for (at, path, mut keys) in changes {
+            self.items[at]
+                .planned
+                .object
+                .map_at(path)
+                .append(keys.map_at(&[]));
+        }
+    }
+
+    fn selector(&self, item: &Item, written: &Value, index: &Index) -> Value {
+        let owner = &self.request.resource;
+        let mut selector = match written.as_object() {
+            Some(labels) if !labels.is_empty() => written.clone(),
+            _ => match index.workload_behind(item) {
+                Some(at) => labels::of_workload(owner, &self.items[at].planned.object),
+                None => json!({marks::LONG_RUNNING: "true"}),
+            },
+        };
+        selector[marks::INSTANCE] = labels::instance(owner).into();
+        selector
+    }
+}
+
+/// What an object can be found by, within its namespace.
+#[derive(PartialEq, Eq, Hash)]
+enum Key<'a> {
+    Kind(&'a str),
+    ServiceName(&'a str),
+    /// A container's port, by number or by name.
+    Port(&'a Value, Kinship<'a>),
+}
+
+/// How close a workload is to the Service that looks for it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Kinship<'a> {
+    Any,
+    /// From this element of a `forEach`.
+    Element(&'a Value),
+    /// From this element, and this part.
+    ElementAndPart(&'a Value, usize),
+}
+
+impl<'a> Kinship<'a> {
+    /// From the widest to the closest.
+    fn of(item: &'a Item) -> [Self; 3] {
+        let element = match &item.origin {
+            Some(origin) => origin.context.lookup("item"),
+            None => &Value::Null,
+        };
+        [
+            Self::Any,
+            Self::Element(element),
+            Self::ElementAndPart(element, item.part),
+        ]
+    }
+}
+
+/// The positions of a draft's objects. Two under one key are enough to show that it is ambiguous.
+#[derive(Default)]
+struct Index<'a>(HashMap<(Option<&'a str>, Key<'a>), BTreeSet<usize>>);
+
+impl<'a> Index<'a> {
+    fn of(items: &'a [Item]) -> Self {
+        let mut index = Self::default();
+        for (at, item) in items.iter().enumerate().filter(|(_, item)| item.is_listed) {
+            for key in keys_of(item) {
+                let positions = index
+                    .0
+                    .entry((item.id.namespace.as_deref(), key))
+                    .or_default();
+                if positions.len() < 2 {
+                    positions.insert(at);
+                }
+            }
+        }
+        index
+    }
+
+    /// The one object beside `seeker` that has any of these keys.
+    fn only<'s>(
+        &'s self,
+        seeker: &'s Item,
+        keys: impl IntoIterator<Item = Key<'s>>,
+    ) -> Option<usize> {
+        let index: &HashMap<(Option<&'s str>, Key<'s>), _> = &self.0;
+        let mut found = BTreeSet::new();
+        for key in keys {
+            if let Some(positions) = index.get(&(seeker.id.namespace.as_deref(), key)) {
+                found.extend(positions.iter().copied());
+            }
+        }
+
+        if found.len() == 1 {
+            found.pop_first()
+        } else {
+            None
         }
     }
 
     /// An HPA that names no workload takes the only one of its target's kind.
-    fn infer_scale_target(&mut self, at: usize) {
-        let hpa = &self.items[at];
-        let kind = &hpa.planned.object["spec"]["scaleTargetRef"]["kind"];
-        let names: Vec<_> = self
-            .listed()
-            .filter(|(id, _)| *kind == id.kind && id.namespace == hpa.id.namespace)
-            .map(|(id, _)| id.name.clone())
-            .collect();
-
-        if let [name] = names.as_slice() {
-            let hpa = &mut self.items[at].planned.object;
-            hpa.map_at(&["spec", "scaleTargetRef"])
-                .insert("name".into(), name.as_str().into());
-        }
+    fn scale_target(&self, hpa: &Item) -> Option<usize> {
+        let kind = hpa.planned.object["spec"]["scaleTargetRef"]["kind"].text();
+        self.only(hpa, [Key::Kind(kind)])
     }
 
     /// The StatefulSet that names this Service, or else the one workload on its target port.
-    fn workload_behind(&self, service: &Item) -> Option<&Item<'_>> {
-        let is_long_running = |item: &&Item| {
-            item.origin.is_some() && item.id.group != "batch" && item.pod_spec().is_some()
-        };
+    fn workload_behind(&self, service: &Item) -> Option<usize> {
+        if service.id.kind == "Service"
+            && let Some(named) = self.only(service, [Key::ServiceName(&service.id.name)])
+        {
+            return Some(named);
+        }
 
-        let nearby = || {
-            self.items
+        let ports = service.planned.object["spec"]["ports"].items();
+        Kinship::of(service).into_iter().find_map(|kinship| {
+            let keys = ports
                 .iter()
-                .filter(|item| item.id.namespace == service.id.namespace)
-                .filter(is_long_running)
-        };
+                .map(|port| Key::Port(&port["targetPort"], kinship));
+            self.only(service, keys)
+        })
+    }
+}
 
-        let names_it = |item: &&Item| {
-            service.id.kind == "Service"
-                && item.planned.object["spec"]["serviceName"] == *service.id.name
-        };
+fn keys_of<'a>(item: &'a Item) -> Vec<Key<'a>> {
+    let mut keys = vec![Key::Kind(&item.id.kind)];
 
-        let targets: Vec<_> = service.planned.object["spec"]["ports"]
-            .items()
-            .iter()
-            .map(|port| &port["targetPort"])
-            .collect();
-        let listens = |item: &&Item| {
-            let containers = item
-                .pod_spec()
-                .map_or(&[][..], |spec| spec["containers"].items());
-            let mut ports = containers
-                .iter()
-                .flat_map(|container| container["ports"].items());
-            ports.any(|port| {
-                targets.contains(&&port["containerPort"]) || targets.contains(&&port["name"])
-            })
-        };
+    // Only a long-running workload that was written in YAML stands behind a Service.
+    let pod = match item.pod_spec() {
+        Some(pod) if item.origin.is_some() && item.id.group != "batch" => pod,
+        _ => return keys,
+    };
 
-        let element = |item: &Item| {
-            item.origin
-                .as_ref()
-                .map(|origin| origin.context.lookup("item").clone())
-        };
+    if let Some(name) = item.planned.object["spec"]["serviceName"].as_str() {
+        keys.push(Key::ServiceName(name));
+    }
 
-        let mut candidates: Vec<_> = nearby().filter(names_it).collect();
-        if candidates.len() != 1 {
-            candidates = nearby().filter(listens).collect();
-        }
-
-        if candidates.len() > 1 {
-            let own = element(service);
-            candidates.retain(|item| element(item) == own);
-        }
-
-        if candidates.len() > 1 {
-            candidates.retain(|item| item.part == service.part);
-        }
-
-        match candidates[..] {
-            [only] => Some(only),
-            _ => None,
+    let containers = pod["containers"].items();
+    for port in containers
+        .iter()
+        .flat_map(|container| container["ports"].items())
+    {
+        for kinship in Kinship::of(item) {
+            keys.push(Key::Port(&port["containerPort"], kinship));
+            keys.push(Key::Port(&port["name"], kinship));
         }
     }
+    keys
 }

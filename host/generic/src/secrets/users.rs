@@ -1,29 +1,52 @@
 //! The workloads that use a Secret.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use konsort_domain::{Manifest, ObjectId, marks};
 use serde_json::Value;
 
+use super::object::secret_kind;
 use crate::draft::{Draft, Item};
+
+/// The positions of the workloads that use each Secret.
+pub(super) struct Users(BTreeMap<ObjectId, BTreeSet<usize>>);
+
+impl Users {
+    pub fn among(items: &[Item]) -> Self {
+        let kind = secret_kind();
+        let mut users: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for (at, item) in items.iter().enumerate() {
+            for name in item.pod_spec().into_iter().flat_map(secret_names) {
+                let secret = kind.id(item.id.namespace.as_deref(), name);
+                users.entry(secret).or_default().insert(at);
+            }
+        }
+        Self(users)
+    }
+
+    fn of(&self, secret: &ObjectId) -> impl Iterator<Item = usize> {
+        self.0.get(secret).into_iter().flatten().copied()
+    }
+}
 
 impl Draft<'_> {
     /// Whether a workload that uses the Secret keeps data, which may be of no use without it.
-    pub(super) fn guards_data(&self, secret: &ObjectId) -> bool {
-        self.items
-            .iter()
-            .any(|item| uses(item, secret) && has_volumes(item))
+    pub(super) fn guards_data(&self, secret: &ObjectId, users: &Users) -> bool {
+        users.of(secret).any(|at| has_volumes(&self.items[at]))
     }
 
     /// Puts the time of the last rotation on the pod templates that use the Secret, so that they roll.
-    pub(super) fn roll_users(&mut self, id: &ObjectId, live: &Value) {
+    pub(super) fn roll_users(&mut self, id: &ObjectId, live: &Value, users: &Users) {
         let Some(rotated_at) = live.annotation(marks::ROTATED_AT) else {
             return;
         };
 
-        for item in self
-            .items
-            .iter_mut()
-            .filter(|item| item.id.group == "apps" && uses(item, id))
-        {
+        for at in users.of(id) {
+            let item = &mut self.items[at];
+            if item.id.group != "apps" {
+                continue;
+            }
+
             let annotations =
                 item.planned
                     .object
@@ -38,12 +61,7 @@ impl Draft<'_> {
     }
 }
 
-fn uses(workload: &Item, secret: &ObjectId) -> bool {
-    let pod = match workload.pod_spec() {
-        Some(pod) if workload.id.namespace == secret.namespace => pod,
-        _ => return false,
-    };
-
+fn secret_names(pod: &Value) -> impl Iterator<Item = &str> {
     let containers = || {
         pod["containers"]
             .items()
@@ -64,7 +82,7 @@ fn uses(workload: &Item, secret: &ObjectId) -> bool {
     variables
         .chain(sources)
         .chain(volumes)
-        .any(|name| *name == *secret.name)
+        .filter_map(Value::as_str)
 }
 
 fn has_volumes(workload: &Item) -> bool {
