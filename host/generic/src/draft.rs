@@ -7,11 +7,14 @@ use konsort_domain::{
     Failure, MAX_OBJECTS, Manifest, ObjectId, Plan, PlanSize, Planned, Policy, ReadyRule, Request,
     marks,
 };
-use konsort_katalog::model::{Logic, Resource};
+use konsort_katalog::model::{Block, Logic, Resource};
 use konsort_template::Context;
 use serde_json::Value;
 
-use crate::{build::apply_patch, guards::Withheld};
+use crate::{
+    build::{apply_patch, order_by_references},
+    guards::Withheld,
+};
 
 pub(crate) struct Draft<'a> {
     pub logic: &'a Logic,
@@ -208,6 +211,7 @@ impl<'a> Draft<'a> {
     pub async fn complete(&mut self) -> Result<(), Failure> {
         self.infer_selectors();
         self.apply_patches()?;
+        self.order_variables();
         self.plan_generated_secrets().await
     }
 
@@ -223,6 +227,25 @@ impl<'a> Draft<'a> {
             }
         }
         Ok(())
+    }
+
+    /// This comes after the patches, which can add variables. A `custom` item's pod stays as it was written.
+    fn order_variables(&mut self) {
+        for item in &mut self.items {
+            if item
+                .resource()
+                .is_some_and(|resource| resource.block != Block::Custom)
+                && let Some(pod) = item.planned.object.pod_path()
+                && let Some(containers) = item
+                    .planned
+                    .object
+                    .map_at(&[pod, &["spec"]].concat())
+                    .get_mut("containers")
+                && let Some(Value::Array(env)) = containers.pointer_mut("/0/env")
+            {
+                order_by_references(env);
+            }
+        }
     }
 
     /// Moves a plugin's objects in. Where both plan an object, the one that runs last wins.

@@ -11,3 +11,4 @@ mod keys;
 mod limits;
 mod logic;
 mod motifs;
+mod variables;

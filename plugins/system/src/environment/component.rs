@@ -6,7 +6,7 @@ use konsort_sdk::{
     prelude::*,
 };
 
-use super::Environment;
+use super::{Environment, env::order_by_references};
 use crate::{
     names::{COMPONENT_LABEL, NAME_LABEL, SYSTEM_LABEL},
     spec::{Component, ComponentInstance},
@@ -50,12 +50,15 @@ impl Environment<'_> {
             None | Some("") => return Err(Error::permanent("it has no `image`")),
             Some(image) => Container::new(image),
         };
-        for (name, value) in &instance.env {
-            container = container.env(name, literal(name, value)?);
-        }
 
-        for variable in &variables {
-            container = container.push("env", variable.to_env());
+        let mut env = Vec::new();
+        for (name, value) in &instance.env {
+            env.push(json!({"name": name, "value": literal(name, value)?}));
+        }
+        env.extend(variables.iter().map(Injected::to_env));
+        order_by_references(&mut env);
+        for variable in env {
+            container = container.push("env", variable);
         }
 
         if let Some(port) = component.port {

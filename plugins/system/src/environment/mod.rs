@@ -1,6 +1,7 @@
 //! The objects of one environment.
 
 mod component;
+mod env;
 
 use std::collections::BTreeMap;
 
