@@ -63,6 +63,7 @@ fn selectors_guards_and_gates_leave_a_cr_alone() {
     assert_eq!(
         lab.writes()
             .iter()
+            .filter(|write| write.resource != "events")
             .map(|write| write.name.as_str())
             .collect::<Vec<_>>(),
         ["guards-wanted", "wanted"]

@@ -150,6 +150,13 @@ pub async fn dry_run(
     {
         // Its namespace or its role would be made first.
         Err(error) if error.code() == Some(404) => Ok(Some(desired.clone())),
+        Err(error) if error.code() == Some(422) && change.before.is_some() => {
+            if cluster.refuses_only_defaults(desired).await? {
+                Ok(Some(desired.clone()))
+            } else {
+                Err(error)
+            }
+        }
         stored => stored.map(Some),
     }
 }

@@ -11,6 +11,8 @@ use crate::{
 
 /// No object in a cluster is larger.
 const MAX_SIZE: usize = 1 << 20;
+/// What `konsort render` shows for a generated value.
+const PLACEHOLDER: &[u8] = b"<generated>";
 /// All but what RFC 3986 calls unreserved.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -65,7 +67,8 @@ impl Planned {
                         let found = found.ok_or_else(|| {
                             Failure::transient(format!("the Secret {secret} has no key `{key}`"))
                         })?;
-                        if is_userinfo(&value, parts.get(at + 1)) {
+                        let is_placeholder = found == PLACEHOLDER;
+                        if is_userinfo(&value, parts.get(at + 1)) && !is_placeholder {
                             percent_encode(&found, RESERVED).to_string().into_bytes()
                         } else {
                             found

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use konsort_contract::label_value;
+use konsort_contract::order_by_references;
 use konsort_domain::{
     Failure, MAX_OBJECTS, Manifest, ObjectId, Plan, PlanSize, Planned, Policy, ReadyRule, Request,
     marks,
@@ -11,10 +12,7 @@ use konsort_katalog::model::{Block, Logic, Resource};
 use konsort_template::Context;
 use serde_json::Value;
 
-use crate::{
-    build::{apply_patch, order_by_references},
-    guards::Withheld,
-};
+use crate::{build::apply_patch, guards::Withheld};
 
 pub(crate) struct Draft<'a> {
     pub logic: &'a Logic,

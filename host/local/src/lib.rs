@@ -149,6 +149,10 @@ impl ControlPlane {
     pub async fn restart_etcd(&mut self, change: impl FnOnce(&Path)) -> Result<(), Error> {
         self.stop_server();
         self.processes.truncate(1);
+        // A killed etcd leaves its sockets, and would not start beside them.
+        for socket in ["etcd:0", "peer:0"] {
+            fs::remove_file(self.folder.join(socket))?;
+        }
         change(&self.folder.join("etcd"));
         self.start_etcd()?;
         self.restart_server().await

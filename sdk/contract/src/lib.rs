@@ -6,6 +6,7 @@
 //! Both sides also judge here whether an object works: see [`readiness()`].
 
 mod contract;
+mod env;
 mod error;
 mod external;
 mod label;
@@ -15,6 +16,7 @@ mod readiness;
 mod variables;
 
 pub use contract::{Contract, Variable};
+pub use env::order_by_references;
 pub use error::Error;
 pub use external::{External, Remote, SecretStore};
 pub use label::{container_name, label_value};

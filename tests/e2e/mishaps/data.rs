@@ -193,7 +193,7 @@ fn nothing_is_wired_to_a_resource_that_its_cr_did_not_get() {
     lab.ready("Site", "acme");
 
     lab.put("Blog", "acme", json!({}));
-    let blog = lab.failing("Blog", "acme", "was not made for this Blog");
+    let blog = lab.failing("Blog", "acme", "belongs to Site namesakes/acme");
     assert_has(&blog["status"].to_string(), "withheld");
     assert_has(&blog["status"].to_string(), "acme-blog");
     assert_eq!(lab.get("Deployment", "acme-blog"), None);

@@ -6,6 +6,26 @@
 use konsort_domain::Manifest;
 use serde_json::{Value, json};
 
+use crate::{Cluster, api::Patch, error::Error};
+
+impl Cluster {
+    /// Whether the server refuses an apply of `desired` only for defaults, which the host would remove first.
+    pub async fn refuses_only_defaults(&self, desired: &Value) -> Result<bool, Error> {
+        let (resource, id) = (self.resolve(&desired.kind()).await?, desired.id());
+        let api = self.api().dry_run();
+        let Err(failed) = api.patch_raw(&resource, &id, Patch::apply(desired)).await else {
+            return Ok(false);
+        };
+        let Some(live) = self.api().get(&resource, &id).await? else {
+            return Ok(false);
+        };
+
+        let refused: Vec<_> = failed.refused_fields().collect();
+        let is_default = |field: &&str| removal(&live, desired, [*field].into_iter()).is_some();
+        Ok(!refused.is_empty() && refused.iter().all(is_default))
+    }
+}
+
 /// The merge patch that removes the refused fields, and sets what stands beside them as `desired` has it.
 ///
 /// Only a field that the plan does not set, and that no manager owns, is removed.

@@ -149,6 +149,7 @@ impl Applier<'_> {
                 .filter(|&(_, &wave)| wave == current)
             {
                 if !lacking.is_empty() && needs(planned).iter().any(|id| lacking.contains(id)) {
+                    lacking.insert(planned.id());
                     applied.withheld.push(planned.id());
                     continue;
                 }
@@ -168,15 +169,12 @@ impl Applier<'_> {
                 match result {
                     Ok(step) => {
                         applied.is_partial |= self.is_partial(planned, &step);
-                        let mark = step
-                            .leaves_it_there()
-                            .then(|| self.owner.mark_to_remember(planned))
-                            .flatten();
-                        applied.record(
-                            planned,
-                            step,
-                            mark.is_some_and(|mark| created.insert(mark)),
-                        );
+                        let mark = self
+                            .owner
+                            .mark_to_remember(planned)
+                            .filter(|_| step.leaves_it_there());
+                        let is_first_time = mark.is_some_and(|mark| created.insert(mark));
+                        applied.record(planned, step, is_first_time);
                     }
                     Err(SyncError::Read(failure)) => applied.failures.push(failure),
                     Err(SyncError::Write(failed)) => {
@@ -185,7 +183,6 @@ impl Applier<'_> {
                     }
                 }
             }
-            lacking.extend(applied.withheld.iter().cloned());
         }
 
         if applied.failures.is_empty()

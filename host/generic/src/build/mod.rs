@@ -5,14 +5,12 @@
 
 mod access;
 mod data;
-mod env;
 mod network;
 mod patch;
 mod pod;
 mod values;
 mod workloads;
 
-pub(crate) use env::order_by_references;
 use konsort_domain::{Event, Failure, Kind, Manifest, merge_patch};
 use konsort_katalog::model::{Block, ProfileClass, Profiles, Resource};
 pub(crate) use patch::apply_patch;

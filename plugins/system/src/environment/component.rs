@@ -1,12 +1,12 @@
 //! One running component: its Deployment, its Service and its variables.
 
 use konsort_sdk::{
-    contract::{Injected, Used, injected},
+    contract::{Injected, Used, injected, order_by_references},
     objects::Container,
     prelude::*,
 };
 
-use super::{Environment, env::order_by_references};
+use super::Environment;
 use crate::{
     names::{COMPONENT_LABEL, NAME_LABEL, SYSTEM_LABEL},
     spec::{Component, ComponentInstance},

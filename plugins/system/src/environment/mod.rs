@@ -1,7 +1,6 @@
 //! The objects of one environment.
 
 mod component;
-mod env;
 
 use std::collections::BTreeMap;
 

@@ -4,12 +4,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use konsort_sdk::prelude::Value;
+use serde_json::Value;
 
 /// Moves each variable behind those that it refers to, and moves no other, since a new order restarts the pods.
 ///
 /// Variables that refer to each other in a circle cannot work in any order, so then nothing moves.
-pub(super) fn order_by_references(env: &mut Vec<Value>) {
+pub fn order_by_references(env: &mut Vec<Value>) {
     let mut positions = BTreeMap::new();
     for (at, variable) in env.iter().enumerate() {
         if let Some(name) = variable["name"].as_str() {
