@@ -18,7 +18,7 @@ fn children_ready_follows_the_children() {
     let thing = lab.ready("Thing", "a");
     assert_includes(
         thing.condition("ChildrenReady").unwrap(),
-        json!({"status": "False", "message": "Deployment readiness/web has 0 of 2 replicas ready"}),
+        json!({"status": "False", "message": "Deployment/web: 0 of 2 available"}),
     );
     lab.mark_ready("Deployment", "web");
     lab.wait("Thing", "a", |thing| {

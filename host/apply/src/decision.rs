@@ -54,7 +54,6 @@ impl Owner<'_> {
     /// What a planned object needs, given what was found under its name.
     pub fn decide(&self, planned: &Planned, found: Found) -> Decision {
         match found {
-            Found::Nothing if self.has_created(planned) => Decision::Skip,
             Found::Nothing if planned.policy == Policy::Keep => Decision::Skip,
             Found::Nothing
                 if planned.retain && is_claim(&planned.id()) && self.has_seen(&planned.id()) =>
@@ -64,6 +63,7 @@ impl Owner<'_> {
                     "has been deleted, and a new one would be empty",
                 ))
             }
+            Found::Nothing if self.has_created(planned) => Decision::Skip,
             Found::Nothing => Decision::Create,
             Found::Terminating => Decision::Wait,
             // An apply cannot take away a reference that another manager wrote.

@@ -1,6 +1,6 @@
 //! What a CR remembers of its children, so that one that has gone is not simply made again.
 
-use std::collections::BTreeSet;
+use std::{cell::LazyCell, collections::BTreeSet};
 
 use konsort_domain::{Manifest, ObjectId, Plan, Planned, Policy, marks};
 
@@ -19,14 +19,17 @@ impl Owner<'_> {
     /// Whether this object has had its one creation: it is from `onCreate`, or a Job that a TTL removes.
     pub fn has_created(&self, planned: &Planned) -> bool {
         match planned.policy {
-            Policy::CreateOnce => self.created.contains(&planned.id().mark()),
+            Policy::CreateOnce => {
+                self.created.contains(&planned.id().mark()) && !self.may_recreate(&planned.id())
+            }
             _ => self.is_expiring_job(planned) && self.has_seen(&planned.id()),
         }
     }
 
     /// Whether the CR has had this object, and no person has asked for it to be made anew.
     pub fn has_seen(&self, id: &ObjectId) -> bool {
-        self.created.contains(&seen_mark(id)) && !self.may_recreate(id)
+        let is_claim_from_on_create = is_claim(id) && self.created.contains(&id.mark());
+        (self.created.contains(&seen_mark(id)) || is_claim_from_on_create) && !self.may_recreate(id)
     }
 
     /// Whether a person has accepted that what this object held is lost.
@@ -48,8 +51,13 @@ impl Owner<'_> {
             .then(|| seen_mark(&planned.id()))
     }
 
-    /// Forgets what the plan no longer lists, but for `onCreate` objects.
-    pub fn forget_unlisted(&self, plan: &Plan, created: &mut BTreeSet<String>) {
+    /// Forgets what the plan no longer lists, but for `onCreate` objects, and for passwords while their data is kept.
+    pub fn forget_unlisted(
+        &self,
+        plan: &Plan,
+        created: &mut BTreeSet<String>,
+        keeps_data: impl FnOnce() -> bool,
+    ) {
         if self.resource.is_terminating()
             || !created.iter().any(|mark| mark.starts_with(marks::SEEN))
         {
@@ -60,7 +68,12 @@ impl Owner<'_> {
             .iter()
             .map(|planned| seen_mark(&planned.id()))
             .collect();
-        created.retain(|mark| !mark.starts_with(marks::SEEN) || listed.contains(mark));
+        let keeps_data = LazyCell::new(keeps_data);
+        let is_password = |mark: &str| mark.starts_with("/Secret/");
+        created.retain(|mark| match mark.strip_prefix(marks::SEEN) {
+            Some(object) => listed.contains(mark) || is_password(object) && *keeps_data,
+            None => true,
+        });
     }
 
     /// A deletion waits to see its Jobs end, so those are made again.

@@ -6,9 +6,13 @@
 use k8s_openapi::api::core::v1::{
     ContainerStateTerminated, ContainerStatus, PodCondition, PodStatus,
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use konsort_domain::Manifest;
 use serde::Deserialize;
 use serde_json::Value;
+
+/// The kubelet may mark a pod as unready a little after it has restarted the container that crashed.
+const KUBELET_LAG_SECONDS: i64 = 5;
 
 /// How bad a pod's trouble is, from least to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +43,15 @@ pub(crate) fn fault(pod: &Value) -> Option<PodFault> {
     let status = PodStatus::deserialize(&pod["status"]).ok()?;
     let init = status.init_container_statuses.iter().flatten();
     let containers = init.chain(status.container_statuses.iter().flatten());
-    let worst = containers.filter_map(container_fault).reduce(worse);
+    let ready = status
+        .conditions
+        .iter()
+        .flatten()
+        .find(|condition| condition.type_ == "Ready");
+    let unready_since = ready.and_then(|ready| ready.last_transition_time.as_ref());
+    let worst = containers
+        .filter_map(|container| container_fault(container, unready_since))
+        .reduce(worse);
 
     match status.phase.as_deref() {
         Some("Succeeded") => None,
@@ -59,7 +71,19 @@ fn worse(first: PodFault, second: PodFault) -> PodFault {
     }
 }
 
-fn container_fault(container: &ContainerStatus) -> Option<PodFault> {
+/// Whether a running container has been ready since it started, so that an earlier end of it is history.
+fn has_recovered(container: &ContainerStatus, unready_since: Option<&Time>) -> Option<bool> {
+    let started = container
+        .state
+        .as_ref()?
+        .running
+        .as_ref()?
+        .started_at
+        .as_ref()?;
+    Some(unready_since?.0.as_second() - started.0.as_second() > KUBELET_LAG_SECONDS)
+}
+
+fn container_fault(container: &ContainerStatus, unready_since: Option<&Time>) -> Option<PodFault> {
     if container.ready {
         return None;
     }
@@ -87,7 +111,8 @@ fn container_fault(container: &ContainerStatus) -> Option<PodFault> {
     let earlier = container
         .last_state
         .as_ref()
-        .and_then(|last| last.terminated.as_ref());
+        .and_then(|last| last.terminated.as_ref())
+        .filter(|_| has_recovered(container, unready_since) != Some(true));
     if let Some(end) = state.terminated.as_ref().or(earlier) {
         return Some(crash(end, earlier.is_some()));
     }
@@ -168,6 +193,23 @@ mod tests {
             cause(json!({"running": {}}), killed).unwrap(),
             "CrashLoopBackOff, OOMKilled, exit 137"
         );
+    }
+
+    #[test]
+    fn a_restart_is_history_once_the_container_has_been_ready_again() {
+        let severity = |unready_since: &str| {
+            let container = json!({
+                "name": "web", "image": "web:2", "imageID": "", "ready": false, "restartCount": 1,
+                "state": {"running": {"startedAt": "2026-01-01T00:00:00Z"}},
+                "lastState": {"terminated": {"exitCode": 1}},
+            });
+            let ready =
+                json!({"type": "Ready", "status": "False", "lastTransitionTime": unready_since});
+            let pod = json!({"status": {"phase": "Running", "conditions": [ready], "containerStatuses": [container]}});
+            fault(&pod).unwrap().severity
+        };
+        assert!(severity("2026-01-01T00:00:01Z") == Severity::Crashing);
+        assert!(severity("2026-01-08T00:00:00Z") == Severity::Unready);
     }
 
     #[test]

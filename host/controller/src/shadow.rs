@@ -26,6 +26,8 @@ pub struct Trial {
     pub result: Result<Vec<Change>, Failure>,
     /// The Events that carrying the plan out would raise.
     pub events: Vec<konsort_domain::Event>,
+    /// Whether it failed because the plan would move the CR onto empty data.
+    pub leaves_data: bool,
 }
 
 impl Trial {
@@ -90,14 +92,19 @@ impl<'a> Shadow<'a> {
             self.definition.schema.clone(),
             Mode::Shadow,
         );
+        let applier = || self.cluster.applier(&request.resource, &reader.reads);
+        let mut leaves_data = false;
         let (result, events) = match program.plan(&request).await {
-            Ok(plan) => (
-                self.cluster
-                    .applier(&request.resource, &reader.reads)
-                    .preview(&plan)
-                    .await,
-                plan.events,
-            ),
+            Ok(plan) => {
+                let mut result = applier().preview(&plan).await;
+                if let Ok(changes) = &result
+                    && let Err(failure) = applier().check_no_move(&plan, changes)
+                {
+                    result = Err(failure);
+                    leaves_data = true;
+                }
+                (result, plan.events)
+            }
             Err(failure) => (Err(failure), Vec::new()),
         };
         Trial {
@@ -105,6 +112,7 @@ impl<'a> Shadow<'a> {
             children: request.children().len(),
             result,
             events,
+            leaves_data,
         }
     }
 

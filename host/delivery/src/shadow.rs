@@ -25,6 +25,10 @@ enum Objection {
     Rights(Vec<String>),
     #[error(transparent)]
     Cluster(#[from] konsort_cluster::Error),
+    #[error(
+        "it changes the version, the namespace or the selectors of its CRs, which cannot be done in steps. Make that edit alone, without `steps` or with `rollout.accept`"
+    )]
+    Selection,
     #[error("it fails on {0}: {1}")]
     Fails(ObjectId, Failure),
     #[error(
@@ -68,6 +72,14 @@ impl Delivery {
             .as_ref()
             .filter(|_| self.has_accepted())
             .and_then(|controller| controller.program());
+        // Steps move the CRs that the accepted entry watches, in its version.
+        if program.entry.rollout.steps.is_some()
+            && controller
+                .as_ref()
+                .is_some_and(|controller| !controller.serves(&program.entry))
+        {
+            return Err(Objection::Selection);
+        }
         // With nothing to fall back on, a refusal would keep nothing safe.
         if context.records.with(|state| !state.revision.is_empty()) {
             let missing = access::missing_for_change(context, program, old.as_deref()).await?;
@@ -121,6 +133,10 @@ impl Delivery {
                 findings.add(last_result(&trial.resource), trial)
             })
             .await;
+
+        if let Some((id, failure)) = findings.abandoned_data.take() {
+            return Err(Objection::Fails(id, failure));
+        }
 
         // A CR that is not known to work counts against the program only if the old one does better.
         let did_better = async |resource: &Arc<Value>| match (last_result(resource), old) {
@@ -203,6 +219,8 @@ struct Findings {
     denied: usize,
     /// The CRs that it fails on, and that are not known to fail already.
     failures: Vec<(Arc<Value>, Failure)>,
+    /// A CR that would be moved onto empty data. That counts even if it fails already.
+    abandoned_data: Option<(ObjectId, Failure)>,
     /// The changes for the API server to check, each with its CR.
     samples: Vec<(Arc<Value>, Change)>,
     /// How many samples there are of each kind, as a creation and as an update.
@@ -214,6 +232,12 @@ impl Findings {
         self.children += trial.children;
         self.untested += usize::from(trial.is_untested());
         self.denied += usize::from(trial.new_denial().is_some());
+
+        if trial.leaves_data
+            && let Some(failure) = trial.failure()
+        {
+            self.abandoned_data = Some((trial.id(), failure.clone()));
+        }
 
         // Where the CR fails already, nothing can get worse.
         let may_work = last_result != LastResult::Failed;

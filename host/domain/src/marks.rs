@@ -169,7 +169,7 @@ pub fn created_value(resource: &Value, objects: &BTreeSet<String>) -> String {
 }
 
 fn outlasts_restore(mark: &str) -> bool {
-    ["batch/Job/", "/Pod/", SEEN]
+    ["batch/Job/", "/Pod/", "/PersistentVolumeClaim/", SEEN]
         .iter()
         .any(|start| mark.starts_with(start))
 }

@@ -198,3 +198,82 @@ fn nothing_is_wired_to_a_resource_that_its_cr_did_not_get() {
     assert_has(&blog["status"].to_string(), "acme-blog");
     assert_eq!(lab.get("Deployment", "acme-blog"), None);
 }
+
+#[test]
+fn no_password_is_made_while_its_lost_claim_may_still_be_restored() {
+    let (lab, mut host) = with_data("all-lost");
+    host.stop();
+    delete_claim(&lab, "a-db-data");
+    lab.delete("Secret", "a-db-credentials");
+    lab.delete("Secret", "a-db-app");
+
+    let _host = lab.host("");
+    lab.failing("Thing", "a", "has been deleted");
+    assert_eq!(lab.list("Secret"), [] as [Value; 0]);
+    recreate(&lab, "a-db-data");
+}
+
+#[test]
+fn a_password_is_missed_though_its_import_was_taken_out_meanwhile() {
+    let (lab, _host) = with_data("out-and-in");
+    lab.thing("");
+    lab.wait_gone("StatefulSet", "a-db");
+    lab.wait("Thing", "a", |thing| {
+        !thing
+            .annotation("konsort.dev/created")
+            .unwrap()
+            .contains("a-db-data")
+    });
+    lab.delete("Secret", "a-db-credentials");
+    lab.delete("Secret", "a-db-app");
+
+    lab.thing(&with_database("db"));
+    lab.await_rollout()
+        .fails_with("has lost its generated value");
+}
+
+#[test]
+fn a_once_secret_that_a_stateful_set_uses_comes_back_from_a_copy_or_not_at_all() {
+    let blocks = "secrets: [{name: own-claims, once: true, toNamespaces: [$NAME, default], data: {password: '{{ randomAlphanumeric 24 }}'}}], \
+                  statefulSets: [{name: db, image: db, envFrom: {secretRef: [own-claims]}, volumeClaimTemplates: [{storageSize: 1Gi}]}]";
+    let (lab, mut host) = Lab::running("own-claims", &reconciling(blocks));
+    lab.put("Thing", "a", json!({}));
+    lab.ready("Thing", "a");
+    let data = lab.must("Secret", "own-claims")["data"].clone();
+    lab.delete("Secret", "own-claims");
+    lab.wait_for("Secret", "own-claims", json!({"data": data}));
+
+    host.stop();
+    lab.delete("Secret", "own-claims");
+    lab.delete("Secret", "default/own-claims");
+    let _host = lab.host("");
+    lab.failing("Thing", "a", "would not open the data in db");
+    assert_eq!(lab.get("Secret", "own-claims"), None);
+}
+
+#[test]
+fn a_claim_from_on_create_is_missed_too() {
+    let (lab, _host) = Lab::running(
+        "first-claim",
+        "operatorBox: {onCreate: {persistentVolumeClaims: [{name: data, storage: 1Gi}]}}",
+    );
+    lab.put("Thing", "a", json!({}));
+    lab.ready("Thing", "a");
+    delete_claim(&lab, "data");
+    lab.failing("Thing", "a", "has been deleted");
+    recreate(&lab, "data");
+    lab.must("PersistentVolumeClaim", "data");
+}
+
+#[test]
+fn a_renamed_import_is_refused_for_a_cr_that_was_failing_too() {
+    let entry = with_database("db").replace("image: app", "image: 'app:{{ div 1 .spec.by }}'");
+    let (lab, host) = Lab::running("failing-rename", &entry);
+    lab.put("Thing", "a", json!({"by": 1}));
+    lab.ready("Thing", "a");
+    lab.put("Thing", "a", json!({"by": 0}));
+    lab.failing("Thing", "a", "division by zero");
+
+    lab.thing(&with_database("sales"));
+    host.refusal("it would leave the data in");
+}

@@ -43,7 +43,7 @@ fn a_strategy_changes_though_the_server_has_filled_in_the_old_ones_defaults() {
 #[test]
 fn a_claim_that_an_autoscaler_has_grown_keeps_its_size() {
     let claim = "persistentVolumeClaims: [{name: data, storage: 2Gi, storageClassName: grown, labels: {edit: '{{ .spec.edit }}'}}]";
-    let (lab, _host) = Lab::running("grown", &reconciling(claim));
+    let (lab, _host) = Lab::running("resized", &reconciling(claim));
     lab.apply(json!({"kind": "StorageClass", "metadata": {"name": "grown"}, "provisioner": "example.com/disk", "allowVolumeExpansion": true}));
     lab.put("Thing", "a", json!({"edit": "one"}));
     lab.ready("Thing", "a");

@@ -1,5 +1,10 @@
 //! `konsort rollout`.
 
+use std::{
+    io::{BufRead, BufReader},
+    process::Stdio,
+};
+
 use super::*;
 
 #[test]
@@ -67,4 +72,29 @@ fn status_says_what_is_wrong_with_its_files_or_its_namespace() {
     let ran = lab.await_rollout();
     assert_eq!(ran.code, Some(1));
     ran.fails_with("onReconcile");
+}
+
+#[test]
+fn waiting_ends_when_only_the_host_cannot_load_the_files() {
+    let (lab, _host) = working("unloadable", 1, "");
+    lab.write(
+        "next.yaml",
+        &lab.katalog_text(&[("thing", &entry("v2", ""))]),
+    );
+    let mut command = lab.rollout_command("status --wait --timeout 5m -f next.yaml");
+    let mut waiting = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(waiting.stdout.take().unwrap()).lines();
+    assert_has(
+        &lines.next().unwrap().unwrap(),
+        "waiting for its host to load",
+    );
+
+    lab.thing("imports: [{motif: ./missing.yaml}]");
+    let ended = waiting.wait_with_output().unwrap();
+    assert_eq!(ended.status.code(), Some(1));
+    assert_has(&String::from_utf8_lossy(&ended.stderr), "missing.yaml");
 }

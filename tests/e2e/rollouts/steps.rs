@@ -140,3 +140,14 @@ fn an_entry_that_writes_no_conditions_is_checked_like_any_other() {
     lab.await_rollout().fails_with("its canary failed");
     assert_eq!(lab.touched(), 1);
 }
+
+#[test]
+fn an_edit_of_the_selection_cannot_take_steps() {
+    let (lab, _host) = working("reselected", 2, "");
+    lab.thing(&format!(
+        "fieldSelector: {{metadata.name: t0}}\n{}",
+        entry("v2", "steps: [1]")
+    ));
+    lab.await_rollout().fails_with("cannot be done in steps");
+    assert_eq!(lab.on_image("v1").len(), 2);
+}

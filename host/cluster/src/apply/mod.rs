@@ -191,7 +191,8 @@ impl Applier<'_> {
         {
             applied.failures.push(error.into());
         }
-        self.owner.forget_unlisted(plan, &mut created);
+        self.owner
+            .forget_unlisted(plan, &mut created, || self.has_unlisted_claim(plan));
         applied.created = (created != self.owner.created).then_some(created);
         applied
     }
@@ -282,7 +283,6 @@ impl Applier<'_> {
             });
         }
 
-        self.check_no_move(plan, &changes)?;
         Ok(changes)
     }
 

@@ -57,8 +57,11 @@ impl Applier<'_> {
             }
             values.extend(made);
         }
-        if live.is_none() && planned.secret_values.is_empty() && is_generated_credential(planned) {
-            self.check_no_lockout(planned, id, false)?;
+        if live.is_none()
+            && planned.secret_values.is_empty()
+            && self.is_new_password(planned, &values)
+        {
+            self.check_no_lockout(planned, plan, id, false)?;
         }
 
         let copies: Map<_, _> = planned
@@ -78,6 +81,14 @@ impl Applier<'_> {
                 .collect();
         }
         Ok(())
+    }
+
+    /// Whether a `once` Secret has values that were just made, and not taken from a copy. A certificate locks no data.
+    fn is_new_password(&self, planned: &Planned, values: &SecretData) -> bool {
+        let is_copy = |other: &CachedChild| other.id().is_secret() && values_of(other) == *values;
+        is_generated_credential(planned)
+            && planned.object["type"] != "kubernetes.io/tls"
+            && !self.inventory().iter().any(|other| is_copy(other))
     }
 
     /// The values that a Secret has had. A generated one that is missing or blank is taken from a copy.
@@ -108,7 +119,7 @@ impl Applier<'_> {
             // A key that a Secret merely lacks may be new in the plan.
             let was_emptied = stored.contains_key(key);
             if live.is_none() || was_emptied {
-                self.check_no_lockout(planned, id, was_emptied)?;
+                self.check_no_lockout(planned, plan, id, was_emptied)?;
             }
         }
         kept.extend(stored.into_iter().filter(|(_, value)| !value.is_empty()));

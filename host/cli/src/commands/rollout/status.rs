@@ -8,7 +8,7 @@ use konsort_cluster::Error;
 use konsort_domain::format_duration;
 use konsort_records::{Records, State};
 use konsort_revision::Revision;
-use konsort_rollout::{EntryProgress, Phase};
+use konsort_rollout::{EntryProgress, Phase, Refusal, Stage};
 use tokio::time::{sleep, timeout};
 
 use super::{POLL_PERIOD, fetch};
@@ -63,6 +63,7 @@ fn failed(message: &str) -> ExitCode {
 async fn wait(name: &str, records: &Records, files: Option<&Revision>) -> Result<Outcome> {
     let mut shown = String::new();
     let mut was_candidate = false;
+    let mut first_load_refusal = None;
     loop {
         let (text, outcome) = match records.fetch().await {
             Ok(Some(state)) => {
@@ -70,13 +71,16 @@ async fn wait(name: &str, records: &Records, files: Option<&Revision>) -> Result
                     files.is_none_or(|files| state.fingerprint == files.fingerprint());
                 let outcome = judge(&state, files, is_candidate, was_candidate);
                 was_candidate |= is_candidate;
+                let refusal = state
+                    .rollout
+                    .refusal
+                    .clone()
+                    .filter(|refusal| refusal.stage == Stage::Load);
+                let is_new = *first_load_refusal.get_or_insert_with(|| refusal.clone()) != refusal;
                 if is_candidate || outcome.is_some() {
                     (describe(name, &state), outcome)
                 } else {
-                    (
-                        format!("{name}: waiting for its host to load these files\n"),
-                        None,
-                    )
+                    before_loading(name, refusal, is_new)
                 }
             }
             Ok(None) => (
@@ -102,6 +106,25 @@ async fn wait(name: &str, records: &Records, files: Option<&Revision>) -> Result
             return Ok(outcome);
         }
         sleep(POLL_PERIOD).await;
+    }
+}
+
+/// What to say while the host does not have these files. It may have failed to load them, though they load here.
+///
+/// Files that do not load have no fingerprint, so only a refusal that came during the wait is taken to be theirs.
+fn before_loading(name: &str, refusal: Option<Refusal>, is_new: bool) -> (String, Option<Outcome>) {
+    let waiting = format!("{name}: waiting for its host to load these files\n");
+    let Some(Refusal { reason, .. }) = refusal else {
+        return (waiting, None);
+    };
+    let reason = format!(
+        "the host cannot load what its files hold: {}",
+        printable(reason.trim_end())
+    );
+    if is_new {
+        (waiting, Some(Outcome::DoesNotServe(reason)))
+    } else {
+        (format!("{waiting}  {reason}\n"), None)
     }
 }
 
