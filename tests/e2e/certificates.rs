@@ -12,7 +12,7 @@ fn wait_for_renewal(lab: &Lab, name: &str, old: &Value) -> Value {
 #[test]
 fn a_certificate_is_renewed_before_it_expires_and_its_users_and_copies_follow() {
     let (lab, _host) = Lab::running(
-        "renewal",
+        "renewed",
         "operatorBox:
            reconciler: {resync: 1h}
            onCreate:

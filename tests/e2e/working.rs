@@ -278,7 +278,7 @@ fn an_entry_is_degraded_by_the_crs_that_fail_now() {
         operatorBox:
           reconciler: {resync: 200ms, queue: {failureThreshold: 2}}
           onReconcile: {services: [{port: "{{ .spec.port }}"}]}"#;
-    let (lab, host) = Lab::running("failing", entry);
+    let (lab, host) = Lab::running("failing-now", entry);
     for name in ["a", "b"] {
         lab.put("Thing", name, json!({"port": 0}));
     }
@@ -331,9 +331,9 @@ fn health_says_when_the_api_server_is_gone_and_recovers_by_itself() {
 
 #[test]
 fn argo_cds_health_check_follows_a_real_cr() {
-    let (lab, _host) = web("argo", "");
+    let (lab, _host) = web("lua", "");
     let patch: Value = serde_yaml::from_str(&lab.konsort("generate argocd").ok()).unwrap();
-    let script = patch["data"]["resource.customizations.health.argo.test_Thing"].text();
+    let script = patch["data"]["resource.customizations.health.lua.test_Thing"].text();
     // As Argo CD runs it: in Lua 5.1, with the object in `obj`, and with no library but the basic functions.
     let health = |resource: Value| {
         let program = "import json, sys, lupa.lua51 as lua51

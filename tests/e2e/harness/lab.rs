@@ -1,6 +1,10 @@
 //! One test's corner of a cluster.
 
-use std::{collections::HashMap, ops::Deref, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Deref,
+    sync::Arc,
+};
 
 use konsort_domain::{BuiltinKind, Kind};
 use parking_lot::Mutex;
@@ -24,6 +28,11 @@ impl Deref for Lab {
 
 impl Lab {
     pub fn new(name: &str) -> Self {
+        static TAKEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+        assert!(
+            TAKEN.lock().insert(name.into()),
+            "another test has the lab `{name}`"
+        );
         Self::on(Cluster::shared(), name)
     }
 

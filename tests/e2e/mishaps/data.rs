@@ -183,7 +183,7 @@ fn pruning_a_generated_value_draws_a_warning_in_diff_and_in_an_event() {
 
 #[test]
 fn nothing_is_wired_to_a_resource_that_its_cr_did_not_get() {
-    let lab = Lab::new("namesakes");
+    let lab = Lab::new("two-acmes");
     let blog = with_database("db").replace("-app'", "-blog'");
     lab.define("Site", json!({}))
         .define("Blog", json!({}))
@@ -193,7 +193,7 @@ fn nothing_is_wired_to_a_resource_that_its_cr_did_not_get() {
     lab.ready("Site", "acme");
 
     lab.put("Blog", "acme", json!({}));
-    let blog = lab.failing("Blog", "acme", "belongs to Site namesakes/acme");
+    let blog = lab.failing("Blog", "acme", "belongs to Site two-acmes/acme");
     assert_has(&blog["status"].to_string(), "withheld");
     assert_has(&blog["status"].to_string(), "acme-blog");
     assert_eq!(lab.get("Deployment", "acme-blog"), None);

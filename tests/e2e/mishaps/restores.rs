@@ -93,7 +93,7 @@ fn owner_references_follow_the_crd_to_its_next_version() {
     let entry = "operatorBox:
       onCreate: {configMaps: [{name: first}, {name: unlisted, when: [{field: spec.early, equals: true}]}]}
       onReconcile: {secrets: [{name: creds, once: true, data: {password: '{{ randomAlphanumeric 8 }}'}}]}";
-    let (lab, mut host) = Lab::running("moved", entry);
+    let (lab, mut host) = Lab::running("next-version", entry);
     for is_early in [true, false] {
         lab.put("Thing", "a", json!({"early": is_early}));
         lab.ready("Thing", "a");
@@ -101,16 +101,16 @@ fn owner_references_follow_the_crd_to_its_next_version() {
     host.stop();
 
     let mut versions =
-        lab.must("CustomResourceDefinition", "things.moved.test")["spec"]["versions"].take();
+        lab.must("CustomResourceDefinition", "things.next-version.test")["spec"]["versions"].take();
     let mut next = versions[0].clone();
     next["name"] = "v2".into();
     versions[0]["storage"] = false.into();
     lab.patch(
         "CustomResourceDefinition",
-        "things.moved.test",
+        "things.next-version.test",
         json!({"spec": {"versions": [versions[0], next]}}),
     );
-    lab.learn("things.moved.test")
+    lab.learn("things.next-version.test")
         .edit("katalog.yaml", "version: v1", "version: v2");
     let _host = lab.host("");
     for (kind, name) in [
@@ -119,7 +119,7 @@ fn owner_references_follow_the_crd_to_its_next_version() {
         ("Secret", "creds"),
     ] {
         lab.wait(kind, name, |child| {
-            child["metadata"]["ownerReferences"][0]["apiVersion"] == "moved.test/v2"
+            child["metadata"]["ownerReferences"][0]["apiVersion"] == "next-version.test/v2"
         });
     }
 }

@@ -17,7 +17,7 @@ fn copies_cannot_multiply_a_plan_past_its_limit() {
 #[test]
 fn a_lost_value_comes_back_from_its_copy_and_a_new_name_gets_a_new_one() {
     let lab = probe_lab(
-        "copies",
+        "plugin-copies",
         "",
         "managedResources: [{kind: ConfigMap}, {kind: Secret}]",
     );

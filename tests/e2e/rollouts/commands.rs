@@ -49,13 +49,13 @@ fn a_rollout_is_paused_resumed_promoted_and_undone() {
 
 #[test]
 fn a_host_with_the_first_releases_rights_still_hears_commands() {
-    let lab = Lab::new("polled");
+    let lab = Lab::new("polled-record");
     lab.define("Thing", json!({})).thing("");
     let records = json!({"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "create", "patch"]});
     lab.restrict(
-        json!([records, {"apiGroups": ["polled.test"], "resources": ["*"], "verbs": ["*"]}]),
+        json!([records, {"apiGroups": ["polled-record.test"], "resources": ["*"], "verbs": ["*"]}]),
     );
-    let _host = lab.host("--namespace polled");
+    let _host = lab.host("--namespace polled-record");
     lab.await_rollout().ok();
     lab.rollout("abort").fails_with("no rollout is under way");
 }

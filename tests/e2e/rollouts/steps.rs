@@ -123,7 +123,7 @@ fn an_entry_that_writes_no_conditions_is_checked_like_any_other() {
         );
         entry(image, "canary: 50%, bake: 1s, deadline: 3s").replace("onReconcile: {", &more)
     };
-    let (lab, mut host) = Lab::running("silent", &entry("v1", "fine"));
+    let (lab, mut host) = Lab::running("no-conditions", &entry("v1", "fine"));
     for name in ["t0", "t1"] {
         lab.put("Thing", name, json!({}));
     }
