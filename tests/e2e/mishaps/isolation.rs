@@ -10,7 +10,9 @@ fn an_entry_whose_kind_may_not_be_listed_stops_alone() {
     lab.define("Thing", json!({})).define("Other", json!({}));
     write("");
     let mut host = lab.host("");
-    lab.await_rollout().ok();
+    lab.wait("ConfigMap", "konsort-unlisted-revision", |_| true);
+    lab.put("Thing", "a", json!({}));
+    lab.ready("Thing", "a");
     host.stop();
 
     write("configMaps: [{name: new}]");

@@ -38,7 +38,6 @@ fn deleted_records_are_written_again() {
     let (lab, _host) = Lab::running("records", &reconciling("configMaps: [{name: settings}]"));
     lab.put("Thing", "a", json!({}));
     lab.ready("Thing", "a");
-    lab.await_rollout().ok();
     let names = ["konsort-records-revision", "konsort-records-state"];
     let before = names.map(|name| lab.must("ConfigMap", name));
     for name in names {
