@@ -93,8 +93,11 @@ fn an_installed_binary_needs_nothing_from_the_checkout() {
         );
 
         let mut host = Host::start(installed(), &elsewhere, "--local");
-        let resource = host.wait_for("/katalog/website/cr/default/hello", json!({"ready": true}));
-        assert_has(&resource["children"].to_string(), r#""kind":"StatefulSet""#);
+        // It never becomes ready, since no pod starts here.
+        until("the CR has its cache", || {
+            let (_, resource) = host.route("/katalog/website/cr/default/hello");
+            resource.contains(r#""kind":"StatefulSet""#) && resource.contains("ChildrenNotReady")
+        });
         host.stop();
     }
 }
