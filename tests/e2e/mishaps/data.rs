@@ -248,6 +248,8 @@ fn a_once_secret_that_a_stateful_set_uses_comes_back_from_a_copy_or_not_at_all()
     lab.delete("Secret", "default/own-claims");
     let _host = lab.host("");
     lab.failing("Thing", "a", "would not open the data in db");
+    // A new copy would pass its password on at the next reconcile.
+    assert_eq!(lab.get("Secret", "default/own-claims"), None);
     assert_eq!(lab.get("Secret", "own-claims"), None);
 }
 

@@ -61,7 +61,20 @@ impl Applier<'_> {
             && planned.secret_values.is_empty()
             && self.is_new_password(planned, &values)
         {
-            self.check_no_lockout(planned, plan, id, false)?;
+            // A copy is held back with the Secret that guards data, which would else take its values from that copy.
+            let has_same_values = |other: &&Planned| {
+                ["data", "stringData"]
+                    .iter()
+                    .all(|key| other.object[key] == planned.object[key])
+            };
+            for guard in plan
+                .objects
+                .iter()
+                .filter(|other| is_generated_credential(other))
+                .filter(has_same_values)
+            {
+                self.check_no_lockout(guard, plan, &guard.id(), false)?;
+            }
         }
 
         let copies: Map<_, _> = planned
@@ -86,7 +99,7 @@ impl Applier<'_> {
     /// Whether a `once` Secret has values that were just made, and not taken from a copy. A certificate locks no data.
     fn is_new_password(&self, planned: &Planned, values: &SecretData) -> bool {
         let is_copy = |other: &CachedChild| other.id().is_secret() && values_of(other) == *values;
-        is_generated_credential(planned)
+        planned.object.annotation(marks::GENERATED_AT).is_some()
             && planned.object["type"] != "kubernetes.io/tls"
             && !self.inventory().iter().any(|other| is_copy(other))
     }
