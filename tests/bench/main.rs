@@ -2,6 +2,7 @@
 
 mod audit;
 mod contender;
+mod growth;
 #[allow(dead_code, unused_imports, reason = "most of it is for the tests")]
 #[path = "../e2e/harness/mod.rs"]
 mod harness;
@@ -300,6 +301,9 @@ fn main() {
         samples.table(&report::COLUMNS),
         samples.table(&report::CAUSES)
     );
+    if is_chosen(growth::NAME) {
+        println!("{}", growth::table());
+    }
     if chosen.is_empty() {
         println!("{}", samples.targets());
         std::fs::write(project("docs/performance.svg"), samples.chart()).unwrap();

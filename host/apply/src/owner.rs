@@ -28,7 +28,7 @@ pub struct Owner<'a> {
     pub mark: String,
     /// The marks that it has recorded of the objects that were made for it.
     pub created: BTreeSet<String>,
-    katalog_label: &'a str,
+    pub(crate) katalog_label: &'a str,
 }
 
 impl<'a> Owner<'a> {

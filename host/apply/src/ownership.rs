@@ -41,6 +41,12 @@ impl Owner<'_> {
         controller_reference(live).filter(|reference| !refers_to(reference, &self.id))
     }
 
+    /// The label of the other Katalog that last wrote this child of the CR, if one did.
+    pub fn other_katalog<'o>(&self, live: &'o Value) -> Option<&'o str> {
+        let katalog = live.label(marks::KATALOG)?;
+        (katalog != self.katalog_label && marked_owner(live) == Some(&self.mark)).then_some(katalog)
+    }
+
     /// Judges an object. `living_rival` is its [`rival`](Self::rival), if that still exists.
     pub fn claim(&self, live: &Value, planned: &Planned, living_rival: Option<&Value>) -> Claim {
         if let Some(rival) = living_rival {

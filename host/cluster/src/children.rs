@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use konsort_apply::Lifetime;
 use konsort_domain::{Kind, ObjectId, marks};
 use parking_lot::Mutex;
 
@@ -31,6 +32,17 @@ pub(crate) enum Written {
     /// By an apply, after which it is as planned by definition.
     Applied,
     Otherwise,
+}
+
+/// Whether children of one kind are left to prune.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leftovers {
+    /// There are none.
+    None,
+    /// There are some, or they have not been listed yet.
+    Some,
+    /// The host may not list them.
+    Forbidden,
 }
 
 #[derive(Default)]
@@ -180,6 +192,31 @@ impl Children {
             .kinds
             .iter()
             .find_map(|watched| watched.sync.staleness().filter(|_| matters(&watched.kind)))
+    }
+
+    pub fn leftovers(&self, kind: &Kind, owners: &Kind) -> Leftovers {
+        let state = self.state.lock();
+        let Some(watched) = state
+            .kinds
+            .iter()
+            .find(|watched| watched.kind.same_kind(kind))
+        else {
+            return Leftovers::Some;
+        };
+        let is_left = |child: &Arc<CachedChild>| {
+            child.lifetime == Lifetime::Plan
+                && child
+                    .owner_id()
+                    .is_some_and(|owner| owner.is(owners.group(), &owners.kind))
+        };
+        match watched.sync.error() {
+            Some(Error::NotServed(_)) => Leftovers::None,
+            _ if watched.sync.has_synced() && !watched.store.items().any(is_left) => {
+                Leftovers::None
+            }
+            Some(error) if error.code() == Some(403) => Leftovers::Forbidden,
+            _ => Leftovers::Some,
+        }
     }
 
     pub fn wake_owner(&self, child: &CachedChild) {

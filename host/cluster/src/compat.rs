@@ -20,7 +20,7 @@ pub fn is_readable(object: &serde_json::Value) -> bool {
 
 impl Cluster {
     #[doc(hidden)]
-    #[deprecated(note = "use `watch_unselected`")]
+    #[deprecated(note = "use `watch_terminating`")]
     pub fn watch_strays(
         &self,
         resource: Arc<Resource>,
@@ -28,7 +28,11 @@ impl Cluster {
         finalizer: String,
         report: impl Fn(Sighting) + Send + Sync + 'static,
     ) -> Resources {
-        self.watch_unselected(resource, filter, finalizer, report)
+        let namespace = filter.namespace.clone();
+        let is_wanted = move |object: &serde_json::Value| {
+            konsort_domain::Manifest::has_finalizer(object, &finalizer) && !filter.selects(object)
+        };
+        self.watch_terminating(resource, namespace, is_wanted, report)
     }
 }
 

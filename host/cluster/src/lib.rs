@@ -15,6 +15,7 @@ mod drift;
 mod error;
 mod events;
 mod filter;
+mod indexes;
 mod lease;
 mod lookups;
 mod managed_fields;
@@ -35,7 +36,8 @@ mod wire;
 use std::{sync::Arc, time::Duration};
 
 pub use api::{Api, Patch};
-pub use apply::{Applied, Applier, Change};
+pub use apply::{Applied, Applier, Change, Contested};
+pub use children::Leftovers;
 pub use compat::*;
 pub use definitions::Definition;
 pub use error::Error;
@@ -50,8 +52,8 @@ pub use status::{Condition, StatusUpdate};
 pub use watch::{Task, WatchHealth};
 
 use crate::{
-    autoscalers::Autoscalers, children::Children, discovery::Discovery, lookups::Lookups,
-    resource::is_scalable, watch::Watches,
+    autoscalers::Autoscalers, children::Children, discovery::Discovery, indexes::Indexes,
+    lookups::Lookups, resource::is_scalable, watch::Watches,
 };
 
 /// How a host sees its cluster.
@@ -84,6 +86,7 @@ pub struct Cluster {
     children: Arc<Children>,
     autoscalers: Arc<Autoscalers>,
     lookups: Arc<Lookups>,
+    indexes: Arc<Indexes>,
     outage: Arc<Mutex<Option<String>>>,
     /// The value of the Katalog's label.
     katalog_label: Arc<str>,
@@ -97,7 +100,8 @@ impl Cluster {
         let children = Children::new(watches.clone(), &katalog_label, waker.clone());
         Self {
             autoscalers: Arc::new(Autoscalers::new(watches.clone(), children.clone())),
-            lookups: Lookups::new(watches.clone(), waker),
+            lookups: Lookups::new(watches.clone(), waker.clone()),
+            indexes: Indexes::new(watches.clone(), waker),
             watches,
             children,
             outage: Arc::default(),
@@ -113,6 +117,11 @@ impl Cluster {
     /// The one namespace that the host works in, if it is confined to one.
     pub fn namespace(&self) -> Option<&str> {
         self.watches.settings.namespace.as_deref()
+    }
+
+    /// The value of the Katalog's label.
+    pub fn katalog_label(&self) -> &str {
+        &self.katalog_label
     }
 
     /// How a kind is served.
@@ -150,6 +159,11 @@ impl Cluster {
     /// Why the cached children of some kind that `matters` may not be those in the cluster.
     pub fn stale_children(&self, matters: impl Fn(&Kind) -> bool) -> Option<Error> {
         self.children.staleness(matters)
+    }
+
+    /// Whether the CRs of the kind `owners` have children of this kind that a plan would prune.
+    pub fn leftovers(&self, kind: &Kind, owners: &Kind) -> Leftovers {
+        self.children.leftovers(kind, owners)
     }
 
     /// A CR's children, oldest first.

@@ -9,7 +9,7 @@ use std::{
     sync::Arc,
 };
 
-use konsort_domain::{Kind, Labels, Manifest, ObjectId};
+use konsort_domain::{Child, Index, Kind, Labels, Manifest, ObjectId};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -17,6 +17,7 @@ use crate::{
     Cluster, Wake, Waker,
     error::Error,
     filter::Filter,
+    indexes::{Indexes, Search, Subscription},
     raw::compact,
     sync::{Availability, SyncState},
     watch::{Task, WatchEvent, Watches},
@@ -200,6 +201,8 @@ pub struct Reads {
     /// The CR to requeue. A shadow run has none, and its reads leave no trace.
     reader: Option<ObjectId>,
     used: Mutex<HashSet<Query>>,
+    indexes: Arc<Indexes>,
+    subscribed: Mutex<HashSet<Subscription>>,
 }
 
 impl Cluster {
@@ -209,12 +212,15 @@ impl Cluster {
             lookups: self.lookups.clone(),
             reader,
             used: Mutex::default(),
+            indexes: self.indexes.clone(),
+            subscribed: Mutex::default(),
         }
     }
 
     /// Drops what was kept for a CR that has gone.
     pub fn forget_reads(&self, reader: &ObjectId) {
         self.lookups.retain(reader, &HashSet::new());
+        self.indexes.retain(reader, &HashSet::new());
     }
 }
 
@@ -239,6 +245,34 @@ impl Reads {
     ) -> Result<Answer, Error> {
         let query = self.query(kind, namespace, None, labels.clone()).await;
         self.read(query).await
+    }
+
+    /// The objects that have all of `keys` in an index, as of the resource version `not_before` or later.
+    ///
+    /// Where the kind cannot be cached, this lists it.
+    pub async fn find(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        index: &Index,
+        keys: &[String],
+        not_before: u64,
+    ) -> Result<Vec<Arc<Child>>, Error> {
+        let query = self.query(kind, namespace, None, Labels::new()).await;
+        let search = Search {
+            kind,
+            namespace: query.namespace.as_deref(),
+            index,
+            keys,
+        };
+        if self.is_in_scope(&query)
+            && self.indexes.sync(kind, not_before).await
+            && let Some((found, subscription)) = self.indexes.find(&search, self.reader.as_ref())
+        {
+            self.subscribed.lock().insert(subscription);
+            return Ok(found);
+        }
+        Ok(index.search(&self.read(query).await?, keys))
     }
 
     /// Like [`list`](Self::list), but it asks nothing unless the answer can be kept and followed.
@@ -269,6 +303,7 @@ impl Reads {
     pub fn finish(&self) {
         if let Some(reader) = &self.reader {
             self.lookups.retain(reader, &self.used.lock());
+            self.indexes.retain(reader, &self.subscribed.lock());
         }
     }
 
@@ -294,9 +329,12 @@ impl Reads {
 
     /// Whether a change of the answer would be noticed, so that it can be kept.
     async fn is_watched(&self, query: &Query) -> bool {
+        self.lookups.watch(&query.kind).wait().await.is_ok() && self.is_in_scope(query)
+    }
+
+    fn is_in_scope(&self, query: &Query) -> bool {
         let scope = &self.lookups.watches.settings.namespace;
-        let is_in_scope = scope.is_none() || query.namespace.is_none() || query.namespace == *scope;
-        self.lookups.watch(&query.kind).wait().await.is_ok() && is_in_scope
+        scope.is_none() || query.namespace.is_none() || query.namespace == *scope
     }
 
     async fn read(&self, query: Query) -> Result<Answer, Error> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use konsort_domain::{Child, Kind, Manifest, ObjectId};
+use konsort_domain::{Child, Kind, ObjectId};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -118,26 +118,20 @@ impl Cluster {
         }
     }
 
-    /// Like [`watch`](Self::watch), for the objects that the filter's selectors leave out, and whose
-    /// deletion waits for this finalizer. The server cannot select those, so it sends all.
-    pub fn watch_unselected(
+    /// Like [`watch`](Self::watch), for some of the objects that are being deleted. The server cannot select
+    /// those, so it sends all.
+    pub fn watch_terminating(
         &self,
         resource: Arc<Resource>,
-        filter: Filter,
-        finalizer: String,
+        namespace: Option<String>,
+        is_wanted: impl Fn(&Value) -> bool + Send + 'static,
         report: impl Fn(ObjectEvent) + Send + Sync + 'static,
     ) -> Resources {
         let all = Filter {
-            namespace: filter.namespace.clone(),
+            namespace,
             ..Filter::default()
         };
-        let is_wanted = move |raw: &Raw| {
-            if !raw.is_terminating() {
-                return false;
-            }
-            let object = raw.compact();
-            object.has_finalizer(&finalizer) && !filter.selects(&object)
-        };
+        let is_wanted = move |raw: &Raw| raw.is_terminating() && is_wanted(&raw.compact());
         let (cache, _watch) = self.reflect(resource.kind.clone(), all, is_wanted, report);
         Resources {
             resource,

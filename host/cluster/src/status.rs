@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 /// The longest message in a condition or an Event.
 const MAX_MESSAGE: usize = 1024;
 /// Conditions that are present only while they are true.
-const ABNORMAL: [&str; 3] = ["Reconciling", "Stalled", "Paused"];
+const ABNORMAL: [&str; 4] = ["Reconciling", "Stalled", "Paused", "Unpruned"];
 
 pub(crate) fn clip(message: &str) -> String {
     if message.len() <= MAX_MESSAGE {
@@ -21,7 +21,7 @@ pub(crate) fn clip(message: &str) -> String {
 }
 
 /// One of the host's own conditions.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Condition {
     /// Its `type`.
     pub kind: &'static str,
@@ -34,7 +34,7 @@ pub struct Condition {
 }
 
 /// What one reconcile has to say about a CR.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct StatusUpdate {
     /// The plan's merge patch. A path that it omits keeps its value.
     pub fields: Map<String, Value>,

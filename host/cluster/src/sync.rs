@@ -71,6 +71,11 @@ impl SyncState {
         }
     }
 
+    /// Whether the cache has ever been filled.
+    pub fn has_synced(&self) -> bool {
+        self.0.borrow().has_synced
+    }
+
     pub fn is_not_served(&self) -> bool {
         matches!(self.error(), Some(Error::NotServed(_)))
     }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use konsort_cluster::{Cluster, Reads};
-use konsort_domain::{Failure, Kind, Labels, Manifest, Mode, Progress, Reader, Request, Schema};
+use konsort_domain::{
+    Child, Failure, Index, Kind, Labels, Manifest, Mode, Progress, Reader, Request, Schema,
+};
 use konsort_kordinator::Kordinator;
 use serde_json::Value;
 
@@ -14,6 +16,8 @@ pub(crate) struct LiveReader {
     pub reads: Reads,
     cluster: Cluster,
     kordinator: Kordinator,
+    /// The CR itself.
+    resource: Arc<Value>,
 }
 
 impl LiveReader {
@@ -25,6 +29,7 @@ impl LiveReader {
         schema: Arc<Schema>,
         mode: Mode,
     ) -> (Request, Arc<Self>) {
+        let resource = Arc::new(resource);
         let id = resource.id();
         let progress = Progress::new(cluster.children(&id));
         let reads = cluster.reads((mode == Mode::Live).then_some(id));
@@ -32,9 +37,10 @@ impl LiveReader {
             reads,
             cluster: cluster.clone(),
             kordinator: kordinator.clone(),
+            resource: resource.clone(),
         });
         let request = Request {
-            resource: resource.into(),
+            resource,
             schema,
             args: Value::Null,
             progress,
@@ -64,6 +70,27 @@ impl Reader for LiveReader {
         labels: &Labels,
     ) -> Result<Vec<Arc<Value>>, Failure> {
         Ok(self.reads.list(kind, namespace, labels).await?)
+    }
+
+    async fn find(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        index: &Index,
+        keys: &[String],
+    ) -> Result<Vec<Arc<Child>>, Failure> {
+        // A cache that has seen this version of the CR has seen every older CR of its kind too.
+        let version = self.resource["metadata"]["resourceVersion"]
+            .text()
+            .parse()
+            .ok();
+        let not_before = version
+            .filter(|_| *kind == self.resource.kind())
+            .unwrap_or(0);
+        Ok(self
+            .reads
+            .find(kind, namespace, index, keys, not_before)
+            .await?)
     }
 
     async fn is_namespaced(&self, kind: &Kind) -> Result<bool, Failure> {

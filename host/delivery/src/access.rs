@@ -23,11 +23,17 @@ pub async fn missing_rights(
     revision: &Revision,
     setting: Setting<'_>,
 ) -> Result<Vec<String>, Error> {
-    let mut served = BTreeMap::new();
+    let unpruned: Vec<_> = context
+        .records
+        .with(|state| state.unpruned_kinds.values().flatten().cloned().collect());
+    let mut served = served_kinds(&context.cluster, unpruned.clone()).await;
     for program in &revision.programs {
-        served.extend(served_kinds(&context.cluster, program).await);
+        served.extend(served_kinds(&context.cluster, kinds_used_by(program)).await);
     }
-    let needed = Rights::in_cluster(revision, setting, served);
+    let mut needed = Rights::in_cluster(revision, setting, served);
+    for kind in &unpruned {
+        needed.add_pruning(kind);
+    }
     lacking(context, needed.all.into_iter().collect()).await
 }
 
@@ -37,7 +43,7 @@ pub(crate) async fn missing_for_change(
     new: &Program,
     old: Option<&Program>,
 ) -> Result<Vec<String>, Error> {
-    let served = served_kinds(&context.cluster, new).await;
+    let served = served_kinds(&context.cluster, kinds_used_by(new)).await;
     lacking(
         context,
         Rights::added(new, old, context.cluster.namespace(), served),
@@ -45,9 +51,9 @@ pub(crate) async fn missing_for_change(
     .await
 }
 
-async fn served_kinds(cluster: &Cluster, program: &Program) -> BTreeMap<Kind, ServedAs> {
+async fn served_kinds(cluster: &Cluster, kinds: Vec<Kind>) -> BTreeMap<Kind, ServedAs> {
     let mut served = BTreeMap::new();
-    for kind in kinds_used_by(program) {
+    for kind in kinds {
         if let Ok(resource) = cluster.resolve(&kind).await {
             served.insert(
                 kind,

@@ -34,6 +34,18 @@ impl Source {
         }
     }
 
+    /// A digest of where the Katalogs are, which stays the same whatever they hold.
+    pub(crate) fn location(&self) -> String {
+        let folder = self.loader.options.bundle.clone().unwrap_or_default();
+        let mut paths = Vec::new();
+        for file in &self.loader.files {
+            let path = std::path::absolute(folder.join(file)).unwrap_or_default();
+            paths.extend(path.as_os_str().as_encoded_bytes());
+            paths.push(0);
+        }
+        konsort_domain::digest(&paths)
+    }
+
     /// Loads the files as they are now.
     pub async fn load(&self) -> Attempt {
         self.loader.load_with(&self.native, None).await

@@ -7,6 +7,7 @@ mod access;
 mod candidate;
 mod files;
 mod history;
+mod last_good;
 mod leader;
 mod shadow;
 mod standby;

@@ -68,6 +68,8 @@ pub const SCALED: &str = "konsort.dev/scaled";
 /// Annotation on an `onCreate` child that a revision made before it was accepted: that entry's digest.
 pub const CANDIDATE: &str = "konsort.dev/candidate";
 
+/// Annotation on a CR that two Katalogs have fought over: the one that keeps it, as in [`KATALOG`].
+pub const HELD_BY: &str = "konsort.dev/held-by";
 /// Annotation that a person sets on a CR, to `"true"`, so that nothing of it is written but its status.
 pub const PAUSED: &str = "konsort.dev/paused";
 /// Annotation that a person sets on a CR: the names of lost claims or Secrets that may be made anew, joined by commas.

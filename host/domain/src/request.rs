@@ -13,7 +13,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Failure, Kind, Manifest, ObjectId, Schema, redact};
+use crate::{Failure, Index, Kind, Manifest, ObjectId, Schema, redact};
 
 /// Labels that an object must all have.
 pub type Labels = BTreeMap<String, String>;
@@ -208,6 +208,20 @@ pub trait Reader: Send + Sync {
         namespace: Option<&str>,
         labels: &Labels,
     ) -> Result<Vec<Arc<Value>>, Failure>;
+
+    /// The objects that have all of `keys` in an index, in the order of [`list`](Self::list).
+    ///
+    /// A reader that keeps no index looks at every object.
+    async fn find(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        index: &Index,
+        keys: &[String],
+    ) -> Result<Vec<Arc<Child>>, Failure> {
+        let all = self.list(kind, namespace, &Labels::new()).await?;
+        Ok(index.search(&all, keys))
+    }
 
     /// Whether objects of this kind live in namespaces.
     async fn is_namespaced(&self, kind: &Kind) -> Result<bool, Failure>;

@@ -10,6 +10,7 @@ use crate::{
     context::Contexts,
     mutation::mutate,
     stage::Stage,
+    unique::BEING_ADMITTED,
     validation::{Violations, check, validate},
 };
 
@@ -32,7 +33,7 @@ pub async fn violations(logic: &Logic, request: &Request) -> Result<Violations, 
     // For `unique`, the CR that is being written comes last, however old it is.
     let mut newest = request.clone();
     let metadata = Arc::make_mut(&mut newest.resource).map_at(&["metadata"]);
-    metadata.insert("creationTimestamp".into(), "9999-12-31T00:00:00Z".into());
+    metadata.insert("creationTimestamp".into(), BEING_ADMITTED.into());
     let mut contexts = Contexts::gather(logic, &newest).await?;
     contexts.base = contexts
         .base

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use konsort_domain::{Failure, Labels, Manifest, Mode, PlanSize, Request};
+use konsort_domain::{Failure, Mode, PlanSize, Request};
 use konsort_katalog::model::{Binding, Logic, Part};
-use konsort_template::{Context, to_text};
+use konsort_template::Context;
 use serde_json::{Map, Value};
 
-use crate::{children, conditions::UNIQUE_ROOT, cross, draft::Draft, guards::Withheld};
+use crate::{children, conditions::UNIQUE_ROOT, cross, draft::Draft, guards::Withheld, unique};
 
 pub(crate) struct Contexts {
     /// The context of the `operatorBox` itself.
@@ -43,7 +43,7 @@ impl Contexts {
         }
 
         if !logic.unique_paths.is_empty() {
-            base = base.with(UNIQUE_ROOT, uniqueness(logic, request, &base).await?);
+            base = base.with(UNIQUE_ROOT, unique::answers(logic, request, &base).await?);
         }
 
         let mut found = Map::new();
@@ -104,36 +104,4 @@ impl Contexts {
         }
         Ok(context)
     }
-}
-
-/// For each path, whether no older CR has the same value. The first to have a value keeps it.
-async fn uniqueness(logic: &Logic, request: &Request, own: &Context) -> Result<Value, Failure> {
-    let creation_order = |resource: &Value| {
-        (
-            resource["metadata"]["creationTimestamp"].text().to_owned(),
-            resource.id(),
-        )
-    };
-
-    let mut peers = request
-        .reader
-        .list(&request.resource.kind(), None, &Labels::new())
-        .await?;
-    let own_id = request.resource.id();
-    let own_order = creation_order(&request.resource);
-    peers.retain(|peer| creation_order(peer) < own_order && peer.id() != own_id);
-    let peers: Vec<_> = peers
-        .into_iter()
-        .map(|peer| Context::new(peer, logic.notes.clone(), request.now, true))
-        .collect();
-    let is_unique = |path: &str| {
-        let value = to_text(own.lookup(path));
-        value.is_empty() || peers.iter().all(|peer| to_text(peer.lookup(path)) != value)
-    };
-
-    Ok(logic
-        .unique_paths
-        .iter()
-        .map(|path| (path.clone(), is_unique(path)))
-        .collect())
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use konsort_domain::{Failure, Labels, Manifest, Request};
+use konsort_domain::{Failure, Index, Labels, Manifest, Request};
 use konsort_katalog::model::{Cross, NamespaceGuard, Tree};
 use konsort_template::Context;
 use serde_json::{Value, json};
@@ -78,24 +78,38 @@ async fn find(
         written => written,
     };
 
-    let candidates = match name {
-        Some("") => Vec::new(),
-        Some(name) => {
-            let other = reader.get(&cross.kind, namespace, name).await?;
-            other.into_iter().filter(has_labels).collect()
+    // A cluster-scoped CR that names no namespace searches them all.
+    let barred = |own: Option<&str>| {
+        own.filter(|own| namespace.is_none() && guard.bars(own))
+            .map(String::from)
+    };
+    let Some(name) = name else {
+        let keys: Vec<_> = labels
+            .iter()
+            .map(|(key, value)| Index::label_key(key, value))
+            .collect();
+        let mut found = Found::Nothing;
+        for candidate in reader
+            .find(&cross.kind, namespace, &Index::of_labels(), &keys)
+            .await?
+        {
+            match barred(candidate.id.namespace.as_deref()) {
+                Some(own) => found = Found::Barred(own),
+                None => return Ok(Found::Object(candidate.unpack().into())),
+            }
         }
-        None => reader.list(&cross.kind, namespace, &labels).await?,
+        return Ok(found);
     };
 
-    // A cluster-scoped CR that names no namespace has searched them all.
-    let mut found = Found::Nothing;
-    for candidate in candidates {
-        match candidate.namespace() {
-            Some(own) if namespace.is_none() && guard.bars(own) => {
-                found = Found::Barred(own.into());
-            }
-            _ => return Ok(Found::Object(candidate)),
-        }
+    if name.is_empty() {
+        return Ok(Found::Nothing);
     }
-    Ok(found)
+    let Some(other) = reader
+        .get(&cross.kind, namespace, name)
+        .await?
+        .filter(has_labels)
+    else {
+        return Ok(Found::Nothing);
+    };
+    Ok(barred(other.namespace()).map_or(Found::Object(other), Found::Barred))
 }

@@ -28,6 +28,7 @@ mod stage;
 mod status;
 mod status_conditions;
 mod typed;
+mod unique;
 mod validation;
 
 pub use admission::{mutated, violations};

@@ -67,7 +67,8 @@ impl Operator {
         let home = &options.records_namespace;
         let revision = match &attempt.result {
             Ok(loaded) => loaded.value.clone(),
-            Err(report) => last_good(&api, home, &source, report)
+            Err(report) => source
+                .last_good(&api, home, report.katalog.as_deref())
                 .await
                 .ok_or_else(|| StartError::Katalog(report.clone()))?,
         };
@@ -289,17 +290,4 @@ impl Operator {
         })
         .await
     }
-}
-
-/// The revision that the cluster has kept for a Katalog that no longer loads.
-async fn last_good(
-    api: &Api,
-    namespace: &str,
-    source: &Source,
-    report: &Report,
-) -> Option<Arc<Revision>> {
-    let records = Records::new(api.clone(), namespace, report.katalog.as_ref()?);
-    source
-        .load_stored(records.stored_files().await.ok()?.accepted()?)
-        .await
 }

@@ -5,6 +5,7 @@
 
 mod archive;
 mod files;
+mod find;
 mod follow;
 mod request;
 mod state;

@@ -21,6 +21,9 @@ pub struct State {
     /// Those of them that were ever planned where no owner reference can reach, and are listed at a deletion.
     #[serde(rename = "looseKinds")]
     pub cleanup_kinds: BTreeSet<Kind>,
+    /// The kinds that an entry has dropped, and of which children may be left, by the key of its [`Selection`].
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unpruned_kinds: BTreeMap<String, BTreeSet<Kind>>,
     /// The entries that have put finalizers on CRs, so that those are released even if the entry goes.
     pub owners: BTreeMap<String, Selection>,
     /// The contract of each resource type that has gone live.
@@ -35,6 +38,8 @@ pub struct State {
     pub fingerprint: String,
     /// The same of the accepted revision.
     pub accepted_fingerprint: String,
+    /// A digest of the paths that the Katalogs are read from, by which a host knows its records without them.
+    pub location: String,
     /// What the leader made of the last command.
     pub reply: Option<Reply>,
     /// Where the first release kept a revision whose canary had failed, and why.

@@ -1,9 +1,12 @@
 //! What happens to a cluster over the years: restores, lost objects, lost rights and other controllers.
 
 mod data;
+mod growth;
 mod isolation;
+mod leftovers;
 mod refusals;
 mod restores;
+mod rivals;
 mod upgrade;
 
 use crate::harness::*;

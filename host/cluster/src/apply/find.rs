@@ -6,7 +6,7 @@ use konsort_apply::{Claim, Found};
 use konsort_domain::{Failure, Kind, Manifest, ObjectId, Planned, Policy};
 use serde_json::Value;
 
-use super::Applier;
+use super::{Applier, Contested};
 use crate::{cached_child::CachedChild, managed_fields, raw::Raw, resource::Resource};
 
 /// What to do about a name that is not in the cache.
@@ -83,6 +83,15 @@ impl Applier<'_> {
         let Some(live) = self.cluster.api().get(resource, id).await? else {
             return Ok(Live::Nothing);
         };
+        if let Some(katalog) = self.owner.other_katalog(&live) {
+            self.contested.lock().push(Contested {
+                id: id.clone(),
+                katalog: katalog.into(),
+            });
+            if self.taken_before.contains(id) {
+                return Ok(Live::Theirs(format!("belongs to the Katalog {katalog}")));
+            }
+        }
         let is_adoptable = match self.claim(&live, planned).await {
             Claim::Theirs(reason) => return self.follow_stranger(kind, id, reason).await,
             Claim::Adoptable => match unplanned_container(planned, &live) {

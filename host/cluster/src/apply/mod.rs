@@ -26,6 +26,7 @@ use std::{
 use futures::{StreamExt, stream};
 use konsort_apply::{Owner, WAVES, needs, wave};
 use konsort_domain::{Event, Failure, Manifest, ObjectId, Plan, Planned, Policy};
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -52,6 +53,18 @@ pub struct Applier<'a> {
     is_owner_current: OnceCell<bool>,
     /// The bytes of the values that have been put together for Secrets.
     assembled: AtomicUsize,
+    /// The children that were taken over from another Katalog before, and are not taken a second time.
+    taken_before: BTreeSet<ObjectId>,
+    contested: Mutex<Vec<Contested>>,
+}
+
+/// A child of the CR that was found with another Katalog's label.
+#[derive(Clone, Debug)]
+pub struct Contested {
+    /// The child.
+    pub id: ObjectId,
+    /// That label's value.
+    pub katalog: String,
 }
 
 /// What applying a plan did.
@@ -69,6 +82,8 @@ pub struct Applied {
     pub conflicts: Vec<String>,
     /// The objects that were not written, because they are wired to one that the CR has not got.
     pub withheld: Vec<ObjectId>,
+    /// The children that another Katalog had. They have been taken over, unless that had been done before.
+    pub contested: Vec<Contested>,
     /// The writes that failed.
     pub failures: Vec<Failure>,
     /// Whether one of them failed because its namespace is being deleted.
@@ -128,11 +143,22 @@ impl Cluster {
             is_preview: false,
             is_owner_current: OnceCell::new(),
             assembled: AtomicUsize::new(0),
+            taken_before: BTreeSet::new(),
+            contested: Mutex::default(),
         }
     }
 }
 
 impl Applier<'_> {
+    /// Leaves these children to another Katalog, if one has taken them back.
+    #[must_use]
+    pub fn having_taken(self, taken_before: BTreeSet<ObjectId>) -> Self {
+        Self {
+            taken_before,
+            ..self
+        }
+    }
+
     /// Writes what differs. Then, if all of that worked and the CR is not being deleted, prunes.
     pub async fn apply(&self, plan: &Plan) -> Applied {
         let mut applied = Applied::default();
@@ -194,6 +220,7 @@ impl Applier<'_> {
         self.owner
             .forget_unlisted(plan, &mut created, || self.has_unlisted_claim(plan));
         applied.created = (created != self.owner.created).then_some(created);
+        applied.contested = std::mem::take(&mut self.contested.lock());
         applied
     }
 

@@ -1,10 +1,14 @@
 //! Keeps an entry's caches and queue in step with its CRD and its CRs.
 
-use std::sync::{Arc, Weak};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Weak},
+};
 
 use konsort_cluster::{Definition, ObjectEvent, Resource, Resources};
 use konsort_domain::Manifest;
 use konsort_kordinator::{Cause, Source};
+use konsort_records::{Selection, State};
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -69,16 +73,20 @@ async fn fill_caches(weak: &Weak<Controller>, definition: Option<Definition>) {
         Source::Ready
     });
 
-    if selection.has_selectors() {
-        // That watch gets every object of the kind, so it waits until a finalizer has been set.
-        context
-            .records
-            .wait_until(|state| state.owners.contains_key(&selection.key()))
-            .await;
-        if let Some(controller) = weak.upgrade() {
-            controller.watch_unselected();
-        }
+    // That watch gets every object of the kind, so it waits until a finalizer may be outside the selection.
+    let may_hold_others = |state: &State| {
+        let held = state.owners.get(&selection.key());
+        held.is_some_and(|held| selection.has_selectors() || is_narrowed(&selection, held))
+    };
+    context.records.wait_until(may_hold_others).await;
+    if let Some(controller) = weak.upgrade() {
+        controller.watch_unselected();
     }
+}
+
+/// Whether an entry has set finalizers outside the one namespace that it has now.
+fn is_narrowed(selection: &Selection, held: &Selection) -> bool {
+    selection.namespace.is_some() && held.namespace != selection.namespace
 }
 
 impl Controller {
@@ -120,14 +128,37 @@ impl Controller {
         Some(caches.insert(new).selected.clone())
     }
 
+    /// Watches the CRs that are not selected, and whose deletion waits for this entry.
     fn watch_unselected(self: &Arc<Self>) {
+        let held = self
+            .context
+            .records
+            .with(|state| state.owners.get(&self.selection.key()).cloned());
+        let mut namespace = self.selection.namespace.clone();
+        let mut listed = BTreeSet::new();
+        if let Some(held) = held.filter(|held| is_narrowed(&self.selection, held)) {
+            namespace = None;
+            // With no selectors, the entry did not add its own finalizer beside those that it lists.
+            if !held.has_selectors() {
+                listed = held.finalizers;
+            }
+        }
+
+        let filter = self.selection.filter();
+        let own = self.context.finalizer.clone();
+        let is_wanted = move |resource: &Value| {
+            let is_held = resource.has_finalizer(&own)
+                || listed.iter().any(|name| resource.has_finalizer(name));
+            is_held && !filter.selects(resource)
+        };
+
         if let Some(caches) = self.caches.write().as_mut()
             && caches.unselected.is_none()
         {
-            let watch = self.context.cluster.watch_unselected(
+            let watch = self.context.cluster.watch_terminating(
                 caches.definition.resource.clone(),
-                self.selection.filter(),
-                self.context.finalizer.clone(),
+                namespace,
+                is_wanted,
                 self.event_handler(&caches.definition),
             );
             caches.unselected = Some(Arc::new(watch));
@@ -189,6 +220,7 @@ impl Controller {
         self.inbox.forget(&key);
         self.failures.lock().remove(&key);
         self.orphaning.lock().remove(&key);
+        self.rivalries.lock().remove(&key);
         self.context.cluster.forget_reads(&resource.id());
         self.context.tell_observer(|| Observation::Gone {
             uid: resource.uid().into(),

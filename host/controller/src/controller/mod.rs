@@ -49,6 +49,7 @@ pub struct Controller {
     failures: Mutex<HashMap<Key, String>>,
     /// The CRs that were seen to be deleted with `--cascade=orphan`, of which no trace stays on them.
     orphaning: Mutex<HashSet<Key>>,
+    rivalries: Mutex<HashMap<Key, cycle::Rivalry>>,
     watches: Mutex<Vec<Task>>,
     _follower: Task,
 }
@@ -100,6 +101,7 @@ impl Controller {
                 caches: RwLock::default(),
                 failures: Mutex::default(),
                 orphaning: Mutex::default(),
+                rivalries: Mutex::default(),
                 watches: Mutex::default(),
                 _follower: Task::new(tokio::spawn(follower)),
             }

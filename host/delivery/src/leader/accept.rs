@@ -3,10 +3,10 @@
 //! The revision record is written first, and only for a revision that has passed. So if the state record
 //! names another one, a promotion was cut short, and the next leader finishes it.
 
-use std::{sync::Arc, time::SystemTime};
+use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 
 use konsort_artifacts::Snapshot;
-use konsort_records::Version;
+use konsort_records::{Selection, State, Version};
 use konsort_revision::Revision;
 use konsort_rollout::{Decision, Event};
 use tokio::time::Instant;
@@ -37,8 +37,16 @@ impl Delivery {
 
     async fn record_accepted(&self, revision: &Revision) {
         let records = &self.controllers.context().records;
+        let replaced = self
+            .accepted()
+            .filter(|_| records.with(|state| !state.revision.is_empty()));
+        let location = self.source.location();
         let record = || {
             records.update(|state| {
+                if let Some(replaced) = &replaced {
+                    note_dropped_kinds(state, replaced, revision);
+                }
+                state.location = location.clone();
                 state.revision = revision.digest.clone();
                 state.accepted_fingerprint = revision.fingerprint().into();
                 state.entries.clear();
@@ -59,6 +67,27 @@ impl Delivery {
         };
         persist(record).await;
     }
+}
+
+/// Keeps the list of kinds that each entry once made, and that may still have children to prune.
+fn note_dropped_kinds(state: &mut State, old: &Revision, new: &Revision) {
+    let mut unpruned = BTreeMap::new();
+    for program in &new.programs {
+        let key = Selection::of(&program.entry).key();
+        let mut dropped = state.unpruned_kinds.remove(&key).unwrap_or_default();
+        for before in &old.programs {
+            if before.entry.kind.same_kind(&program.entry.kind) {
+                dropped.extend(before.kinds());
+            }
+        }
+
+        let planned = program.kinds();
+        dropped.retain(|kind| !planned.iter().any(|planned| planned.same_kind(kind)));
+        if !dropped.is_empty() {
+            unpruned.insert(key, dropped);
+        }
+    }
+    state.unpruned_kinds = unpruned;
 }
 
 impl Leader<'_> {

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The types of the conditions that Konsort writes itself.
-const HOST_CONDITIONS: [&str; 9] = [
+const HOST_CONDITIONS: [&str; 10] = [
     "Ready",
     "ChildrenReady",
     "Reconciling",
@@ -17,6 +17,7 @@ const HOST_CONDITIONS: [&str; 9] = [
     "Paused",
     "Contested",
     "NamespaceBarred",
+    "Unpruned",
     "ValidationFailed",
     "ValidationWarning",
 ];

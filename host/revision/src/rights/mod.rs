@@ -143,6 +143,11 @@ impl Rights {
         needed.all.difference(&had.all).cloned().collect()
     }
 
+    /// Adds the rights to prune the children of a kind that is no longer planned.
+    pub fn add_pruning(&mut self, kind: &Kind) {
+        self.grant_kind(kind, "", &[FOLLOW, &["delete"]].concat());
+    }
+
     /// The rights for the host's records, Events, Lease and webhooks.
     fn add_own_objects(&mut self, katalog: &str, setting: Setting) {
         let name = marks::operator_name(katalog);

@@ -94,7 +94,7 @@ impl Cycle<'_> {
         let Some(program) = self
             .program
             .clone()
-            .filter(|program| program.finalizes(&self.resource))
+            .filter(|program| program.finalizes(&self.resource) && self.other_holder().is_none())
         else {
             return Ok(DeletionLogic::Finished(Vec::new()));
         };
@@ -186,6 +186,10 @@ impl Cycle<'_> {
         let mut selection = self.controller.selection.clone();
         selection.finalizers.extend(listed.iter().cloned());
         if let Some(known) = &known {
+            // CRs in the namespace that it had before may still hold a finalizer.
+            if known.namespace != selection.namespace {
+                selection.namespace = None;
+            }
             selection
                 .finalizers
                 .extend(known.finalizers.iter().cloned());

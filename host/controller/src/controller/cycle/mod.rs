@@ -2,7 +2,9 @@
 
 mod finalize;
 mod report;
+mod rivals;
 mod trial;
+mod unpruned;
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,6 +17,7 @@ use konsort_kordinator::{Cause, Handler, Outcome, Verdict, Work};
 use konsort_revision::Program;
 use serde_json::{Map, Value, json};
 
+pub(super) use self::rivals::Rivalry;
 use super::Controller;
 use crate::{candidate::Observation, conditions::Findings, context::Context, reader::LiveReader};
 
@@ -150,6 +153,7 @@ impl<'a> Cycle<'a> {
     }
 
     async fn reconcile(&mut self, program: &Program) -> Result<Verdict, Halt> {
+        self.give_way().await?;
         let mut plan = program.plan(&self.request).await?;
         // What a candidate merely keeps has no part in whether the CR works.
         let wanted = plan.objects.len();
@@ -171,6 +175,8 @@ impl<'a> Cycle<'a> {
         if let Some(failure) = summarize(&applied.failures) {
             return Err(failure.into());
         }
+
+        self.forget_pruned_kinds().await?;
 
         let applier = self.applier();
         let children = applier
@@ -199,6 +205,7 @@ impl<'a> Cycle<'a> {
 
     /// Keeps a paused CR's conditions true. It plans, with no side effects, only to learn which children count.
     async fn stay_paused(&mut self, program: &Program) -> Result<Verdict, Halt> {
+        self.give_way().await?;
         let request = Request {
             mode: Mode::Shadow,
             ..self.request.clone()
@@ -266,12 +273,13 @@ impl<'a> Cycle<'a> {
 
     /// Applies the plan. The `onCreate` objects among `undone` count as never made.
     async fn apply(&mut self, plan: &Plan, undone: &[ObjectId]) -> Result<Applied, Halt> {
-        let applier = self.applier();
+        let applier = self.applier().having_taken(self.taken_children());
         self.record_kinds(&applier, plan).await?;
         let mut applied = applier.apply(plan).await;
         self.wrote |= applied.wrote;
         self.outcome.follow_up |= applied.is_partial;
         self.outcome.repaired = applied.repaired;
+        self.note_contested(&applied).await?;
 
         for id in undone {
             let created = applied

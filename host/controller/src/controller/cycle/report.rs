@@ -72,6 +72,9 @@ impl Cycle<'_> {
         let Some(options) = options.filter(|options| options.enabled) else {
             return Ok(());
         };
+        if self.other_holder().is_some() {
+            return Ok(());
+        }
         let has_subresource = self.definition.resource.has_status;
         let is_paused = matches!(findings, Findings::Paused { .. });
 
@@ -86,10 +89,12 @@ impl Cycle<'_> {
             update
                 .conditions
                 .extend(conditions::contested(&self.resource, self.work.contested));
+            update.conditions.extend(self.unpruned_condition());
         } else {
             update.fields.remove("conditions");
         }
-        let Some(patch) = update.patch(&self.resource, &self.request.schema, self.request.now)
+        let is_repeated = self.note_status(&update);
+        let Some(mut patch) = update.patch(&self.resource, &self.request.schema, self.request.now)
         else {
             return Ok(());
         };
@@ -97,12 +102,22 @@ impl Cycle<'_> {
         // Our own conditions are no reason to plan again.
         let mut changed = patch["status"].as_object().into_iter().flat_map(Map::keys);
         let changes_fields = changed.any(|key| key != "conditions" && key != "observedGeneration");
+        if is_repeated && Box::pin(self.is_status_contested(&patch)).await {
+            let context = self.context;
+            self.name_holder(context.cluster.katalog_label()).await?;
+            patch["metadata"]["resourceVersion"] =
+                self.resource["metadata"]["resourceVersion"].clone();
+        }
         let patch = if has_subresource {
             Patch::Status(&patch)
         } else {
             Patch::Merge(&patch)
         };
-        self.wrote |= self.write(patch).await? && changes_fields;
+        let has_changed = self.write(patch).await?;
+        self.wrote |= has_changed && changes_fields;
+        if is_repeated && has_changed {
+            self.count_overwrite();
+        }
         Ok(())
     }
 }
