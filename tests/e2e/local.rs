@@ -35,12 +35,24 @@ fn a_local_run_installs_its_samples_and_leaves_nothing_behind_however_it_ends() 
                 .unwrap()
                 .trim_matches('\''),
         );
-        let mut kubectl = Command::new(konsort_local::program("kubectl").unwrap());
-        run(kubectl
-            .env("KUBECONFIG", &kubeconfig)
-            .args(["get", "deployment/hello", "service/hello", "--cache-dir"])
-            .arg(folder.path("cache")))
-        .ok();
+        let kubectl = |words: &str| {
+            run(Command::new(konsort_local::program("kubectl").unwrap())
+                .env("KUBECONFIG", &kubeconfig)
+                .args(words.split(' '))
+                .arg("--cache-dir")
+                .arg(folder.path("cache")))
+        };
+        kubectl("get deployment/hello service/hello").ok();
+        if !is_killed {
+            folder.edit(
+                "katalog.yaml",
+                "env: map",
+                "colour: string\n          env: map",
+            );
+            until("the CRD has the new field", || {
+                kubectl("get crd -o json").ok().contains("colour")
+            });
+        }
         let home = kubeconfig.parent().unwrap();
         for program in ["etcd", "kube-apiserver", "kube-controller"] {
             assert!(

@@ -17,6 +17,7 @@ mod pods;
 mod resources;
 mod rollouts;
 mod shop;
+mod webapp;
 
 use std::process::ExitCode;
 
@@ -34,6 +35,7 @@ fn main() -> ExitCode {
         rollouts::only_a_good_plugin_spreads_though_the_leader_dies_in_each_phase,
         rollouts::only_good_yaml_spreads,
         rollouts::only_a_good_plugin_spreads,
+        webapp::a_new_image_serves_only_after_its_migration_has_succeeded,
         chart::two_replicas_admit_lead_and_take_a_new_katalog_without_a_restart,
         resources::a_bucket_keeps_what_a_client_pod_writes,
         resources::a_database_keeps_what_a_client_pod_writes,

@@ -4,7 +4,7 @@ use std::{cell::LazyCell, collections::BTreeSet};
 
 use konsort_domain::{Manifest, ObjectId, Plan, Planned, Policy, marks};
 
-use crate::owner::Owner;
+use crate::{owner::Owner, runs::digest_of_run};
 
 /// Whether this is a PersistentVolumeClaim.
 pub fn is_claim(id: &ObjectId) -> bool {
@@ -15,12 +15,24 @@ fn seen_mark(id: &ObjectId) -> String {
     format!("{}{}", marks::SEEN, id.mark())
 }
 
+/// Each run of a Job has a mark of its own.
+fn planned_mark(planned: &Planned) -> String {
+    let mark = seen_mark(&planned.id());
+    match digest_of_run(&planned.object) {
+        Some(run) => format!("{mark}@{run}"),
+        None => mark,
+    }
+}
+
 impl Owner<'_> {
-    /// Whether this object has had its one creation: it is from `onCreate`, or a Job that a TTL removes.
+    /// Whether this object has had its one creation: it is from `onCreate`, a Job that a TTL removes, or one run of a Job.
     pub fn has_created(&self, planned: &Planned) -> bool {
         match planned.policy {
             Policy::CreateOnce => {
                 self.created.contains(&planned.id().mark()) && !self.may_recreate(&planned.id())
+            }
+            _ if digest_of_run(&planned.object).is_some() => {
+                self.created.contains(&planned_mark(planned)) && !self.may_recreate(&planned.id())
             }
             _ => self.is_expiring_job(planned) && self.has_seen(&planned.id()),
         }
@@ -47,8 +59,8 @@ impl Owner<'_> {
             return Some(planned.id().mark());
         }
         let is_data = planned.retain && is_claim(&planned.id());
-        (is_data || is_generated_credential(planned) || self.is_expiring_job(planned))
-            .then(|| seen_mark(&planned.id()))
+        let is_run = self.is_expiring_job(planned) || digest_of_run(&planned.object).is_some();
+        (is_data || is_run || is_generated_credential(planned)).then(|| planned_mark(planned))
     }
 
     /// Forgets what the plan no longer lists, but for `onCreate` objects, and for passwords while their data is kept.
@@ -63,11 +75,7 @@ impl Owner<'_> {
         {
             return;
         }
-        let listed: BTreeSet<_> = plan
-            .objects
-            .iter()
-            .map(|planned| seen_mark(&planned.id()))
-            .collect();
+        let listed: BTreeSet<_> = plan.objects.iter().map(planned_mark).collect();
         let keeps_data = LazyCell::new(keeps_data);
         let is_password = |mark: &str| mark.starts_with("/Secret/");
         created.retain(|mark| match mark.strip_prefix(marks::SEEN) {

@@ -49,7 +49,6 @@ const OPERATOR: Files = &[
         "katalog.yaml",
         include_str!("../starters/operator/katalog.yaml"),
     ),
-    ("crd.yaml", include_str!("../starters/operator/crd.yaml")),
     ("cr.yaml", include_str!("../starters/operator/cr.yaml")),
     (
         "simulate.yaml",

@@ -199,6 +199,12 @@ pub struct Render {
 
 #[derive(Args)]
 pub struct Simulate {
+    /// Simulate files, or folders to search for them
+    #[arg(value_name = "PATH", conflicts_with = "file")]
+    pub paths: Vec<PathBuf>,
+    /// Also write the results to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
     /// A Simulate file, or a suite of them
     #[arg(short, long, value_name = "FILE", default_value = "simulate.yaml")]
     pub file: PathBuf,
@@ -337,7 +343,7 @@ pub enum Generate {
         after_help = "Example:\n  konsort generate values | helm upgrade --install shop deploy/chart -n shop --values -"
     )]
     Values(Install),
-    /// Each entry's CRD: its crdFile, or else one that allows any field
+    /// Each entry's CRD: from its schema or its crdFile, or else one that allows any field
     #[command(after_help = "Example:\n  konsort generate crds | kubectl apply --server-side -f -")]
     Crds(Sources),
     /// A health check for each entry's CRs, as a patch for Argo CD's ConfigMap

@@ -7,18 +7,13 @@ mod logging;
 
 use std::process::ExitCode;
 
-use anstream::eprintln;
-use anstyle::{AnsiColor, Style};
 use clap::Parser;
-use konsort_katalog::Report;
 
 use crate::arguments::{Arguments, Command, Rollout};
 
 /// A reconcile is mostly small allocations, which took a fifth of its time with the system's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-const ERROR: Style = AnsiColor::BrightRed.on_default().bold();
 
 fn main() -> ExitCode {
     konsort_operator::compile_if_asked();
@@ -42,10 +37,8 @@ fn main() -> ExitCode {
         let is_closed_pipe = error
             .downcast_ref::<std::io::Error>()
             .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe);
-        match error.downcast_ref::<Report>() {
-            _ if is_closed_pipe => {}
-            Some(report) => eprintln!("{}", report.render(true).trim_end()),
-            None => eprintln!("{ERROR}error{ERROR:#}: {error}"),
+        if !is_closed_pipe {
+            commands::show_error(&error);
         }
         failure
     })

@@ -5,10 +5,11 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
     jiff::Timestamp,
 };
+use konsort_apply::clip;
 use konsort_domain::{Event, Manifest};
 use serde_json::{Value, json};
 
-use crate::{Cluster, resource::Resource, status::clip};
+use crate::{Cluster, resource::Resource};
 
 const COMPONENT: &str = "konsort";
 /// Leaves room for a random suffix in a name of 253 characters.

@@ -27,7 +27,6 @@ mod raw;
 
 mod resource;
 mod resources;
-mod status;
 mod store;
 mod sync;
 mod watch;
@@ -42,13 +41,13 @@ pub use compat::*;
 pub use definitions::Definition;
 pub use error::Error;
 pub use filter::Filter;
+pub use konsort_apply::{Condition, StatusUpdate};
 use konsort_domain::{Child, Kind, ObjectId};
 pub use lease::Election;
 pub use lookups::Reads;
 use parking_lot::Mutex;
 pub use resource::Resource;
 pub use resources::{ObjectEvent, Resources};
-pub use status::{Condition, StatusUpdate};
 pub use watch::{Task, WatchHealth};
 
 use crate::{

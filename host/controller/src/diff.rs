@@ -3,7 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use konsort_cluster::{Api, Cluster, Definition, Filter, Settings};
-use konsort_domain::{Child, Failure, Manifest};
+use konsort_domain::{Child, Failure, Manifest, Schema};
+use konsort_katalog::refusals;
 use konsort_kordinator::Kordinator;
 use konsort_records::{Records, Selection};
 use konsort_revision::{Program, Revision};
@@ -29,21 +30,27 @@ pub async fn diff(
 
     let mut entries = Vec::new();
     let mut latest = Vec::new();
+    let mut trials = Vec::new();
     for program in &revision.programs {
         let Some((definition, live)) = list_resources(&cluster, &program.entry).await? else {
             continue;
         };
-        let entry = Served {
+        let mut entry = Served {
             cluster: &cluster,
             program,
             definition,
             filter: Selection::of(&program.entry).filter(),
         };
-        latest.extend(entry.try_all(entry.with_drafts(live, drafts)).await);
+        let served = entry.take_new_schema();
+        let mut resources = entry.with_drafts(live, drafts);
+        if let Some(served) = served {
+            let misfits = entry.take_misfits(&mut resources, &served);
+            trials.extend(misfits);
+        }
+        latest.extend(entry.try_all(resources).await);
         entries.push(entry);
     }
 
-    let mut trials = Vec::new();
     // CRs that plan their own kind could go on for ever. No other chain is longer than this.
     for _ in &entries {
         let mut next = Vec::new();
@@ -69,6 +76,48 @@ struct Served<'a> {
 impl Served<'_> {
     fn is_own_kind(&self, object: &Value) -> bool {
         object.kind().same_kind(&self.program.entry.kind)
+    }
+
+    /// Goes on with the Katalog's own schema, if that is not the one that is served, and gives the served one.
+    fn take_new_schema(&mut self) -> Option<Arc<Schema>> {
+        let entry = &self.program.entry;
+        let new = Schema::of_definition(entry.crd.as_ref()?, entry.kind.version());
+        (new.is_given() && new != *self.definition.schema)
+            .then(|| std::mem::replace(&mut self.definition.schema, new.into()))
+    }
+
+    /// Takes out the CRs that the new schema would refuse or cut, and gives the rest its defaults.
+    fn take_misfits(&self, resources: &mut Vec<Arc<Child>>, served: &Schema) -> Vec<Trial> {
+        let new = &self.definition.schema;
+        let mut misfits = Vec::new();
+        for packed in std::mem::take(resources) {
+            let resource = packed.unpack();
+            let known = refusals(served, &resource, None);
+            let mut causes = refusals(new, &resource, None);
+            causes.retain(|cause| !known.contains(cause));
+            let dropped = new
+                .dropped_from(&resource)
+                .into_iter()
+                .filter(|path| path.split(['.', '[']).next() != Some("status"));
+            causes.extend(dropped.map(|path| format!("{path}: would be dropped")));
+
+            if causes.is_empty() {
+                resources.push(self.as_stored(resource));
+            } else {
+                let failure = Failure::permanent(format!(
+                    "it does not fit the new schema: {}",
+                    causes.join("; ")
+                ));
+                misfits.push(Trial {
+                    resource: resource.into(),
+                    children: 0,
+                    result: Err(failure),
+                    events: Vec::new(),
+                    leaves_data: false,
+                });
+            }
+        }
+        misfits
     }
 
     /// Its CRs, as they would be with the drafts applied.

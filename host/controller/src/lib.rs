@@ -9,7 +9,6 @@
 
 mod caches;
 mod candidate;
-mod conditions;
 mod context;
 mod controller;
 mod controllers;
@@ -20,9 +19,9 @@ mod schedule;
 mod shadow;
 
 pub use candidate::{Candidate, Observation, Others};
-pub use conditions::is_reconciled;
 pub use context::Context;
 pub use controller::{Controller, LastResult};
 pub use controllers::Controllers;
 pub use diff::diff;
+pub use konsort_apply::is_reconciled;
 pub use shadow::{Shadow, Trial, dry_run, list_resources};

@@ -85,7 +85,7 @@ impl<'a> Package<'a> {
         for entry in self.revision.programs.iter().map(|program| &program.entry) {
             if entry.crd.is_none() && entry.kind.builtin().is_none() {
                 warnings.push(format!(
-                    "{} has no `crdFile`, so its CRD is not included: install it, as with `konsort generate crds`",
+                    "{} has no `schema` or `crdFile`, so its CRD is not included: install it, as with `konsort generate crds`",
                     entry.name
                 ));
             }
@@ -102,7 +102,7 @@ impl<'a> Package<'a> {
         warnings
     }
 
-    /// Only those from a `crdFile`: one that allows any field must never replace someone's real one.
+    /// Only those from a `schema` or a `crdFile`: one that allows any field must never replace someone's real one.
     pub(crate) fn definitions(&self) -> impl Iterator<Item = Value> {
         self.revision
             .programs

@@ -65,6 +65,11 @@ pub const HOSTS: &str = "konsort.dev/hosts";
 /// Annotation on a workload with `autoscale`: its replicas, a space, and when they last changed.
 pub const SCALED: &str = "konsort.dev/scaled";
 
+/// Annotation on the pods of a workload with `restartOn`: a digest of the objects that it names.
+pub const RESTART_ON: &str = "konsort.dev/restart-on";
+/// Annotation on a Job that counts as run only once it has succeeded: the digest of its spec, or [`ONCE`].
+pub const RUN: &str = "konsort.dev/run";
+
 /// Annotation on an `onCreate` child that a revision made before it was accepted: that entry's digest.
 pub const CANDIDATE: &str = "konsort.dev/candidate";
 

@@ -13,7 +13,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Failure, Index, Kind, Manifest, ObjectId, Schema, redact};
+use crate::{Dependency, Failure, Index, Kind, Manifest, ObjectId, Schema, redact};
 
 /// Labels that an object must all have.
 pub type Labels = BTreeMap<String, String>;
@@ -58,13 +58,14 @@ pub type ReadyRule = Arc<dyn Fn(&Value) -> Result<(), String> + Send + Sync>;
 ///
 /// Those are what carrying out a plan changes. So a plan that rests on neither need not be made again after its writes.
 ///
-/// It also carries a planner's [`ReadyRule`]s back to the host, so it serves one plan only.
+/// It also carries a planner's [`ReadyRule`]s and [`Dependency`]s back to the host, so it serves one plan only.
 pub struct Progress {
     children: Vec<Arc<Child>>,
     /// The same, sorted by identity when one is first looked up.
     by_id: OnceLock<Vec<Arc<Child>>>,
     was_read: AtomicBool,
     ready_rules: Mutex<BTreeMap<ObjectId, ReadyRule>>,
+    dependencies: OnceLock<Vec<Dependency>>,
 }
 
 impl fmt::Debug for Progress {
@@ -84,6 +85,7 @@ impl Progress {
             by_id: OnceLock::new(),
             was_read: AtomicBool::new(false),
             ready_rules: Mutex::default(),
+            dependencies: OnceLock::new(),
         })
     }
 
@@ -129,6 +131,16 @@ impl Progress {
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
         rules.get(id).cloned()
+    }
+
+    /// Says which of the plan's objects wait for which. Only the first call counts.
+    pub fn set_dependencies(&self, dependencies: Vec<Dependency>) {
+        self.dependencies.get_or_init(|| dependencies);
+    }
+
+    /// Which of the plan's objects wait for which.
+    pub fn dependencies(&self) -> &[Dependency] {
+        self.dependencies.get().map_or(&[], Vec::as_slice)
     }
 }
 

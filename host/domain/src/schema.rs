@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::Manifest;
+
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 
 /// An `openAPIV3Schema`. The default one allows anything.
@@ -15,6 +17,9 @@ enum Field<'a> {
 }
 
 fn field<'a>(schema: &'a Value, key: &str) -> Field<'a> {
+    if schema["items"].is_object() && (key == "*" || key.parse::<usize>().is_ok()) {
+        return Field::Known(&schema["items"]);
+    }
     match (&schema["properties"][key], &schema["additionalProperties"]) {
         (known @ Value::Object(_), _) | (_, known @ Value::Object(_)) => Field::Known(known),
         (_, extra) if *extra == true || schema[PRESERVE] == true || schema.is_null() => Field::Free,
@@ -28,6 +33,20 @@ impl Schema {
         Self(version["schema"]["openAPIV3Schema"].clone())
     }
 
+    /// The schema that a CRD gives one of its versions.
+    pub fn of_definition(crd: &Value, version: &str) -> Self {
+        let mut versions = crd["spec"]["versions"].items().iter();
+        versions
+            .find(|served| served["name"] == version)
+            .map(Self::of_version)
+            .unwrap_or_default()
+    }
+
+    /// Whether a value at `path` lacks a field that has a default.
+    pub fn has_default_for(&self, path: &[&str], value: &Value) -> bool {
+        matches!(self.find(path), Field::Known(schema) if has_default_for(schema, value))
+    }
+
     fn find(&self, path: &[&str]) -> Field<'_> {
         path.iter()
             .fold(Field::Known(&self.0), |found, key| match found {
@@ -39,6 +58,41 @@ impl Schema {
     /// Whether the API server would drop a value at `path`.
     pub fn lacks(&self, path: &[&str]) -> bool {
         matches!(self.find(path), Field::Unknown)
+    }
+
+    /// Whether it says anything.
+    pub fn is_given(&self) -> bool {
+        !self.0.is_null()
+    }
+
+    /// The `openAPIV3Schema` itself.
+    pub fn as_json(&self) -> &Value {
+        &self.0
+    }
+
+    /// The position of the first step of `path` that no CR can have, and the keys that it could have there.
+    ///
+    /// A step `*` is any element. With `keys_hold_dots`, several steps may together be one key.
+    pub fn first_unknown(&self, path: &[&str], keys_hold_dots: bool) -> Option<(usize, Vec<&str>)> {
+        let at = (0..path.len()).find(|&at| self.lacks(&path[..=at]))?;
+        let may_be_one_key = |start: usize| match self.find(&path[..start]) {
+            Field::Known(parent) => {
+                let prefix = format!("{}.", path[start]);
+                let is_map_of_scalars = parent["additionalProperties"]["type"]
+                    .as_str()
+                    .is_some_and(|name| name != "object");
+                is_map_of_scalars
+                    || self
+                        .keys_at(&path[..start])
+                        .iter()
+                        .any(|key| key.starts_with(&prefix))
+            }
+            Field::Free | Field::Unknown => false,
+        };
+        if path[at] == "*" || keys_hold_dots && (0..=at).any(may_be_one_key) {
+            return None;
+        }
+        Some((at, self.keys_at(&path[..at])))
     }
 
     /// The declared `type` at `path`.
@@ -65,6 +119,15 @@ impl Schema {
             .collect()
     }
 
+    /// The paths of a CR's fields that the API server would drop, because the schema lacks them.
+    pub fn dropped_from(&self, resource: &Value) -> Vec<String> {
+        let mut stored = resource.clone();
+        self.conform(&[], &mut stored);
+        let mut dropped = Vec::new();
+        add_missing(resource, &stored, "", &mut dropped);
+        dropped
+    }
+
     /// Makes a CR, or a part of one, what the API server would store: drops the fields that the schema
     /// lacks, and fills in its defaults.
     pub fn conform(&self, path: &[&str], value: &mut Value) {
@@ -76,12 +139,51 @@ impl Schema {
     }
 }
 
+fn has_default_for(schema: &Value, value: &Value) -> bool {
+    match value {
+        Value::Null => !schema["default"].is_null() && schema["nullable"] != true,
+        Value::Array(items) => items
+            .iter()
+            .any(|item| has_default_for(&schema["items"], item)),
+        Value::Object(map) => {
+            let mut properties = schema["properties"].as_object().into_iter().flatten();
+            properties.any(|(key, property)| has_default_for(property, &value[key]))
+                || map
+                    .values()
+                    .any(|item| has_default_for(&schema["additionalProperties"], item))
+        }
+        _ => false,
+    }
+}
+
+fn add_missing(whole: &Value, part: &Value, path: &str, missing: &mut Vec<String>) {
+    for (at, item) in whole.as_array().into_iter().flatten().enumerate() {
+        add_missing(item, &part[at], &format!("{path}[{at}]"), missing);
+    }
+    for (key, item) in whole.as_object().into_iter().flatten() {
+        let path = if path.is_empty() {
+            key.clone()
+        } else {
+            format!("{path}.{key}")
+        };
+        match part.get(key) {
+            Some(kept) => add_missing(item, kept, &path, missing),
+            None if item.is_null() => {}
+            None => missing.push(path),
+        }
+    }
+}
+
 fn conform(schema: &Value, value: &mut Value, is_resource: bool) {
     match value {
         Value::Array(items) => items
             .iter_mut()
             .for_each(|item| conform(&schema["items"], item, false)),
         Value::Object(map) => {
+            // The API server takes a null for a missing field, unless the field is nullable.
+            map.retain(|key, value| {
+                !value.is_null() || !matches!(field(schema, key), Field::Known(known) if known["nullable"] != true)
+            });
             for (key, property) in schema["properties"].as_object().into_iter().flatten() {
                 if let Some(default) = property.get("default") {
                     map.entry(key).or_insert_with(|| default.clone());

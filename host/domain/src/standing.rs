@@ -16,3 +16,13 @@ pub enum Standing {
     /// It was left alone, since it is paused or its gate is closed.
     Untouched,
 }
+
+/// What a CR's `Ready` condition stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ReadyMeans {
+    /// The last reconcile succeeded.
+    #[default]
+    Reconciled,
+    /// The last reconcile succeeded, and every child is ready.
+    Children,
+}

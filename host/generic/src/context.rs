@@ -1,18 +1,32 @@
 //! Gathers what templates see. Only the roots that some template reads are built.
 
-use std::sync::Arc;
-
 use konsort_domain::{Failure, Mode, PlanSize, Request};
-use konsort_katalog::model::{Binding, Logic, Part};
+use konsort_katalog::model::{Binding, Logic, MAX_FOR_EACH, Part};
 use konsort_template::Context;
 use serde_json::{Map, Value};
 
-use crate::{children, conditions::UNIQUE_ROOT, cross, draft::Draft, guards::Withheld, unique};
+use crate::{
+    children,
+    conditions::{UNIQUE_ROOT, holds},
+    cross,
+    draft::Draft,
+    for_each::Scope,
+    guards::Withheld,
+    lookup, unique,
+};
+
+/// One time that a part applies to a CR. An import's conditions and `forEach` say how many there are.
+pub(crate) struct Application<'a> {
+    /// With the part's `.inputs`.
+    pub inside: Scope<'a>,
+    /// Where its import was written.
+    pub around: Context,
+}
 
 pub(crate) struct Contexts {
     /// The context of the `operatorBox` itself.
     pub base: Context,
-    /// The CRs of `cross` that were not read.
+    /// The objects of `cross` and `lookup` that were not read.
     pub withheld: Withheld,
 }
 
@@ -56,6 +70,15 @@ impl Contexts {
             // A later selector may use an earlier result.
             base = base.with("cross", Value::Object(found.clone()));
         }
+
+        let mut found = Map::new();
+        for lookup in &logic.lookups {
+            let object = lookup::read(lookup, logic, request, &base, &mut withheld)
+                .await
+                .map_err(|failure| failure.during(format_args!("lookup {}", lookup.alias)))?;
+            found.insert(lookup.alias.clone(), object);
+            base = base.with("lookup", Value::Object(found.clone()));
+        }
         Ok(Self { base, withheld })
     }
 
@@ -73,35 +96,65 @@ impl Contexts {
         Ok(())
     }
 
-    /// The context inside a part, with its `.inputs`.
-    pub fn of(&self, part: &Part) -> Result<Context, Failure> {
-        self.bound(&part.bindings, &mut PlanSize::default())
+    /// The context inside a part, with its `.inputs`, for each time that it applies.
+    pub fn of(&self, part: &Part) -> Result<Vec<Context>, Failure> {
+        let all = self.applications(part, &mut PlanSize::default())?;
+        Ok(all.into_iter().map(|one| one.inside.context).collect())
     }
 
-    /// The same, for a draft that will hold on to it.
-    pub fn held(&self, part: &Part, size: &mut PlanSize) -> Result<Context, Failure> {
-        self.bound(&part.bindings, size)
-    }
-
-    /// The context in which a part's import was written.
-    pub fn around(&self, part: &Part) -> Result<Context, Failure> {
-        let outer = part
-            .bindings
-            .split_last()
-            .map_or(&[][..], |(_, outer)| outer);
-        self.bound(outer, &mut PlanSize::default())
-    }
-
-    fn bound(&self, bindings: &[Arc<Binding>], size: &mut PlanSize) -> Result<Context, Failure> {
-        let mut context = self.base.clone();
-        for binding in bindings {
-            let inputs = binding.with.fill(&context).map_err(|error| {
-                Failure::permanent(format_args!("{}: with.{error}", binding.import))
-            })?;
-            size.add_value(&inputs)
-                .map_err(|failure| failure.during(&binding.import))?;
-            context = context.with("inputs", inputs);
+    /// Each time that a part applies. Their inputs are counted in `size`.
+    pub fn applications<'a>(
+        &self,
+        part: &'a Part,
+        size: &mut PlanSize,
+    ) -> Result<Vec<Application<'a>>, Failure> {
+        let mut all = vec![Application {
+            inside: Scope::new(self.base.clone()),
+            around: self.base.clone(),
+        }];
+        for binding in &part.bindings {
+            all = bind(binding, &all, size).map_err(|failure| failure.during(&binding.import))?;
         }
-        Ok(context)
+        Ok(all)
     }
+}
+
+/// The applications of one import, within those of its importer.
+fn bind<'a>(
+    binding: &'a Binding,
+    outer: &[Application<'a>],
+    size: &mut PlanSize,
+) -> Result<Vec<Application<'a>>, Failure> {
+    let mut inner = Vec::new();
+    let mut visited = 0;
+    for importer in outer {
+        let scopes = importer.inside.repeat(binding.for_each.as_ref())?;
+        visited += scopes.len();
+        if visited > MAX_FOR_EACH {
+            return Err(Failure::permanent(format!(
+                "forEach: with the imports around it, this is over the limit of {MAX_FOR_EACH} elements"
+            )));
+        }
+
+        for Scope {
+            context: around,
+            positions,
+        } in scopes
+        {
+            if !holds(&binding.when, &around)? {
+                continue;
+            }
+            let inputs = binding
+                .with
+                .fill(&around)
+                .map_err(|error| Failure::permanent(format_args!("with.{error}")))?;
+            size.add_value(&inputs)?;
+            let context = around.with("inputs", inputs);
+            inner.push(Application {
+                inside: Scope { context, positions },
+                around,
+            });
+        }
+    }
+    Ok(inner)
 }

@@ -7,18 +7,16 @@ use std::time::Duration;
 use jiff::Timestamp;
 use konsort_domain::{Event, Failure, Manifest, ObjectId, Plan, Policy, Request, format_duration};
 use konsort_katalog::model::{Block, Logic, Resource};
-use konsort_template::Context;
 use serde_json::Value;
 
 use crate::{
-    draft::Draft,
-    resources::{is_wanted, repetitions},
+    context::Contexts, draft::Draft, for_each::Scope, instances::Instances, resources::is_wanted,
 };
 
 pub(crate) async fn plan(
     logic: &Logic,
     request: &Request,
-    context: &Context,
+    contexts: &Contexts,
 ) -> Result<Plan, Failure> {
     let Some(deletion) = &logic.deletion else {
         return Ok(Plan::default());
@@ -26,7 +24,7 @@ pub(crate) async fn plan(
 
     let mut events = Vec::new();
     for (name, resources) in &deletion.groups {
-        let (mut plan, awaited) = group(logic, request, resources, context, &mut events).await?;
+        let (mut plan, awaited) = group(logic, request, resources, contexts, &mut events).await?;
         let Some(awaited) = awaited else { continue };
         let remaining = deletion
             .timeout
@@ -69,20 +67,27 @@ async fn group(
     logic: &Logic,
     request: &Request,
     resources: &[Resource],
-    context: &Context,
+    contexts: &Contexts,
     events: &mut Vec<Event>,
 ) -> Result<(Plan, Option<ObjectId>), Failure> {
     let mut draft = Draft::new(logic, request);
+    if resources
+        .iter()
+        .any(|resource| !resource.shared_uses.is_empty())
+    {
+        draft.instances = Instances::of(logic, contexts)?;
+    }
+    let scope = Scope::new(contexts.base.clone());
     let mut to_delete = Vec::new();
     for resource in resources {
         if resource.block == Block::Job {
             draft
-                .add_resource(logic.parts.len(), resource, context)
+                .add_resource(logic.parts.len(), resource, &scope)
                 .await?;
             continue;
         }
 
-        for context in repetitions(resource, context)? {
+        for Scope { context, .. } in scope.repeat(resource.for_each.as_ref())? {
             if is_wanted(resource, &context)? {
                 let stubs = draft
                     .identities(resource, &context)

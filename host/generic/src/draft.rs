@@ -5,14 +5,18 @@ use std::collections::BTreeMap;
 use konsort_contract::label_value;
 use konsort_contract::order_by_references;
 use konsort_domain::{
-    Failure, MAX_OBJECTS, Manifest, ObjectId, Plan, PlanSize, Planned, Policy, ReadyRule, Request,
-    marks,
+    Dependency, Event, Failure, MAX_OBJECTS, Manifest, ObjectId, Plan, PlanSize, Planned, Policy,
+    ReadyRule, Request, marks,
 };
 use konsort_katalog::model::{Block, Logic, Resource};
 use konsort_template::Context;
 use serde_json::Value;
 
-use crate::{build::apply_patch, guards::Withheld};
+use crate::{
+    build::{MAX_WARNINGS, apply_patch},
+    guards::Withheld,
+    instances::Instances,
+};
 
 pub(crate) struct Draft<'a> {
     pub logic: &'a Logic,
@@ -22,8 +26,10 @@ pub(crate) struct Draft<'a> {
     /// The rest of the plan: events, motifs' status, and times.
     pub plan: Plan,
     /// The status paths that motif plugins have set, and the part that set each.
-    pub status_claims: Vec<(String, usize)>,
+    pub status_claims: BTreeMap<String, usize>,
     pub withheld: Withheld,
+    pub instances: Instances<'a>,
+    pub dependencies: Vec<Dependency>,
     /// Everything that the draft holds is counted here as it comes.
     pub size: PlanSize,
 }
@@ -71,7 +77,7 @@ impl<'a> Item<'a> {
         }
     }
 
-    fn resource(&self) -> Option<&'a Resource> {
+    pub fn resource(&self) -> Option<&'a Resource> {
         self.origin.as_ref().map(|origin| origin.resource)
     }
 
@@ -96,8 +102,10 @@ impl<'a> Draft<'a> {
             items: Vec::new(),
             positions: BTreeMap::new(),
             plan: Plan::default(),
-            status_claims: Vec::new(),
+            status_claims: BTreeMap::new(),
             withheld: Withheld::default(),
+            instances: Instances::default(),
+            dependencies: Vec::new(),
             size: PlanSize::default(),
         }
     }
@@ -207,10 +215,21 @@ impl<'a> Draft<'a> {
 
     /// The steps that need to see all objects.
     pub async fn complete(&mut self) -> Result<(), Failure> {
-        self.infer_selectors();
+        let doubtful = self.infer_selectors();
         self.apply_patches()?;
+        self.warn_of_idle_selectors(&doubtful);
         self.order_variables();
-        self.plan_generated_secrets().await
+        self.plan_generated_secrets().await?;
+        self.link_prerequisites();
+        self.restart_on_changes().await?;
+        self.mark_runs()
+    }
+
+    /// Raises a warning, unless the plan has many already.
+    pub fn warn(&mut self, reason: &str, message: String) {
+        if self.plan.events.len() < MAX_WARNINGS {
+            self.plan.events.push(Event::warning(reason, message));
+        }
     }
 
     /// A generated Secret is left out here: it is patched when it is made.
@@ -267,7 +286,13 @@ impl<'a> Draft<'a> {
     }
 
     /// Hands the host the rules of the objects that are left, now that none can be replaced.
-    pub fn publish_ready_rules(&self) {
+    pub fn publish_rules(&mut self) {
+        self.dependencies
+            .retain(|dependency| !dependency.prerequisites.is_empty());
+        self.request
+            .progress
+            .set_dependencies(std::mem::take(&mut self.dependencies));
+
         for item in &self.items {
             if let Some(rule) = &item.ready_rule {
                 self.request

@@ -8,6 +8,7 @@
 //! are just [`Reconciler`](konsort_domain::Reconciler)s and [`Motif`](konsort_domain::Motif)s.
 
 mod admission;
+mod after;
 mod build;
 mod children;
 mod conditions;
@@ -15,14 +16,19 @@ mod context;
 mod cross;
 mod deletion;
 mod draft;
+mod for_each;
 mod guards;
+mod instances;
 mod labels;
+mod lookup;
 mod mutation;
 mod ready_when;
 mod reconciler;
 mod resources;
+mod restart_on;
 mod scaler;
 mod secrets;
+mod selected;
 mod selectors;
 mod stage;
 mod status;

@@ -26,20 +26,26 @@ pub(crate) async fn mutate(
             .iter()
             .filter(|rule| stage.runs(rule.on_reconcile))
         {
-            match mutation(rule, &request, &contexts.of(part)?) {
-                Ok(Some((path, value))) => {
-                    size.add_value(&value)?;
-                    let path: Vec<_> = path.iter().map(String::as_str).collect();
-                    set(&mut patch, &path, value.clone());
-                    set(Arc::make_mut(&mut request.resource), &path, value);
-                    *contexts = Contexts::gather(logic, &request).await?;
+            let mut has_changed = false;
+            for context in contexts.of(part)? {
+                match mutation(rule, &request, &context) {
+                    Ok(Some((path, value))) => {
+                        size.add_value(&value)?;
+                        let path: Vec<_> = path.iter().map(String::as_str).collect();
+                        set(&mut patch, &path, value.clone());
+                        set(Arc::make_mut(&mut request.resource), &path, value);
+                        has_changed = true;
+                    }
+                    Ok(None) => {}
+                    Err(failure) => {
+                        size.add_text(&failure.message)?;
+                        plan.events
+                            .push(Event::warning("MutationFailed", failure.message));
+                    }
                 }
-                Ok(None) => {}
-                Err(failure) => {
-                    size.add_text(&failure.message)?;
-                    plan.events
-                        .push(Event::warning("MutationFailed", failure.message));
-                }
+            }
+            if has_changed {
+                *contexts = Contexts::gather(logic, &request).await?;
             }
         }
     }

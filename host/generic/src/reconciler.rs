@@ -11,8 +11,8 @@ use konsort_katalog::model::{Block, Logic, PluginUse};
 use konsort_template::Context;
 
 use crate::{
-    admission, conditions::holds, context::Contexts, deletion, draft::Draft, guards, status,
-    status_conditions, typed,
+    admission, conditions::holds, context::Contexts, deletion, draft::Draft, guards,
+    instances::Instances, status, status_conditions, typed,
 };
 
 /// Reconciles from one `operatorBox`.
@@ -65,7 +65,7 @@ impl Generic {
 
         draft.spare_children();
         draft.withheld.report(request, &mut plan);
-        draft.publish_ready_rules();
+        draft.publish_rules();
         contexts.show_plan(logic, request, &draft).await?;
         let from_templates = self
             .status(request, contexts, &mut plan.events, &mut draft.size)
@@ -120,18 +120,22 @@ impl Generic {
         let mut draft = Draft::new(&self.logic, request);
         draft.withheld = contexts.withheld.clone();
 
-        for (index, part) in self.logic.parts.iter().enumerate() {
-            let context = contexts.held(part, &mut draft.size)?;
-            for resource in &part.resources {
-                draft.add_resource(index, resource, &context).await?;
-            }
+        draft.instances = Instances::of(&self.logic, contexts)?;
 
-            if let Some(plugin) = &part.plugin {
-                let around = contexts.around(part)?;
-                draft.add_motif(index, plugin, &context, &around).await?;
+        for (index, part) in self.logic.parts.iter().enumerate() {
+            for application in contexts.applications(part, &mut draft.size)? {
+                for resource in &part.resources {
+                    draft
+                        .add_resource(index, resource, &application.inside)
+                        .await?;
+                }
+                if let Some(plugin) = &part.plugin {
+                    draft.add_motif(index, plugin, &application).await?;
+                }
             }
         }
 
+        draft.clear_dropped_resources();
         draft.complete().await?;
         Ok(draft)
     }
@@ -145,7 +149,8 @@ impl Generic {
         size: &mut PlanSize,
     ) -> Result<Plan, Failure> {
         let mut status = status::fields(&self.logic, request, contexts, events, size)?;
-        let conditions = status_conditions::evaluate_all(&self.logic, contexts, events, size)?;
+        let conditions =
+            status_conditions::evaluate_all(&self.logic, request, contexts, events, size)?;
         if !conditions.is_empty() {
             status.insert("conditions".into(), conditions.into());
         }
@@ -206,7 +211,7 @@ impl Reconciler for Generic {
 
     async fn finalize(&self, request: &Request) -> Result<Plan, Failure> {
         let contexts = Contexts::gather(&self.logic, request).await?;
-        let mut plan = deletion::plan(&self.logic, request, &contexts.base).await?;
+        let mut plan = deletion::plan(&self.logic, request, &contexts).await?;
         plan.events.extend(contexts.withheld.warning());
 
         if let Some(plugin) = &self.logic.plugin

@@ -3,14 +3,15 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use konsort_domain::{Failure, Kind, Manifest, PlanSize, Planned, Policy};
-use konsort_katalog::model::{Block, ForEach, MAX_FOR_EACH, Resource};
-use konsort_template::{Context, type_name};
-use serde_json::{Value, json};
+use konsort_katalog::model::{Block, Resource};
+use konsort_template::Context;
+use serde_json::Value;
 
 use crate::{
     build::{self, Builder},
     conditions::holds,
     draft::{Draft, Item, Origin},
+    for_each::{Position, Scope},
     ready_when, scaler,
 };
 
@@ -24,7 +25,7 @@ const IDENTITY_KEYS: [&str; 7] = [
     "metadata",
 ];
 /// The keys that are read again after an item's object has been built.
-const LATE_KEYS: [&str; 4] = ["patch", "selector", "scaleTargetRef", "tls"];
+const LATE_KEYS: [&str; 5] = ["patch", "restartOn", "selector", "scaleTargetRef", "tls"];
 const SOURCE_KEYS: [&str; 5] = [
     "fromSecret",
     "fromConfigMap",
@@ -32,53 +33,6 @@ const SOURCE_KEYS: [&str; 5] = [
     "fromResourceQuota",
     "fromLimitRange",
 ];
-
-/// One context for each element of `forEach`, or else just the one given.
-pub(crate) fn repetitions(resource: &Resource, context: &Context) -> Result<Vec<Context>, Failure> {
-    let Some(ForEach { field, alias }) = &resource.for_each else {
-        return Ok(vec![context.clone()]);
-    };
-
-    let elements: Vec<(Value, Option<&Value>)> = match context.lookup(field) {
-        Value::Null => Vec::new(),
-        Value::Array(items) => items
-            .iter()
-            .take(MAX_FOR_EACH + 1)
-            .map(|item| (item.clone(), None))
-            .collect(),
-        Value::Object(map) => map
-            .iter()
-            .take(MAX_FOR_EACH + 1)
-            .map(|(key, value)| (key.as_str().into(), Some(value)))
-            .collect(),
-        other => {
-            return Err(Failure::permanent(format!(
-                "forEach: {field} is a {}, not a list or map",
-                type_name(other)
-            )));
-        }
-    };
-
-    if elements.len() > MAX_FOR_EACH {
-        return Err(Failure::permanent(format!(
-            "forEach: {field} is over the limit of {MAX_FOR_EACH} elements"
-        )));
-    }
-
-    let mut contexts = Vec::with_capacity(elements.len());
-    for (index, (item, value)) in elements.into_iter().enumerate() {
-        let item = Arc::new(item);
-        let mut context = context
-            .with("item", item.clone())
-            .with("index", json!(index))
-            .with("value", json!(value));
-        if let Some(alias) = alias {
-            context = context.with(alias, item);
-        }
-        contexts.push(context);
-    }
-    Ok(contexts)
-}
 
 pub(crate) fn is_wanted(resource: &Resource, context: &Context) -> Result<bool, Failure> {
     for conditions in &resource.when {
@@ -138,9 +92,9 @@ impl<'a> Draft<'a> {
         &mut self,
         part: usize,
         resource: &'a Resource,
-        context: &Context,
+        scope: &Scope<'a>,
     ) -> Result<(), Failure> {
-        self.add_repetitions(part, resource, context)
+        self.add_repetitions(part, resource, scope)
             .await
             .map_err(|failure| failure.during(self.place(part, Some(resource))))
     }
@@ -149,13 +103,13 @@ impl<'a> Draft<'a> {
         &mut self,
         part: usize,
         resource: &'a Resource,
-        context: &Context,
+        scope: &Scope<'a>,
     ) -> Result<(), Failure> {
-        for context in repetitions(resource, context)? {
-            if is_wanted(resource, &context)? {
-                self.add_objects(part, resource, context).await?;
+        for scope in scope.repeat(resource.for_each.as_ref())? {
+            if is_wanted(resource, &scope.context)? {
+                self.add_objects(part, resource, scope).await?;
             } else if resource.block == Block::Job || is_create_only(resource) {
-                self.keep_existing(part, resource, &context)?;
+                self.keep_existing(part, resource, &scope.context)?;
             }
         }
         Ok(())
@@ -250,7 +204,7 @@ impl<'a> Draft<'a> {
         &mut self,
         part: usize,
         resource: &'a Resource,
-        context: Context,
+        Scope { context, positions }: Scope<'a>,
     ) -> Result<(), Failure> {
         let wanted: fn(&str) -> bool = if resource.once {
             |key| key != "data"
@@ -271,7 +225,7 @@ impl<'a> Draft<'a> {
             let mut object = if resource.once {
                 stub
             } else {
-                self.build(resource, &fields, stub).await?
+                self.build(resource, &fields, stub, &positions).await?
             };
 
             if let Some(scaler) = &resource.scaler {
@@ -302,6 +256,7 @@ impl<'a> Draft<'a> {
         resource: &Resource,
         fields: &Value,
         stub: Value,
+        positions: &[Position<'a>],
     ) -> Result<Value, Failure> {
         let source = self.source(&stub.kind(), fields).await?;
         let mut builder = Builder {
@@ -310,6 +265,8 @@ impl<'a> Draft<'a> {
             source: source.as_deref().unwrap_or(&Value::Null),
             owner: &self.request.resource,
             profiles: &self.logic.profiles,
+            instances: &self.instances,
+            positions,
             events: &mut self.plan.events,
         };
         builder.build(stub)

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use konsort_contract::label_value;
 use konsort_domain::{Manifest, marks};
 use konsort_katalog::model::Block;
 use serde_json::{Value, json};
@@ -9,10 +10,15 @@ use serde_json::{Value, json};
 use crate::{
     draft::{Draft, Item},
     labels,
+    selected::{Pods, pod_labels},
 };
 
 impl Draft<'_> {
-    pub fn infer_selectors(&mut self) {
+    /// Fills the selectors in, and gives the positions of those that may select nothing.
+    pub fn infer_selectors(&mut self) -> Vec<usize> {
+        let has_custom_pods = self.items.iter().any(is_custom_workload);
+        let pods = has_custom_pods.then(|| Pods::among(&self.items));
+        let mut doubtful = Vec::new();
         let mut index = None;
         let mut changes = Vec::new();
         for (at, item) in self.items.iter().enumerate() {
@@ -37,7 +43,18 @@ impl Draft<'_> {
                     None => continue,
                 }
             } else {
-                self.selector(item, &origin.fields["selector"], index)
+                let written = &origin.fields["selector"];
+                let mut selector = self.selector(item, written, index);
+                if has_custom_pods || selector.get(marks::WORKLOAD).is_none() {
+                    doubtful.push(at);
+                }
+                if let Some(pods) = &pods
+                    && !pods.any_has(item.id.namespace.as_deref(), &selector)
+                    && let Some(own) = self.custom_selector(item, written, index, pods)
+                {
+                    selector = own;
+                }
+                selector
             };
             changes.push((at, path, keys));
         }
@@ -49,6 +66,35 @@ impl Draft<'_> {
                 .map_at(path)
                 .append(keys.map_at(&[]));
         }
+        doubtful
+    }
+
+    /// A `custom` workload's pods lack our labels, so they are selected by their own and their owner's name.
+    fn custom_selector(
+        &self,
+        item: &Item,
+        written: &Value,
+        index: &Index,
+        pods: &Pods,
+    ) -> Option<Value> {
+        let mut selector = match written.as_object() {
+            Some(labels) if !labels.is_empty() => written.clone(),
+            _ => {
+                let at = index
+                    .workload_behind(item)
+                    .or_else(|| index.only(item, [Key::CustomWorkload]))?;
+                let workload = &self.items[at];
+                // Its other labels may hold a version, and change in a roll.
+                let stable = workload.planned.object["spec"]["selector"].get("matchLabels");
+                stable.unwrap_or(pod_labels(workload)).clone()
+            }
+        };
+        let owner = label_value(self.request.resource.name());
+        selector
+            .map_at(&[])
+            .insert(marks::ORKESTRA_OWNER.into(), owner.into());
+        pods.any_has(item.id.namespace.as_deref(), &selector)
+            .then_some(selector)
     }
 
     fn selector(&self, item: &Item, written: &Value, index: &Index) -> Value {
@@ -65,11 +111,18 @@ impl Draft<'_> {
     }
 }
 
+fn is_custom_workload(item: &Item) -> bool {
+    item.resource()
+        .is_some_and(|resource| resource.block == Block::Custom)
+        && item.pod_spec().is_some()
+}
+
 /// What an object can be found by, within its namespace.
 #[derive(PartialEq, Eq, Hash)]
 enum Key<'a> {
     Kind(&'a str),
     ServiceName(&'a str),
+    CustomWorkload,
     /// A container's port, by number or by name.
     Port(&'a Value, Kinship<'a>),
 }
@@ -174,6 +227,9 @@ fn keys_of<'a>(item: &'a Item) -> Vec<Key<'a>> {
         _ => return keys,
     };
 
+    if is_custom_workload(item) {
+        keys.push(Key::CustomWorkload);
+    }
     if let Some(name) = item.planned.object["spec"]["serviceName"].as_str() {
         keys.push(Key::ServiceName(name));
     }

@@ -19,14 +19,15 @@ pub(crate) fn fields(
 ) -> Result<Map<String, Value>, Failure> {
     let mut status = Value::Null;
     for part in logic.parts.iter().filter(|part| !part.status.is_empty()) {
-        let context = contexts.of(part);
+        let applied = contexts.of(part);
         for field in &part.status {
             if is_overridden(field, part, logic) {
                 continue;
             }
 
-            let outcome = match &context {
-                Ok(context) => value(field, cast_of(field, request), context),
+            let outcome = match applied.as_deref() {
+                Ok([.., last]) => value(field, cast_of(field, request), last),
+                Ok([]) => Ok(removal(field, request, &status)),
                 Err(failure) => Err(failure.clone()),
             };
             match outcome {
@@ -50,6 +51,14 @@ pub(crate) fn fields(
     }
 
     Ok(std::mem::take(status.map_at(&[])))
+}
+
+/// The null that takes away what an import wrote while it applied, unless another has set that path.
+fn removal(field: &StatusField, request: &Request, planned: &Value) -> Option<Value> {
+    let path: Vec<_> = field.path.split('.').collect();
+    let is_left_over =
+        !request.resource["status"].at(&path).is_null() && planned.at(&path).is_null();
+    is_left_over.then_some(Value::Null)
 }
 
 /// Whether this is an import's field, and the `operatorBox` has one with the same path.

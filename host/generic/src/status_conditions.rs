@@ -1,6 +1,6 @@
 //! The author's own `status.conditions`.
 
-use konsort_domain::{Event, Failure, PlanSize};
+use konsort_domain::{Event, Failure, Manifest, PlanSize, Request};
 use konsort_katalog::model::{Conditions, Logic, StatusCondition};
 use konsort_template::Context;
 use serde_json::{Value, json};
@@ -15,16 +15,38 @@ use crate::{
 /// One that fails is `Unknown`: the children matter more than their description.
 pub(crate) fn evaluate_all(
     logic: &Logic,
+    request: &Request,
     contexts: &Contexts,
     events: &mut Vec<Event>,
     size: &mut PlanSize,
 ) -> Result<Vec<Value>, Failure> {
     let mut all = Vec::new();
-    for part in &logic.parts {
+    for part in logic
+        .parts
+        .iter()
+        .filter(|part| !part.conditions.is_empty())
+    {
+        let applied = contexts.of(part);
         for condition in &part.conditions {
-            let outcome = contexts
-                .of(part)
-                .and_then(|context| evaluate(condition, &context));
+            let outcome = match applied.as_deref() {
+                Ok([.., last]) => evaluate(condition, last),
+                Ok([]) => {
+                    if request.resource.condition(&condition.kind).is_some() {
+                        // First, so that another import's condition of this type wins.
+                        all.insert(
+                            0,
+                            to_json(
+                                condition,
+                                "False",
+                                "NotImported",
+                                "its import does not apply",
+                            ),
+                        );
+                    }
+                    continue;
+                }
+                Err(failure) => Err(failure.clone()),
+            };
             let evaluated = match outcome {
                 Ok(evaluated) => evaluated,
                 Err(failure) => {

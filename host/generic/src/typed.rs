@@ -4,12 +4,13 @@ use konsort_contract::{Contract, External, Remote, SecretStore, instance_name, s
 pub(crate) use konsort_domain::external_secret_kind;
 use konsort_domain::{Failure, Instance, Manifest, MotifRequest, Plan, Planned, Policy};
 use konsort_katalog::model::MotifPlugin;
-use konsort_template::Context;
 use serde_json::{Map, Value, json};
 
 use crate::{
     build::filled,
+    context::Application,
     draft::{Draft, Item},
+    instances::resource_name,
 };
 
 /// An input that came out empty is not passed, so the plugin's own default applies.
@@ -24,12 +25,11 @@ impl Draft<'_> {
         &mut self,
         part: usize,
         plugin: &MotifPlugin,
-        inside: &Context,
-        around: &Context,
+        application: &Application<'_>,
     ) -> Result<(), Failure> {
         let place = self.place(part, None);
         let mut plan = self
-            .render_motif(plugin, inside, around)
+            .render_motif(part, plugin, application)
             .await
             .map_err(|failure| failure.during(&place))?;
 
@@ -42,7 +42,7 @@ impl Draft<'_> {
             }
 
             self.size.add_text(&path)?;
-            self.status_claims.push((path, part));
+            self.status_claims.insert(path, part);
         }
 
         for planned in std::mem::take(&mut plan.objects) {
@@ -65,26 +65,36 @@ impl Draft<'_> {
             return declared;
         }
 
-        let (_, part) = self
-            .status_claims
-            .iter()
-            .find(|(claimed, _)| claimed == path)?;
+        self.status_claims.get(path).copied()
+    }
 
-        Some(*part)
+    /// Takes the resources that the CR no longer has out of its status.
+    pub(crate) fn clear_dropped_resources(&mut self) {
+        if !self.instances.vary() {
+            return;
+        }
+        let stored = self.request.resource["status"]["resources"].as_object();
+        for (name, summary) in stored.into_iter().flatten() {
+            if summary.get("placement").is_some() {
+                let planned = self.plan.status.entry("resources").or_insert(Value::Null);
+                planned.map_at(&[]).entry(name).or_insert(Value::Null);
+            }
+        }
     }
 
     async fn render_motif(
         &self,
+        part: usize,
         plugin: &MotifPlugin,
-        inside: &Context,
-        around: &Context,
+        Application { inside, around }: &Application<'_>,
     ) -> Result<Plan, Failure> {
+        let name = resource_name(&self.logic.parts[part], plugin, around)?;
         let system = self.request.resource.name();
         let instance = Instance {
-            name: instance_name(system, &plugin.name),
+            name: instance_name(system, &name),
             namespace: self.namespace().into(),
             system: system.into(),
-            resource: plugin.name.clone(),
+            resource: name.clone(),
         };
         let secret = secret_name(&instance.name);
 
@@ -95,7 +105,7 @@ impl Draft<'_> {
         let mut plan = match &description.contract {
             Some(contract) if is_external => external_plan(&instance, contract, &placement)?,
             _ => {
-                let mut inputs = inside.lookup("inputs").clone();
+                let mut inputs = inside.context.lookup("inputs").clone();
                 drop_unset(&mut inputs);
 
                 let request = MotifRequest::within(self.request, instance, inputs);
@@ -112,7 +122,7 @@ impl Draft<'_> {
             let summary =
                 json!({"type": description.name, "placement": placement, "secret": secret});
             plan.status
-                .insert("resources".into(), json!({&plugin.name: summary}));
+                .insert("resources".into(), json!({name: summary}));
         }
 
         Ok(plan)

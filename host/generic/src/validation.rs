@@ -32,13 +32,15 @@ pub(crate) fn check(
         .iter()
         .filter(|part| !part.validation.is_empty())
     {
-        let context = contexts.of(part)?;
-        for rule in part
-            .validation
-            .iter()
-            .filter(|rule| stage.runs(rule.on_reconcile))
-        {
-            if holds(&rule.when, &context)? && !is_met(&rule.requirement, &context)? {
+        for context in contexts.of(part)? {
+            for rule in part
+                .validation
+                .iter()
+                .filter(|rule| stage.runs(rule.on_reconcile))
+            {
+                if !holds(&rule.when, &context)? || is_met(&rule.requirement, &context)? {
+                    continue;
+                }
                 let messages = if rule.warns {
                     &mut found.warnings
                 } else {

@@ -14,10 +14,13 @@ mod load;
 pub mod model;
 mod node;
 mod shape;
+mod violations;
 mod yaml;
 
 pub use diagnostic::{Diagnostic, Report, Severity};
+pub use konsort_template::to_yaml;
 pub use library::{FoundMotif, Library, LibraryError};
-pub use load::{Loaded, load, load_manifests, load_simulation};
+pub use load::{Loaded, is_simulation, load, load_manifests, load_simulation};
 pub use shape::json_schema;
-pub use yaml::{MAX_FILE_SIZE, to_yaml};
+pub use violations::refusals;
+pub use yaml::MAX_FILE_SIZE;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use konsort_domain::parse_duration;
 use serde_json::Value;
 
-use crate::model::Cast;
+use crate::{model::Cast, shape::grammar::Shape};
 
 /// The `index`th key or value of a file, in the order written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +35,8 @@ pub(crate) struct Scalar {
     pub value: Value,
     /// What a template here must give. The shape check sets it.
     pub cast: Cast,
+    /// The shape of the list or map that a template here must give, where a cast cannot say that.
+    pub structure: Option<Shape>,
 }
 
 #[derive(Clone, Debug)]
@@ -72,6 +74,7 @@ impl Node {
                 text: text.into(),
                 value: text.into(),
                 cast: Cast::Text,
+                structure: None,
             }),
         }
     }

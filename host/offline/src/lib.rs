@@ -2,7 +2,6 @@
 //!
 //! A simulation carries plans out by the decisions of `konsort-apply`, as the live host does.
 
-mod expect;
 pub mod simulate;
 mod world;
 

@@ -8,8 +8,9 @@ use konsort_domain::{
     Child, Failure, Kind, Labels, Manifest, Mode, ObjectId, Plan, Planned, Policy, Progress,
     Reader, Request, Schema, SecretData, marks,
 };
+use konsort_katalog::refusals;
 use konsort_revision::{Program, Revision};
-use konsort_template::GENERATED;
+use konsort_template::{GENERATED, nearest};
 use serde_json::{Value, json};
 
 /// Objects that stand in for a cluster.
@@ -57,18 +58,58 @@ impl World {
         self.definitions
             .iter()
             .map(|crd| &crd["spec"])
-            .find(|spec| spec["group"] == kind.group() && spec["names"]["kind"] == *kind.kind)
+            .find(|spec| defines(spec, kind))
     }
 
-    fn schema(&self, kind: &Kind) -> Schema {
-        let versions = self
-            .definition(kind)
-            .map_or(&[][..], |spec| spec["versions"].items());
-        versions
+    pub(crate) fn schema(&self, kind: &Kind) -> Schema {
+        let crd = self
+            .definitions
             .iter()
-            .find(|version| version["name"] == kind.version())
-            .map(Schema::of_version)
+            .find(|crd| defines(&crd["spec"], kind));
+        crd.map(|crd| Schema::of_definition(crd, kind.version()))
             .unwrap_or_default()
+    }
+
+    /// Why an API server would refuse a CR, as a new one or in place of the one that is stored.
+    pub fn refusal(&self, resource: &Value) -> Option<String> {
+        let earlier = self.objects.get(&resource.id()).map(Arc::as_ref);
+        let causes = refusals(&self.schema(&resource.kind()), resource, earlier);
+        (!causes.is_empty()).then(|| format!("{} is invalid: {}", resource.id(), causes.join("; ")))
+    }
+
+    /// A warning for each field of a CR that an API server would drop.
+    pub fn unknown_fields(&self, resource: &Value) -> Vec<String> {
+        let schema = self.schema(&resource.kind());
+        let describe = |path: String| {
+            let mut steps: Vec<_> = path
+                .split(['.', '[', ']'])
+                .filter(|step| !step.is_empty())
+                .collect();
+            let last = steps.pop().unwrap_or_default();
+            format!(
+                "{}: the schema has no `{path}`, so it is dropped{}",
+                resource.id(),
+                hint(last, schema.keys_at(&steps))
+            )
+        };
+        schema
+            .dropped_from(resource)
+            .into_iter()
+            .map(describe)
+            .collect()
+    }
+
+    /// The kinds that the CRDs define.
+    pub(crate) fn defined_kinds(&self) -> impl Iterator<Item = Kind> {
+        self.definitions.iter().map(|crd| {
+            let spec = &crd["spec"];
+            let api_version = format!(
+                "{}/{}",
+                spec["group"].text(),
+                spec["versions"][0]["name"].text()
+            );
+            Kind::new(api_version, spec["names"]["kind"].text())
+        })
     }
 
     fn has_namespaces(&self, kind: &Kind) -> bool {
@@ -142,7 +183,11 @@ impl World {
         resource: Arc<Value>,
         now: jiff::Timestamp,
     ) -> Result<Plan, Failure> {
-        let request = Request {
+        Self::plan_for(program, &self.request(resource, now)).await
+    }
+
+    pub(crate) fn request(&self, resource: Arc<Value>, now: jiff::Timestamp) -> Request {
+        Request {
             schema: self.schema(&resource.kind()).into(),
             args: Value::Null,
             progress: Progress::new(
@@ -155,11 +200,23 @@ impl World {
             mode: Mode::Offline,
             reader: Arc::new(self.clone()),
             resource,
-        };
-        let mut plan = program.plan(&request).await?;
+        }
+    }
+
+    pub(crate) async fn plan_for(program: &Program, request: &Request) -> Result<Plan, Failure> {
+        let mut plan = program.plan(request).await?;
         spell_secret_values(&mut plan.objects)?;
         Ok(plan)
     }
+}
+
+fn defines(spec: &Value, kind: &Kind) -> bool {
+    spec["group"] == kind.group() && spec["names"]["kind"] == *kind.kind
+}
+
+/// The end of a message about an unknown word: the nearest known one, if any is near.
+pub(crate) fn hint<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(word, known).map_or_else(String::new, |near| format!("; did you mean `{near}`?"))
 }
 
 fn spell_secret_values(objects: &mut [Planned]) -> Result<(), Failure> {

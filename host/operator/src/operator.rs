@@ -203,6 +203,11 @@ impl Operator {
         self.delivery.revision()
     }
 
+    /// That revision, whenever it changes.
+    pub fn revisions(&self) -> watch::Receiver<Arc<Revision>> {
+        self.delivery.revisions()
+    }
+
     /// What has become of new revisions.
     pub fn history(&self) -> History {
         self.delivery.history()

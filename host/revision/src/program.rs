@@ -78,6 +78,19 @@ impl Program {
         self.reconciler(resource).description().finalizes
     }
 
+    /// A Katalog can reach the host before its CRD reaches the cluster. Its templates count on its defaults.
+    fn with_new_defaults(&self, request: &Request) -> Option<Box<Request>> {
+        let schema = &self.entry.schema;
+        if !self.entry.has_own_schema
+            || !schema.has_default_for(&["spec"], &request.resource["spec"])
+        {
+            return None;
+        }
+        let mut request = Box::new(request.clone());
+        schema.conform(&[], Arc::make_mut(&mut request.resource));
+        Some(request)
+    }
+
     /// The checked plan for a CR, or for its deletion.
     pub async fn plan(&self, request: &Request) -> Result<Plan, Failure> {
         let reconciler = self.reconciler(&request.resource);
@@ -86,6 +99,9 @@ impl Program {
                 "this resource is nested too deeply to read",
             ));
         }
+
+        let defaulted = self.with_new_defaults(request);
+        let request = defaulted.as_deref().unwrap_or(request);
 
         let mut plan = if request.resource.is_terminating() {
             reconciler.finalize(request).await?

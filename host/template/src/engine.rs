@@ -1,4 +1,4 @@
-//! The two minijinja environments that all templates share.
+//! The minijinja environments that all templates share.
 
 use std::sync::LazyLock;
 
@@ -11,7 +11,7 @@ use crate::{
     assignment,
     error::{RenderError, abort, fail},
     json::{self, from_json, to_json},
-    limits::{MAX_FUEL, MAX_OUTPUT},
+    limits::{BUILD_STACK, MAX_FUEL, MAX_OUTPUT},
     notes::{self, Call, Note, type_name},
     output,
     render::{call_user_note, scope},
@@ -20,8 +20,8 @@ use crate::{
 /// Lowered code calls a note by this prefix and its name, which no context root can shadow.
 pub(crate) const NOTE_PREFIX: &str = "_n_";
 /// Jinja has filters of these names, which keep their meaning.
-const JINJA_FILTERS: [&str; 9] = [
-    "default", "trim", "replace", "split", "join", "min", "max", "abs", "slice",
+const JINJA_FILTERS: [&str; 10] = [
+    "list", "default", "trim", "replace", "split", "join", "min", "max", "abs", "slice",
 ];
 /// This bounds the stack that a template with macros needs.
 const MAX_RECURSION: usize = 200;
@@ -46,6 +46,14 @@ pub(crate) static GO: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment
 });
 
+pub(crate) static HELM: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = GO.clone();
+    for (name, note) in notes::helm::all() {
+        environment.add_function(format!("{NOTE_PREFIX}{name}"), bind(name, note));
+    }
+    environment
+});
+
 pub(crate) static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = limited(Environment::new());
     environment.set_formatter(output::print_jinja);
@@ -56,8 +64,8 @@ pub(crate) static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
             environment.add_filter(name, bind(name, note));
         }
 
-        // Jinja's own `namespace()` keeps its meaning too.
-        if name != "namespace" {
+        // Jinja's own `namespace()` and `dict()` keep their meaning too.
+        if !matches!(name, "namespace" | "dict") {
             environment.add_function(name, bind(name, note));
         }
     }
@@ -84,7 +92,13 @@ fn bind(
             now: scope.now,
             offline: scope.offline,
         };
-        let result = note.call(&call).map_err(|cause| {
+        let outcome = if note.builds {
+            // Parsers and writers recurse.
+            stacker::maybe_grow(BUILD_STACK, BUILD_STACK, || note.call(&call))
+        } else {
+            note.call(&call)
+        };
+        let result = outcome.map_err(|cause| {
             let message = format!("{name}: {cause}");
             if note.is_strict {
                 abort(RenderError::Action(message))
@@ -101,6 +115,16 @@ fn bind(
         if size > MAX_OUTPUT {
             return Err(abort(RenderError::Output));
         }
+
+        let size = if note.builds {
+            notes::weight(&result).ok_or_else(|| {
+                abort(RenderError::Action(format!(
+                    "{name}: the result is too large or too deep"
+                )))
+            })?
+        } else {
+            size
+        };
 
         // Large results cost more, or a loop over them would run far longer than its fuel suggests.
         state.consume_fuel(size as u64 / 64)?;

@@ -7,7 +7,7 @@ use crate::{
     error::ParseError,
     limits::{MAX_STACK, RUN_STACK, STACK_PER_BYTE},
     nesting,
-    notes::{RANDOM_NOTES, note_names, unknown_function},
+    notes::{Functions, RANDOM_NOTES, note_names, unknown_function},
     template::{ENTRY_POINT, References, Template},
 };
 
@@ -38,7 +38,7 @@ pub(crate) fn compile(source: &str, user_notes: &BTreeSet<String>) -> Result<Tem
                 .insert(variable.split('.').map(Into::into).collect());
         } else if !variable.contains('.') && environment.globals().all(|(name, _)| name != variable)
         {
-            return Err(unknown_function(variable, user_notes));
+            return Err(unknown_function(variable, user_notes, Functions::Notes));
         }
     }
 

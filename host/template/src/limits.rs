@@ -14,7 +14,13 @@ pub(crate) const MAX_NOTE_DEPTH: usize = 16;
 pub(crate) const PARSE_STACK: usize = 16 << 20;
 /// To run a template that cannot call itself.
 pub(crate) const RUN_STACK: usize = 256 << 10;
+/// To run a function that builds, parses or writes a nested value.
+pub(crate) const BUILD_STACK: usize = 1 << 20;
 /// In addition, for each byte of Jinja, which may wrap a value once more.
 pub(crate) const STACK_PER_BYTE: usize = 1 << 10;
 /// To run any template.
 pub(crate) const MAX_STACK: usize = 128 << 20;
+
+/// How large a list or map that a function builds may be, with 16 bytes for each value besides its text, and how deep.
+pub(crate) const MAX_BUILT: usize = 4 << 20;
+pub(crate) const MAX_BUILT_DEPTH: usize = 64;

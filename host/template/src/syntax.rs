@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::{error::ParseError, go, jinja, limits::PARSE_STACK, template::Template};
+use crate::{
+    error::ParseError, go, jinja, limits::PARSE_STACK, notes::Functions, template::Template,
+};
 
 /// A template language.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,8 +31,15 @@ impl Template {
         user_notes: &BTreeSet<String>,
     ) -> Result<Self, ParseError> {
         stacker::maybe_grow(PARSE_STACK, PARSE_STACK, || match syntax {
-            Syntax::Go => go::compile(source, user_notes),
+            Syntax::Go => go::compile(source, user_notes, Functions::Notes),
             Syntax::Jinja => jinja::compile(source, user_notes),
+        })
+    }
+
+    /// Parses `source` in Go's syntax, with Helm's functions in place of the notes of the same names.
+    pub fn parse_helm(source: &str, user_notes: &BTreeSet<String>) -> Result<Self, ParseError> {
+        stacker::maybe_grow(PARSE_STACK, PARSE_STACK, || {
+            go::compile(source, user_notes, Functions::Helm)
         })
     }
 }

@@ -12,6 +12,10 @@ pub(crate) const ENTRY_POINT: &str = "template";
 pub struct References {
     /// Field paths from the context's root. An empty path is the whole context.
     pub paths: BTreeSet<Vec<String>>,
+    /// The paths that it reaches through a variable, a `range` or `index`. There, `*` is any element.
+    pub inner_paths: BTreeSet<Vec<String>>,
+    /// What it probably does not mean, each with how to mend it.
+    pub doubts: BTreeSet<(String, String)>,
     /// The notes that it calls.
     pub calls: BTreeSet<String>,
     /// Whether it is one field path and nothing else.

@@ -124,7 +124,8 @@ impl Lab {
 fn every_example_converges_from_the_chart_in_one_cluster_without_one_403() {
     let cluster = Cluster::start();
     let api = serve(axum::Router::new().fallback(async || "{}"));
-    let examples: [(&str, &[&str]); 6] = [
+    let examples: [(&str, &[&str]); 7] = [
+        ("webapp", &["cr.yaml"]),
         ("shop", &["shop.yaml", "status-page.yaml"]),
         ("release", &["cr.yaml"]),
         ("search", &["cr.yaml"]),
@@ -163,7 +164,7 @@ fn every_example_converges_from_the_chart_in_one_cluster_without_one_403() {
             }
             _ => {}
         }
-        if !["shop", "system"].contains(&name) {
+        if !["shop", "system", "webapp"].contains(&name) {
             lab.install_generated("");
         }
         lab.release(if name == "system" { "--systems" } else { "" });
@@ -189,6 +190,29 @@ fn every_example_converges_from_the_chart_in_one_cluster_without_one_403() {
         host.wait_for("/health", json!({"healthy": true, "refused": null}));
         lab.assert_nothing_forbidden(host);
     }
+}
+
+#[test]
+fn the_readmes_katalog_deploys_with_no_other_file() {
+    let readme = std::fs::read_to_string(project("README.md")).unwrap();
+    let (_, rest) = readme.split_once("```yaml\n").unwrap();
+    let (katalog, _) = rest.split_once("```").unwrap();
+    let lab = Lab::on(Cluster::start(), "readme");
+    lab.disarm().write("katalog.yaml", katalog);
+
+    lab.release("");
+    let (host, _pod) = lab.run_pod();
+    lab.learn("shops.example.com")
+        .put("Shop", "books", json!({"image": "web", "env": {"A": "b"}}));
+
+    lab.wait("Shop", "books", is_reconciled);
+    lab.must("StatefulSet", "books-orders");
+    let pod = &lab.must("Deployment", "books-deployment")["spec"]["template"]["spec"];
+    assert_eq!(
+        pod["containers"][0]["env"][0],
+        json!({"name": "A", "value": "b"})
+    );
+    lab.assert_nothing_forbidden(&host);
 }
 
 #[test]

@@ -17,7 +17,7 @@ use std::{
 };
 
 pub use cluster::{Cluster, Request};
-pub use folder::{Folder, Rendered, python_plugin};
+pub use folder::{Folder, Rendered, indent, python_plugin};
 pub use host::Host;
 pub use konsort_domain::Manifest;
 pub use lab::{Lab, is_ready, is_reconciled};

@@ -33,16 +33,6 @@ fn the_starter_validates_renders_and_simulates_and_is_never_overwritten() {
 }
 
 #[test]
-fn validate_warns_of_a_path_that_the_schema_lacks() {
-    let ran = starter()
-        .edit("katalog.yaml", ".spec.image", ".spec.imag")
-        .konsort("validate");
-    assert_has(&ran.stderr, "the CRD's schema has no `.spec.imag`");
-    assert_has(&ran.stderr, "did you mean `image`?");
-    assert_eq!(ran.code, Some(0));
-}
-
-#[test]
 fn the_schema_takes_the_examples_and_refuses_a_misspelt_key() {
     const CHECK: &str = "import json, jsonschema, sys, yaml
 for path in sys.argv[1:]: jsonschema.validate(yaml.safe_load(open(path)), json.load(open('schema.json')))";
@@ -57,8 +47,11 @@ for path in sys.argv[1:]: jsonschema.validate(yaml.safe_load(open(path)), json.l
             .args(["-c", CHECK])
             .args(files))
     };
-    check(&["shop", "dns", "search"].map(|name| project(&format!("examples/{name}/katalog.yaml"))))
-        .ok();
+    check(
+        &["shop", "dns", "search", "webapp"]
+            .map(|name| project(&format!("examples/{name}/katalog.yaml"))),
+    )
+    .ok();
     check(&[folder.path("katalog.yaml")]).ok();
     check(&[folder
         .edit("katalog.yaml", "workingDirectory", "workDir")

@@ -229,8 +229,10 @@ fn one_template_can_give_all_variables_or_all_their_sources() {
     );
     assert_includes(&container(json!({})), json!({"env": null, "envFrom": null}));
 
-    // A list could hold `valueFrom`, with which a CR would read any Secret.
+    // With this, a CR would read any Secret.
+    let stolen =
+        json!([{"name": "A", "valueFrom": {"secretKeyRef": {"name": "admin", "key": "token"}}}]);
     folder
-        .try_render(json!({"env": [{"name": "A"}]}))
-        .fails_with("expected a map");
+        .try_render(json!({"env": stolen}))
+        .fails_with("cannot set `secretKeyRef`");
 }

@@ -5,7 +5,15 @@ metadata:
 spec:
   crds:
     website:
-      crdFile: crd.yaml
+      apiTypes: {group: example.com, version: v1, kind: Website}
+      schema: # becomes the CRD
+        spec:
+          image: string | required=true
+          replicas: integer | default=1 minimum=0
+          env: map[string]string
+        status:
+          url: string
+        columns: [{name: URL, path: status.url}]
       crFiles: [cr.yaml]
       operatorBox:
         onReconcile:
@@ -13,6 +21,7 @@ spec:
             - name: "{{ .metadata.name }}"
               image: "{{ .spec.image }}"
               replicas: "{{ .spec.replicas }}"
+              env: "{{ .spec.env }}"
               port: 8080
           services:
             - name: "{{ .metadata.name }}"

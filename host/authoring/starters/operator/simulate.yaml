@@ -11,3 +11,8 @@ spec:
     ops:
       - {cycle: 1, verb: create, resource: deployments, name: hello}
       - {cycle: 1, verb: create, resource: services, name: hello}
+  steps:
+    - name: it is ready once its pods are
+      ready: Deployment/hello
+      expect:
+        conditions: [{type: Ready, status: "True"}]

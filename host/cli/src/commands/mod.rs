@@ -2,10 +2,12 @@
 
 mod diff;
 mod generate;
+mod junit;
 mod offline;
 mod plugin;
 mod rollout;
 mod run;
+mod simulate;
 mod system;
 
 use std::{
@@ -17,22 +19,25 @@ use std::{
 };
 
 use anstream::{eprint, eprintln};
+use anstyle::{AnsiColor, Style};
 use anyhow::{Result, anyhow, ensure};
 use clap::CommandFactory;
 use konsort_cluster::Api;
-use konsort_katalog::Loaded;
+use konsort_katalog::{Loaded, Report};
 use konsort_revision::{Loader, Revision};
 use konsort_sandbox::Sandbox;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use crate::arguments::{Arguments, Command, Connection, Sources};
 
+const ERROR: Style = AnsiColor::BrightRed.on_default().bold();
+
 pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(arguments) => run::run(arguments).await?,
         Command::Validate(sources) => offline::validate(&sources).await?,
         Command::Render(arguments) => offline::render(&arguments).await?,
-        Command::Simulate(arguments) => offline::simulate(&arguments).await?,
+        Command::Simulate(arguments) => simulate::simulate(&arguments).await?,
         Command::Diff(arguments) => return diff::diff(&arguments).await,
         Command::Rollout(command) => return rollout::run(command).await,
         Command::Plugin(command) => plugin::run(command).await?,
@@ -49,6 +54,13 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+pub fn show_error(error: &anyhow::Error) {
+    match error.downcast_ref::<Report>() {
+        Some(report) => eprintln!("{}", report.render(true).trim_end()),
+        None => eprintln!("{ERROR}error{ERROR:#}: {error}"),
+    }
 }
 
 /// Unlike `print!`, this does not panic when the reader has gone.

@@ -1,4 +1,4 @@
-//! `konsort validate`, `render` and `simulate`.
+//! `konsort validate` and `render`.
 
 use std::path::PathBuf;
 
@@ -10,8 +10,8 @@ use konsort_offline::{World, rendered};
 use konsort_revision::{Loader, Revision};
 use serde_json::{Value, json};
 
-use super::{load, print, show_warnings};
-use crate::arguments::{Format, Render, Simulate, Sources};
+use super::{load, print};
+use crate::arguments::{Format, Render, Sources};
 
 fn setup_files(revision: &Revision) -> Vec<PathBuf> {
     revision
@@ -21,7 +21,7 @@ fn setup_files(revision: &Revision) -> Vec<PathBuf> {
         .collect()
 }
 
-fn sample_files(revision: &Revision) -> Vec<PathBuf> {
+pub(super) fn sample_files(revision: &Revision) -> Vec<PathBuf> {
     revision
         .programs
         .iter()
@@ -30,7 +30,11 @@ fn sample_files(revision: &Revision) -> Vec<PathBuf> {
 }
 
 /// The objects that exist before any reconcile.
-async fn existing(loader: &Loader, revision: &Revision, more: &[PathBuf]) -> Result<Vec<Value>> {
+pub(super) async fn existing(
+    loader: &Loader,
+    revision: &Revision,
+    more: &[PathBuf],
+) -> Result<Vec<Value>> {
     Ok(loader
         .manifests(&[&setup_files(revision), more].concat())
         .await?)
@@ -76,12 +80,7 @@ pub async fn render(arguments: &Render) -> Result<()> {
         &revision,
         existing(&loader, &revision, &arguments.observed).await?,
     );
-    let objects: Vec<_> = loader
-        .manifests(&files)
-        .await?
-        .into_iter()
-        .map(|object| world.store(object))
-        .collect();
+    let objects = loader.manifests(&files).await?;
     if objects
         .iter()
         .all(|object| revision.program_for(object).is_none())
@@ -99,7 +98,21 @@ pub async fn render(arguments: &Render) -> Result<()> {
     }
 
     let mut failures = Vec::new();
-    for resource in objects {
+    let mut stored = Vec::new();
+    for object in objects {
+        if revision.program_for(&object).is_some() {
+            for warning in world.unknown_fields(&object) {
+                eprintln!("warning: {warning}");
+            }
+            if let Some(refusal) = world.refusal(&object) {
+                failures.push(refusal);
+                continue;
+            }
+        }
+        stored.push(world.store(object));
+    }
+
+    for resource in stored {
         let Some(program) = revision.program_for(&resource) else {
             continue;
         };
@@ -143,69 +156,5 @@ pub fn show(id: &ObjectId, plan: Plan, format: Format) -> Result<()> {
                 .collect()
         }
     })?;
-    Ok(())
-}
-
-pub async fn simulate(arguments: &Simulate) -> Result<()> {
-    let loader = Sources {
-        references: arguments.references.clone(),
-        ..Sources::default()
-    }
-    .loader()?;
-    let simulations = show_warnings(loader.simulations(arguments.file.clone()).await?);
-    let mut failed = 0;
-    for simulation in &simulations {
-        let loader = Loader {
-            files: vec![simulation.katalog.clone()],
-            ..loader.clone()
-        };
-        let revision = load(&loader).await?;
-        let others = existing(
-            &loader,
-            &revision,
-            &[simulation.definitions.as_slice(), &arguments.observed].concat(),
-        )
-        .await?;
-        let files = if simulation.resources.is_empty() {
-            sample_files(&revision)
-        } else {
-            simulation.resources.clone()
-        };
-        let run = konsort_offline::simulate::run(
-            &revision,
-            simulation,
-            loader.manifests(&files).await?,
-            others,
-        )
-        .await;
-
-        let writes = run.writes.iter().map(|write| {
-            format!(
-                "  cycle {}: {} {}/{}\n",
-                write.cycle, write.verb, write.resource, write.name
-            )
-        });
-        let errors = run
-            .errors
-            .iter()
-            .map(|(entry, error)| format!("  {entry} failed: {error}\n"));
-        let unmet = run.unmet.iter().map(|text| format!("  FAILED: {text}\n"));
-        let verdict = if run.unmet.is_empty() {
-            "passed"
-        } else {
-            "failed"
-        };
-        print(&format!(
-            "{} {verdict}\n{}",
-            simulation.name,
-            writes.chain(errors).chain(unmet).collect::<String>()
-        ))?;
-        failed += usize::from(!run.unmet.is_empty());
-    }
-    ensure!(
-        failed == 0,
-        "{failed} of {} simulations failed",
-        simulations.len()
-    );
     Ok(())
 }

@@ -3,9 +3,11 @@
 use std::{net::SocketAddr, path::Path, sync::Arc};
 
 use anyhow::{Result, anyhow};
+use konsort_cluster::Api;
 use konsort_deploy::{install_definitions, install_samples};
 use konsort_local::ControlPlane;
 use konsort_operator::{Operator, Options, StartError};
+use konsort_revision::Loader;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -23,12 +25,19 @@ struct Listeners {
     webhooks: Option<TcpListener>,
 }
 
+/// What `--local` starts, and what it needs to keep the CRDs there up to date.
+struct Local {
+    _plane: ControlPlane,
+    api: Api,
+    loader: Loader,
+}
+
 pub async fn run(arguments: Run) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut stop =
         async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
-    let (operator, listeners, _plane) = tokio::select! {
+    let (operator, listeners, local) = tokio::select! {
         started = start(&arguments) => started?,
         () = stop() => return Ok(()),
     };
@@ -45,15 +54,36 @@ pub async fn run(arguments: Run) -> Result<()> {
         servers.spawn(konsort_server::serve_webhooks(listener, operator.clone()));
     }
 
+    let mut followers = JoinSet::new();
+    if let Some(Local { api, loader, .. }) = &local {
+        followers.spawn(follow_definitions(
+            api.clone(),
+            loader.clone(),
+            operator.clone(),
+        ));
+    }
+
     tracing::info!(katalog = operator.revision().name, %address, probes, "the Control Center is at http://{address}/");
     operator.run(stop()).await;
     servers.shutdown().await;
+    followers.shutdown().await;
     // A local control plane ends now, and each watch would report its loss.
     crate::logging::stop();
     Ok(())
 }
 
-async fn start(arguments: &Run) -> Result<(Arc<Operator>, Listeners, Option<ControlPlane>)> {
+/// Installs the CRDs of each new revision, as a deployment would.
+async fn follow_definitions(api: Api, loader: Loader, operator: Arc<Operator>) {
+    let mut revisions = operator.revisions();
+    while revisions.changed().await.is_ok() {
+        let revision = revisions.borrow_and_update().clone();
+        if let Err(error) = install_definitions(&api, &loader, &revision).await {
+            tracing::error!(%error, "the new CRDs were not installed");
+        }
+    }
+}
+
+async fn start(arguments: &Run) -> Result<(Arc<Operator>, Listeners, Option<Local>)> {
     let loader = arguments.sources.loader()?;
     let connection = &arguments.connection;
     let attempt = loader.load().await;
@@ -113,8 +143,13 @@ async fn start(arguments: &Run) -> Result<(Arc<Operator>, Listeners, Option<Cont
             .leader_elect
             .then(|| (identity(), arguments.lease_duration)),
     };
+    let local = plane.map(|plane| Local {
+        _plane: plane,
+        api: api.clone(),
+        loader: loader.clone(),
+    });
     match Operator::start(api, loader, attempt, options).await {
-        Ok(operator) => Ok((Arc::new(operator), listeners, plane)),
+        Ok(operator) => Ok((Arc::new(operator), listeners, local)),
         Err(StartError::Katalog(report)) => Err(report.into()),
         Err(error) => Err(error.into()),
     }

@@ -7,6 +7,7 @@
 //!
 //! Working out a step only reads, so a preview takes the same path and stops before the write.
 
+mod after;
 mod cleanup;
 mod data;
 mod defaults;
@@ -24,13 +25,14 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use konsort_apply::{Owner, WAVES, needs, wave};
-use konsort_domain::{Event, Failure, Manifest, ObjectId, Plan, Planned, Policy};
+use konsort_apply::{Owner, WAVES, Wait, counts_on_success, is_another_run, needs, wave};
+use konsort_domain::{Event, Failure, Manifest, ObjectId, Plan, Planned, Policy, Progress};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use self::{
+    after::Held,
     find::Lookup,
     step::{Step, Update},
 };
@@ -56,6 +58,8 @@ pub struct Applier<'a> {
     /// The children that were taken over from another Katalog before, and are not taken a second time.
     taken_before: BTreeSet<ObjectId>,
     contested: Mutex<Vec<Contested>>,
+    /// Has the plan's dependencies.
+    progress: Option<&'a Progress>,
 }
 
 /// A child of the CR that was found with another Katalog's label.
@@ -82,6 +86,8 @@ pub struct Applied {
     pub conflicts: Vec<String>,
     /// The objects that were not written, because they are wired to one that the CR has not got.
     pub withheld: Vec<ObjectId>,
+    /// The objects that were not written, because their `after` is not met.
+    pub waits: Vec<Wait>,
     /// The children that another Katalog had. They have been taken over, unless that had been done before.
     pub contested: Vec<Contested>,
     /// The writes that failed.
@@ -109,7 +115,9 @@ impl Change {
         self.desired
             .as_ref()
             .zip(self.before.as_ref())
-            .is_some_and(|(desired, live)| desired::changes_role(desired, live))
+            .is_some_and(|(desired, live)| {
+                desired::changes_role(desired, live) || is_another_run(desired, live)
+            })
     }
 
     /// What a person should know before it is made.
@@ -145,11 +153,21 @@ impl Cluster {
             assembled: AtomicUsize::new(0),
             taken_before: BTreeSet::new(),
             contested: Mutex::default(),
+            progress: None,
         }
     }
 }
 
-impl Applier<'_> {
+impl<'a> Applier<'a> {
+    /// Keeps to the dependencies that the planner has left here.
+    #[must_use]
+    pub fn in_order(self, progress: &'a Progress) -> Self {
+        Self {
+            progress: Some(progress),
+            ..self
+        }
+    }
+
     /// Leaves these children to another Katalog, if one has taken them back.
     #[must_use]
     pub fn having_taken(self, taken_before: BTreeSet<ObjectId>) -> Self {
@@ -159,12 +177,18 @@ impl Applier<'_> {
         }
     }
 
-    /// Writes what differs. Then, if all of that worked and the CR is not being deleted, prunes.
+    /// Writes what differs. Then, if all of that worked, nothing waits and the CR is not being deleted, prunes.
     pub async fn apply(&self, plan: &Plan) -> Applied {
         let mut applied = Applied::default();
         let mut created = self.owner.created.clone();
         // The objects that the CR has not got, because they failed or are someone else's.
         let mut lacking = BTreeSet::new();
+        let held = match self.progress {
+            Some(progress) if !progress.dependencies().is_empty() => {
+                Box::pin(self.held(plan, progress)).await
+            }
+            _ => Held::default(),
+        };
         let waves: Vec<_> = plan.objects.iter().map(wave).collect();
         for current in WAVES {
             let mut writes = Vec::new();
@@ -174,6 +198,9 @@ impl Applier<'_> {
                 .zip(&waves)
                 .filter(|&(_, &wave)| wave == current)
             {
+                if !held.objects.is_empty() && held.objects.contains(&planned.id()) {
+                    continue;
+                }
                 if !lacking.is_empty() && needs(planned).iter().any(|id| lacking.contains(id)) {
                     lacking.insert(planned.id());
                     applied.withheld.push(planned.id());
@@ -198,7 +225,7 @@ impl Applier<'_> {
                         let mark = self
                             .owner
                             .mark_to_remember(planned)
-                            .filter(|_| step.leaves_it_there());
+                            .filter(|_| self.is_done(planned, &step));
                         let is_first_time = mark.is_some_and(|mark| created.insert(mark));
                         applied.record(planned, step, is_first_time);
                     }
@@ -211,7 +238,11 @@ impl Applier<'_> {
             }
         }
 
+        // What was awaited may be ready as soon as it is written, and our own write wakes no one.
+        applied.is_partial |= applied.wrote && !held.waits.is_empty();
+        applied.waits = held.waits;
         if applied.failures.is_empty()
+            && applied.waits.is_empty()
             && applied.conflicts.is_empty()
             && let Err(error) = self.prune(plan, &mut applied).await
         {
@@ -222,6 +253,17 @@ impl Applier<'_> {
         applied.created = (created != self.owner.created).then_some(created);
         applied.contested = std::mem::take(&mut self.contested.lock());
         applied
+    }
+
+    /// Whether an object has had its creation, once this step has been taken.
+    fn is_done(&self, planned: &Planned, step: &Step) -> bool {
+        if !counts_on_success(planned) {
+            return step.leaves_it_there();
+        }
+        matches!(step, Step::Settled)
+            && self
+                .own_child(&planned.id())
+                .is_some_and(|job| job.readiness.is_ready())
     }
 
     /// Brings one object in line with its plan, and says what that took.
@@ -270,7 +312,7 @@ impl Applier<'_> {
     fn is_partial(&self, planned: &Planned, step: &Step) -> bool {
         match step {
             Step::Settled | Step::Skip | Step::Wait | Step::Use | Step::Conflict(_) => false,
-            Step::Mark(_) => true,
+            Step::Mark(_) | Step::Rerun(..) => true,
             // What came just before our write's answer wakes no one: an edit, or an HPA of a workload not yet cached.
             Step::Create(_) | Step::Update(_) | Step::Replace(..) => {
                 let Some(child) = self.own_child(&planned.id()) else {
@@ -293,7 +335,9 @@ impl Applier<'_> {
                 Step::Create(desired) => (None, desired),
                 Step::Update(update) => (Some(update.live.child.unpack()), update.desired),
                 Step::Conflict(message) => return Err(Failure::permanent(message)),
-                Step::Replace(live, desired) => (Some(live.child.unpack()), desired),
+                Step::Replace(live, desired) | Step::Rerun(live, desired) => {
+                    (Some(live.child.unpack()), desired)
+                }
                 Step::Settled | Step::Skip | Step::Wait | Step::Use | Step::Mark(_) => continue,
             };
             changes.push(Change {
@@ -330,7 +374,9 @@ impl Applier<'_> {
 impl Applied {
     fn record(&mut self, planned: &Planned, step: Step, is_first_time: bool) {
         match step {
-            Step::Create(_) | Step::Replace(..) | Step::Mark(_) => self.wrote = true,
+            Step::Create(_) | Step::Replace(..) | Step::Rerun(..) | Step::Mark(_) => {
+                self.wrote = true
+            }
             Step::Update(update) => {
                 self.wrote = true;
                 self.repaired |= update.is_repair;

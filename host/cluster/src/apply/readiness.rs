@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use konsort_apply::{by_rule, describe_child, with_others};
 use konsort_contract::{Readiness, is_status_stale};
 use konsort_domain::{Manifest, Planned, Progress, Standing};
 use kube::api::PropagationPolicy;
@@ -87,22 +88,11 @@ impl Applier<'_> {
     }
 
     fn describe(&self, worst: &Unready, others: usize) -> String {
-        let id = worst.child.id();
-        let mut text = format!("{}/{}", id.kind, id.name);
-        if let Some(namespace) = &id.namespace
-            && id.namespace != self.owner.id.namespace
-        {
-            text += &format!(" in {namespace}");
-        }
-        text += &format!(": {}", worst.cause);
+        let mut text = describe_child(&self.owner.id, worst.child.id(), &worst.cause);
         if let Some((pod, fault)) = &worst.pod {
             text += &format!(": pod {pod} {}", fault.cause);
         }
-        match others {
-            0 => text,
-            1 => format!("{text}, and 1 more is not ready"),
-            _ => format!("{text}, and {others} more are not ready"),
-        }
+        with_others(text, others)
     }
 
     /// A workload's pods, sorted by name. With no right to follow pods, there are none.
@@ -163,17 +153,12 @@ impl Applier<'_> {
 }
 
 /// By the item's `readyWhen` if it has one, and else by the usual rules.
-fn judge(child: &CachedChild, progress: &Progress) -> Readiness {
-    let by_rule = progress.ready_rule(child.id()).and_then(|rule| {
-        let object = child.child.unpack();
-        // What held of an earlier spec says nothing of this one.
-        if child.terminating || is_status_stale(&object) {
-            return None;
-        }
-        Some(rule(&object).map_or_else(Readiness::Progressing, |()| Readiness::Ready))
-    });
-    *child.by_rule.lock() = by_rule.clone().map(Box::new);
-    by_rule.unwrap_or_else(|| child.readiness.clone())
+pub(super) fn judge(child: &CachedChild, progress: &Progress) -> Readiness {
+    let verdict = progress
+        .ready_rule(child.id())
+        .and_then(|rule| by_rule(&rule, &child.child.unpack()));
+    *child.by_rule.lock() = verdict.clone().map(Box::new);
+    verdict.unwrap_or_else(|| child.readiness.clone())
 }
 
 fn is_stuck(pod: &Value, set: &Value) -> bool {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use konsort_apply::{Decision, controller_reference, is_claim};
+use konsort_apply::{Decision, controller_reference, counts_on_success, is_another_run, is_claim};
 use konsort_domain::{Failure, Manifest, ObjectId, Plan, Planned, marks};
 use serde_json::{Value, json};
 
@@ -31,6 +31,8 @@ pub(super) enum Step {
     Update(Update),
     /// It holds no data, and the server refuses the change, so it is deleted and made again.
     Replace(Arc<CachedChild>, Value),
+    /// It is an earlier run of this Job. It is deleted, and the next is made once its pods have gone.
+    Rerun(Arc<CachedChild>, Value),
     /// Only its marks and its owner change, by this merge patch.
     Mark(Value),
 }
@@ -88,6 +90,13 @@ impl Applier<'_> {
             }
             (Decision::Apply, Live::Marked(child) | Live::Unmarked(child)) => {
                 self.update_step(planned, plan, child, is_marked).await
+            }
+            (Decision::Mark, Live::Marked(child))
+                if counts_on_success(planned)
+                    && is_another_run(&planned.object, &child.child.unpack()) =>
+            {
+                let desired = self.desired(planned, plan, &id, None).await?;
+                Ok(Step::Rerun(child, desired))
             }
             (Decision::Mark, Live::Marked(child) | Live::Unmarked(child)) => {
                 Ok(self.mark_step(planned, &child, is_marked))

@@ -38,6 +38,9 @@ impl Applier<'_> {
                 Box::pin(self.delete_all(vec![(live.clone(), Removal::Pruned)])).await?;
                 Box::pin(self.write(planned, &Step::Create(desired.clone()))).await?;
             }
+            Step::Rerun(live, _) => {
+                Box::pin(self.delete_all(vec![(live.clone(), Removal::Requested)])).await?;
+            }
             Step::Update(update) => {
                 let resource = resource().await?;
                 if update.hands_over {

@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
+use konsort_apply::is_reconciled;
 use konsort_cluster::{Definition, ObjectEvent, Resource, Resources};
 use konsort_domain::Manifest;
 use konsort_kordinator::{Cause, Source};
@@ -13,7 +14,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::{Controller, ORPHAN_FINALIZER, key_of};
-use crate::{caches::Caches, candidate::Observation, conditions::is_reconciled};
+use crate::{caches::Caches, candidate::Observation};
 
 /// Follows the entry's CRD as it comes, changes and goes.
 ///

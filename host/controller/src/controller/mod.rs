@@ -11,6 +11,7 @@ use std::{
     time::Duration,
 };
 
+use konsort_apply::is_reconciled;
 use konsort_cluster::{Definition, Error, Task};
 use konsort_domain::{Child, Kind, Manifest, ObjectId, marks};
 use konsort_katalog::model::Entry;
@@ -24,7 +25,6 @@ use tokio::sync::watch;
 use crate::{
     caches::Caches,
     candidate::{Candidate, Others},
-    conditions::is_reconciled,
     context::Context,
 };
 

@@ -4,6 +4,7 @@
 //! every field that it could set, and the nulls are dropped at the end.
 
 mod access;
+mod container;
 mod data;
 mod network;
 mod patch;
@@ -18,8 +19,10 @@ use serde_json::{Value, json};
 use values::drop_nulls;
 pub(crate) use values::filled;
 
+use crate::{for_each::Position, instances::Instances};
+
 /// Each element of a `forEach` can name another unknown profile.
-const MAX_WARNINGS: usize = 10;
+pub(crate) const MAX_WARNINGS: usize = 10;
 
 pub(crate) struct Builder<'a> {
     pub resource: &'a Resource,
@@ -28,6 +31,9 @@ pub(crate) struct Builder<'a> {
     pub source: &'a Value,
     pub owner: &'a Value,
     pub profiles: &'a Profiles,
+    pub instances: &'a Instances<'a>,
+    /// The elements that this object is for.
+    pub positions: &'a [Position<'a>],
     pub events: &'a mut Vec<Event>,
 }
 
@@ -66,6 +72,7 @@ impl Builder<'_> {
             Block::Deployment => self.deployment(&object)?,
             Block::ReplicaSet => self.replicated(&object)?,
             Block::StatefulSet => self.stateful_set(&object)?,
+            Block::DaemonSet => self.daemon_set(&object)?,
             Block::Job => self.job(&object)?,
             Block::CronJob => self.cron_job(&object)?,
             Block::Pod => self.pod(&object)?,

@@ -1,220 +1,133 @@
 //! The pod of any workload.
 
-use konsort_contract::{Used, container_name, injected};
+use konsort_contract::{container_name, order_by_references};
 use konsort_domain::{Failure, Manifest, PlanSize, marks, merge_patch};
 use konsort_katalog::model::{Block, ProfileClass};
 use serde_json::{Value, json};
 
 use super::{
     Builder,
-    network::{all_ports, port_name},
     values::{each, filled, non_empty, or},
 };
 use crate::labels;
-
-/// Each key of `envFrom`, and how one variable refers to such an object.
-const ENV_SOURCES: [(&str, &str); 2] = [
-    ("secretRef", "secretKeyRef"),
-    ("configMapRef", "configMapKeyRef"),
-];
 
 impl Builder<'_> {
     /// A pod's `metadata` and `spec`.
     pub(super) fn pod(&mut self, workload: &Value) -> Result<Value, Failure> {
         let fields = self.fields;
         let is_job = matches!(self.resource.block, Block::Job | Block::CronJob);
+        let own_labels = labels::of_workload(self.owner, workload);
         let mut labels = fields["labels"].clone();
-        merge_patch(&mut labels, &labels::of_workload(self.owner, workload));
+        merge_patch(&mut labels, &own_labels);
         labels[marks::LONG_RUNNING] = (!is_job).then_some("true").into();
+
+        let name = container_name(workload.name());
+        let mut containers = vec![self.container(&name, fields, &self.resource.uses)?];
+        let mut init_containers = self.further_containers("initContainers")?;
+        for mut sidecar in self.further_containers("sidecars")? {
+            if is_job {
+                // Kubernetes stops such a container when the others have ended, so the Job can end.
+                sidecar["restartPolicy"] = "Always".into();
+                init_containers.push(sidecar);
+            } else {
+                containers.push(sidecar);
+            }
+        }
+        check_names(containers.iter().chain(&init_containers))?;
 
         let pull_secrets = fields["imagePullSecrets"]
             .items()
             .iter()
             .filter_map(filled)
             .map(|name| json!({"name": name}));
-        Ok(json!({
+        let mut pod = json!({
             "metadata": {"labels": labels},
             "spec": {
-                "containers": [self.container(workload)?],
                 "restartPolicy": is_job.then(|| or(&fields["restartPolicy"], "OnFailure")),
                 "serviceAccountName": filled(&fields["serviceAccountName"]),
                 "nodeSelector": fields["nodeSelector"],
                 "imagePullSecrets": non_empty(pull_secrets.collect()),
                 "securityContext": self.profiled(ProfileClass::PodSecurity, &fields["podSecurity"])?,
                 "volumes": each(&fields["volumes"], volume),
+                "tolerations": each(&fields["tolerations"], Value::clone),
+                "affinity": fields["affinity"],
+                "topologySpreadConstraints": each(&fields["topologySpreadConstraints"], |written| spread(written, &own_labels)),
             },
-        }))
-    }
-
-    fn container(&mut self, workload: &Value) -> Result<Value, Failure> {
-        let fields = self.fields;
-        let image = self.required(fields, "image")?.text();
-        let image = match filled(&fields["tag"]) {
-            Some(tag) => format!("{}:{tag}", repository(image)),
-            None => image.into(),
-        };
-
-        let ports = container_ports(fields);
-        let explicit = fields.get("resources").map(
-            |resources| json!({"requests": resources["requests"], "limits": resources["limits"]}),
-        );
-
-        Ok(json!({
-            "name": container_name(workload.name()),
-            "image": image,
-            "imagePullPolicy": fields["imagePullPolicy"],
-            "command": fields["command"],
-            "args": fields["args"],
-            "workingDir": filled(&fields["workingDirectory"]),
-            "env": self.env()?,
-            "envFrom": self.env_from(),
-            "resources": or(&self.profile(ProfileClass::Resources, &fields["resources"])?, explicit),
-            "startupProbe": self.probe("startup", &ports)?,
-            "livenessProbe": self.probe("liveness", &ports)?,
-            "readinessProbe": self.probe("readiness", &ports)?,
-            "ports": ports,
-            "securityContext": self.profiled(ProfileClass::ContainerSecurity, &fields["securityContext"])?,
-            "volumeMounts": volume_mounts(fields),
-        }))
-    }
-
-    /// The item's own variables, then single keys from `envFrom`, then those of the resources it uses.
-    fn env(&self) -> Result<Value, Failure> {
-        let mut env = self.fields["env"].items().to_vec();
-        // One template for all of `env` gives a map.
-        for (name, value) in self.fields["env"].as_object().into_iter().flatten() {
-            env.push(json!({"name": name, "value": value}));
+        });
+        pod["spec"]["containers"] = containers.into();
+        pod["spec"]["initContainers"] = non_empty(init_containers);
+        if fields["podAnnotations"]
+            .as_object()
+            .is_some_and(|annotations| !annotations.is_empty())
+        {
+            pod["metadata"]["annotations"] = fields["podAnnotations"].clone();
         }
+        Ok(pod)
+    }
 
-        // Each key repeats its source's name and prefix, so this can grow far past the fields.
+    /// The containers of `sidecars` or `initContainers`.
+    fn further_containers(&mut self, key: &str) -> Result<Vec<Value>, Failure> {
+        let mut containers = Vec::new();
         let mut size = PlanSize::default();
-        for (key, reference) in ENV_SOURCES {
-            for source in self.fields["envFrom"][key].items() {
-                let prefix = source["prefix"].text();
-                let suffix = source["suffix"].text();
-                for key in source["keys"].items() {
-                    let variable = json!({
-                        "name": format!("{prefix}{}{suffix}", key.text()),
-                        "valueFrom": {reference: {
-                            "name": source["name"],
-                            "key": key,
-                            "optional": source["optional"],
-                        }},
-                    });
-                    size.add_value(&variable)?;
-                    env.push(variable);
-                }
-            }
+        for (at, fields) in self.fields[key].items().iter().enumerate() {
+            let container = self
+                .further_container(fields)
+                .map_err(|failure| failure.during(format_args!("{key}[{at}]")))?;
+            size.add_value(&container)?;
+            containers.push(container);
         }
-
-        let uses: Vec<_> = self
-            .resource
-            .uses
-            .iter()
-            .map(|(name, kind, contract)| Used {
-                name,
-                kind,
-                contract,
-            })
-            .collect();
-        let own: Vec<_> = env.iter().map(|variable| variable["name"].text()).collect();
-        let injected = injected(self.owner.name(), &uses, &own).map_err(Failure::permanent)?;
-        env.extend(injected.iter().map(|variable| variable.to_env()));
-        Ok(non_empty(env))
+        Ok(containers)
     }
 
-    /// The sources that list no `keys`, and so are taken whole.
-    fn env_from(&self) -> Value {
-        let mut whole = Vec::new();
-        for (key, _) in ENV_SOURCES {
-            for source in self.fields["envFrom"][key].items() {
-                if source.get("keys").is_none() {
-                    // One template for the whole list gives bare names.
-                    let name = if source.is_string() {
-                        source
-                    } else {
-                        &source["name"]
-                    };
-                    whole.push(json!({
-                        "prefix": filled(&source["prefix"]),
-                        key: {"name": name, "optional": source["optional"]},
-                    }));
-                }
-            }
+    fn further_container(&mut self, fields: &Value) -> Result<Value, Failure> {
+        let mut uses = Vec::new();
+        for name in fields["uses"].items().iter().filter_map(filled) {
+            let Some(used) = self
+                .resource
+                .shared_uses
+                .iter()
+                .find(|(known, ..)| known == name)
+            else {
+                return Err(Failure::permanent(format!(
+                    "uses: the Katalog does not give `{}` to this workload",
+                    name.escape_debug()
+                )));
+            };
+            uses.push(used.clone());
         }
-        non_empty(whole)
-    }
 
-    fn probe(&mut self, name: &str, ports: &Value) -> Result<Value, Failure> {
-        let Some(written) = self.fields["probes"].get(name) else {
-            return Ok(Value::Null);
-        };
-
-        let mut probe = self
-            .profiles
-            .get(ProfileClass::Probes, "standard")
-            .cloned()
-            .unwrap_or_default();
-        merge_patch(&mut probe, &self.profiled(ProfileClass::Probes, written)?);
-        probe
-            .map_at(&[])
-            .retain(|key, _| !["type", "path", "port", "command"].contains(&key.as_str()));
-
-        let port = || {
-            let port = written.get("port").or(ports[0].get("containerPort"));
-            port.ok_or_else(|| {
-                Failure::permanent(format!(
-                    "probes.{name} needs a port, its own or the container's"
-                ))
-            })
-        };
-
-        let implied = if written.get("command").is_some() {
-            "exec"
-        } else {
-            match filled(&written["path"]) {
-                Some(_) => "http",
-                None => "tcp",
-            }
-        };
-
-        match filled(&written["type"]).unwrap_or(implied) {
-            "exec" => probe["exec"] = json!({"command": self.required(written, "command")?}),
-            "http" => {
-                probe["httpGet"] = json!({"path": or(&written["path"], "/"), "port": port()?})
-            }
-            _ => probe["tcpSocket"] = json!({"port": port()?}),
+        let name = self.required(fields, "name")?.text();
+        let mut container = self.container(name, fields, &uses)?;
+        if let Value::Array(env) = &mut container["env"] {
+            order_by_references(env);
         }
-        Ok(probe)
+        Ok(container)
     }
 }
 
-fn container_ports(fields: &Value) -> Value {
-    let listed = all_ports(fields);
-    let mut ports = Vec::new();
-    for port in &listed {
-        if let Some(number) = port.get("containerPort").or(port.get("port")) {
-            ports.push(json!({
-                "name": port_name(fields, port, number, listed.len()),
-                "containerPort": number,
-                "protocol": or(&port["protocol"], "TCP"),
-            }));
-        }
+fn check_names<'a>(containers: impl Iterator<Item = &'a Value>) -> Result<(), Failure> {
+    let mut names: Vec<_> = containers
+        .map(|container| container["name"].text())
+        .collect();
+    names.sort_unstable();
+    match names.windows(2).find(|pair| pair[0] == pair[1]) {
+        Some(pair) => Err(Failure::permanent(format!(
+            "two containers are both called `{}`",
+            pair[0].escape_debug()
+        ))),
+        None => Ok(()),
     }
-    non_empty(ports)
 }
 
-/// The item's own mounts, then one for each claim template whose path they leave free.
-fn volume_mounts(fields: &Value) -> Value {
-    let own = fields["volumeMounts"].items();
-    let mut mounts = own.to_vec();
-    for claim in fields["volumeClaimTemplates"].items() {
-        let path = or(&claim["mountPath"], "/data");
-        if own.iter().all(|mount| mount["mountPath"] != path) {
-            mounts.push(json!({"name": or(&claim["name"], "data"), "mountPath": path}));
-        }
-    }
-    non_empty(mounts)
+/// A constraint that names no pods spreads the workload's own.
+fn spread(written: &Value, own_labels: &Value) -> Value {
+    let mut constraint = json!({"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"});
+    merge_patch(&mut constraint, written);
+    constraint
+        .map_at(&[])
+        .entry("labelSelector")
+        .or_insert_with(|| json!({"matchLabels": own_labels}));
+    constraint
 }
 
 fn volume(written: &Value) -> Value {
@@ -226,12 +139,4 @@ fn volume(written: &Value) -> Value {
         });
     }
     volume
-}
-
-/// An image without its tag or digest. A colon before the last slash is a registry's port.
-fn repository(image: &str) -> &str {
-    let name = image.rfind('/').unwrap_or(0);
-    image[name..]
-        .find([':', '@'])
-        .map_or(image, |end| &image[..name + end])
 }

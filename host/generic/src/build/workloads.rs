@@ -37,6 +37,15 @@ impl Builder<'_> {
         Ok(body)
     }
 
+    pub(super) fn daemon_set(&mut self, stub: &Value) -> Result<Value, Failure> {
+        let rolling = self.profiled(ProfileClass::RollingUpdate, &self.fields["rollingUpdate"])?;
+        Ok(json!({"spec": {
+            "selector": {"matchLabels": labels::of_workload(self.owner, stub)},
+            "template": self.pod(stub)?,
+            "updateStrategy": (!rolling.is_null()).then(|| json!({"type": "RollingUpdate", "rollingUpdate": rolling})),
+        }}))
+    }
+
     pub(super) fn stateful_set(&mut self, stub: &Value) -> Result<Value, Failure> {
         let fields = self.fields;
         let claim = |claim: &Value| {

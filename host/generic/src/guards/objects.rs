@@ -2,7 +2,7 @@
 
 use konsort_domain::{Failure, Manifest, ObjectId, Planned, Policy};
 use konsort_katalog::model::{Block, Resource, Tree};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     build::{self, filled},
@@ -64,20 +64,25 @@ impl Draft<'_> {
         resource: &Resource,
         fields: &'f Value,
     ) -> Option<(&'static str, &'f str)> {
-        let barred = |written: &Tree, value: &'f Value| {
-            let namespace = filled(value)?;
-            let is_template = matches!(written, Tree::Template(..));
-            (is_template && self.logic.namespaces.bars(namespace)).then_some(namespace)
-        };
-
+        let guard = &self.logic.namespaces;
         let key = "fromNamespace";
-        if let Some(namespace) = barred(resource.fields.get(key), &fields[key]) {
+        if let Some(namespace) = filled(&fields[key])
+            && matches!(resource.fields.get(key), Tree::Template(..))
+            && guard.bars(namespace)
+        {
             return Some((key, namespace));
         }
 
-        if let Tree::List(subjects) = resource.fields.get("subjects") {
-            for (written, subject) in subjects.iter().zip(fields["subjects"].items()) {
-                if let Some(namespace) = barred(written.get("namespace"), &subject["namespace"]) {
+        let lists = [
+            (resource.fields.get("subjects"), &fields["subjects"]),
+            (
+                resource.fields.get("patch").get("subjects"),
+                &fields["patch"]["subjects"],
+            ),
+        ];
+        for (written, subjects) in lists {
+            for namespace in subjects.items().iter().flat_map(namespaces_of) {
+                if guard.bars(namespace) && !is_subject_written(written, namespace) {
                     return Some(("subjects", namespace));
                 }
             }
@@ -101,6 +106,24 @@ impl Draft<'_> {
             }
         }
     }
+}
+
+/// The namespaces that a binding's subject is in. A user or a group can name service accounts too.
+fn namespaces_of(subject: &Value) -> impl Iterator<Item = &str> {
+    let mut steps = subject["name"].text().split(':');
+    let in_name = match (steps.next(), steps.next()) {
+        (Some("system"), Some("serviceaccount" | "serviceaccounts")) => steps.next(),
+        _ => None,
+    };
+    filled(&subject["namespace"]).into_iter().chain(in_name)
+}
+
+/// Whether one of the subjects has this namespace as plain text.
+fn is_subject_written(subjects: &Tree, namespace: &str) -> bool {
+    subjects.items().iter().any(|subject| {
+        let plain = json!({"name": subject.get("name").constant(), "namespace": subject.get("namespace").constant()});
+        namespaces_of(&plain).any(|written| written == namespace)
+    })
 }
 
 /// Whether an item has this namespace as plain text, rather than from a template.

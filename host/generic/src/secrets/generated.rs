@@ -171,7 +171,7 @@ impl<'a> Draft<'a> {
         }
 
         let mut secret = self
-            .build(origin.resource, &fields, empty_secret(id))
+            .build(origin.resource, &fields, empty_secret(id), &[])
             .await?;
         if let Some(patch) = fields.get("patch") {
             apply_patch(&mut secret, patch)?;

@@ -30,12 +30,24 @@ const INCLUDE_WRAPPERS: [&str; 9] = [
 impl Loader<'_> {
     pub(super) fn check(&mut self, node: Node, shape: Shape) -> Option<Node> {
         let span = node.span;
-        let is_template = node
-            .scalar()
-            .is_some_and(|scalar| self.syntax(span).marks(&scalar.text));
+        let is_template = self.is_template(&node);
         let data = match (shape, node.data) {
             (Shape::Any, data) => data,
             (_, Data::Null) => return None,
+            (Shape::Item(item), data) => {
+                self.is_in_item = true;
+                let checked = self.check(Node { span, data }, *item);
+                self.is_in_item = false;
+                return checked;
+            }
+            (_, Data::Scalar(scalar))
+                if is_template && self.is_in_item && shape.is_structured_data() =>
+            {
+                Data::Scalar(Scalar {
+                    structure: Some(shape),
+                    ..scalar
+                })
+            }
             (
                 Shape::Upgraded {
                     current,
@@ -150,6 +162,7 @@ impl Loader<'_> {
                 text: scalar.text.clone(),
                 value,
                 cast: shape.cast(),
+                structure: None,
             }),
         })
     }
@@ -203,14 +216,25 @@ impl Loader<'_> {
             .collect();
 
         let mut checked = Vec::new();
+        let mut is_whole = missing.is_empty();
         for pair in pairs {
+            let errors_before = self.error_count;
             let Some(field) = fields().find(|field| field.key == pair.key) else {
                 // A misspelt key is one mistake, not two.
                 let meant = self.unknown_key(&pair.key, pair.key_span, groups);
                 missing.retain(|&key| Some(key) != meant);
+                is_whole &= self.error_count == errors_before;
                 continue;
             };
-            checked.extend(self.known_key(pair, field));
+            let kept = self.known_key(pair, field);
+            let has_contents = kept.as_ref().is_some_and(|pair| {
+                !pair.value.pairs().is_empty() || !pair.value.items().is_empty()
+            });
+            is_whole &= has_contents || self.error_count == errors_before;
+            checked.extend(kept);
+        }
+        if !is_whole {
+            self.incomplete.insert(node.span);
         }
 
         for key in missing {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use croner::Cron;
 use konsort_template::clock_minutes;
 
-use super::Loader;
+use super::{Loader, paths::Spelling};
 use crate::{
     model::{Condition, Conditions, Operator, Subject, Test, Tree},
     node::Node,
@@ -51,6 +51,7 @@ impl Loader<'_> {
     }
 
     pub(super) fn condition(&mut self, node: &Node, bare_field: BareField) -> Condition {
+        let errors_before = self.error_count;
         let checks = self.checks(node);
         let tests_uniqueness = checks
             .iter()
@@ -72,7 +73,7 @@ impl Loader<'_> {
                 vec![(Operator::Exists, Tree::Absent)],
             )),
             Some(field) => tests.push(Test::Field(self.subject(field, bare_field), checks)),
-            None if !checks.is_empty() => self
+            None if !checks.is_empty() && self.is_whole(node) => self
                 .error(node.span, "`field` is missing")
                 .help("say what is compared, as in `field: spec.tier`"),
             None => {}
@@ -92,7 +93,7 @@ impl Loader<'_> {
             tests.extend(self.cron(cron, node.duration("duration")));
         }
 
-        if tests.is_empty() && !self.has_errors() {
+        if tests.is_empty() && self.is_whole(node) && self.error_count == errors_before {
             self.error(node.span, "this condition tests nothing")
                 .help("give it a `field`, `time`, `dayOfWeek` or `cron`");
         }
@@ -127,7 +128,7 @@ impl Loader<'_> {
             return Subject::Value(self.tree(field));
         }
 
-        self.check_path(&steps, field.span);
+        self.check_path(&steps, Spelling::Dotted, field.span);
         Subject::Path(path.into())
     }
 

@@ -26,6 +26,12 @@ impl Loader<'_> {
         let mut sources = Vec::new();
         for document in &raw.documents {
             for import in document.list("spec.imports") {
+                for key in ["when", "or", "anyOf", "forEach"] {
+                    if let Some(node) = import.get(key) {
+                        self.error(node.span, format!("`{key}` is only for an entry's imports"))
+                            .help("notes and profiles are the same for every CR");
+                    }
+                }
                 match self.import_source(import) {
                     Some(Imported::Yaml(_, motif)) => sources.push(motif),
                     Some(Imported::Plugin(_)) => self
@@ -49,6 +55,7 @@ impl Loader<'_> {
         self.define_notes(&sources);
         // Notes serve every entry, so one entry's schema cannot judge them.
         self.scope.schema = schema;
+        self.scope.has_own_schema = raw.node.get("schema").is_some();
     }
 
     fn define_profiles(&mut self, sources: &[Node]) {

@@ -29,6 +29,7 @@ const BOX_MOVES: &[(&[&str], &str, &str)] = &[
             "onDelete",
             "imports",
             "cross",
+            "lookup",
             "preReconcile",
         ],
         "reconcile.",

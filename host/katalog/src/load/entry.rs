@@ -70,6 +70,7 @@ impl Loader<'_> {
             field_selector,
             crd: entry_kind.crd.clone(),
             schema: entry_kind.schema.clone(),
+            has_own_schema: self.scope.has_own_schema,
             setup,
             depends_on: dependencies(raw)
                 .into_iter()

@@ -7,7 +7,6 @@ use std::{
 };
 
 use konsort_domain::tidy;
-use konsort_template::Syntax;
 
 use super::Loader;
 use crate::{
@@ -22,16 +21,25 @@ const MAX_IMPORT_DEPTH: usize = 16;
 /// Files that each import the next several times would otherwise never finish loading.
 const MAX_IMPORTS_FOLLOWED: usize = 10_000;
 
+/// A file's `templates`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Language {
+    Go,
+    Helm,
+    Jinja,
+}
+
 pub(super) struct File {
     pub path: PathBuf,
     pub text: Arc<str>,
-    syntax: Syntax,
+    language: Language,
     documents: Option<Rc<[Node]>>,
 }
 
 impl Loader<'_> {
-    pub(super) fn syntax(&self, span: Span) -> Syntax {
-        self.files[span.file].syntax
+    /// The language of the templates at `span`. A value that comes from no file has none.
+    pub(super) fn language(&self, span: Span) -> Option<Language> {
+        Some(self.files.get(span.file)?.language)
     }
 
     /// The folder of the file that holds `span`.
@@ -83,15 +91,16 @@ impl Loader<'_> {
             }
         };
 
-        let is_jinja = documents
-            .iter()
-            .flat_map(|all| all.iter())
-            .any(|document| document.text("templates") == Some("jinja"));
-        let syntax = if is_jinja { Syntax::Jinja } else { Syntax::Go };
+        let mut all = documents.iter().flat_map(|all| all.iter());
+        let language = match all.find_map(|document| document.text("templates")) {
+            Some("helm") => Language::Helm,
+            Some("jinja") => Language::Jinja,
+            _ => Language::Go,
+        };
         self.files.push(File {
             path: path.into(),
             text,
-            syntax,
+            language,
             documents: documents.clone(),
         });
         documents
@@ -156,8 +165,8 @@ impl Loader<'_> {
     /// The contents of an `include`, whose templates are in the including file's syntax.
     pub(super) fn included(&mut self, path: &Node) -> Option<Node> {
         let document = self.only_document(&self.path_of(path), Some(path.span))?;
-        if self.syntax(path.span) == Syntax::Jinja {
-            self.files[document.span.file].syntax = Syntax::Jinja;
+        if let Some(language @ (Language::Helm | Language::Jinja)) = self.language(path.span) {
+            self.files[document.span.file].language = language;
         }
         Some(document)
     }

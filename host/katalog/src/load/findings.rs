@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Loader;
 use crate::{
     diagnostic::{Diagnostic, Report, Severity},
-    node::Span,
+    node::{Node, Span},
     yaml,
 };
 
@@ -43,27 +43,43 @@ impl Finding {
 
 impl Loader<'_> {
     pub(super) fn error(&mut self, span: Span, message: impl Into<String>) -> &mut Finding {
+        self.error_count += 1;
+        self.report(span, Severity::Error, message.into())
+    }
+
+    pub(super) fn warn(&mut self, span: Span, message: impl Into<String>) -> &mut Finding {
+        self.report(span, Severity::Warning, message.into())
+    }
+
+    fn report(&mut self, span: Span, severity: Severity, message: String) -> &mut Finding {
         self.findings.push_mut(Finding {
             span,
-            severity: Severity::Error,
-            message: message.into(),
+            severity,
+            message,
             help: None,
         })
     }
 
-    pub(super) fn warn(&mut self, span: Span, message: impl Into<String>) -> &mut Finding {
-        let finding = self.error(span, message);
-        finding.severity = Severity::Warning;
-        finding
+    pub(super) fn has_errors(&self) -> bool {
+        !self.unreadable.is_empty() || self.error_count > 0
     }
 
-    /// Whether something was already refused. A key that is missing may then just have been left out.
-    pub(super) fn has_errors(&self) -> bool {
-        !self.unreadable.is_empty()
-            || self
-                .findings
-                .iter()
-                .any(|finding| finding.severity == Severity::Error)
+    /// Whether none of a map's keys was refused. Only then is a key that it lacks a mistake of its own.
+    pub(super) fn is_whole(&self, node: &Node) -> bool {
+        !self.incomplete.contains(&node.span)
+    }
+
+    /// The place, and the message with its help, of the first error.
+    pub(super) fn first_error(&self) -> Option<(Span, String)> {
+        let error = self
+            .findings
+            .iter()
+            .find(|finding| finding.severity == Severity::Error)?;
+        let help = error.help.as_ref().map(|help| format!(" ({help})"));
+        Some((
+            error.span,
+            format!("{}{}", error.message, help.unwrap_or_default()),
+        ))
     }
 
     pub(super) fn into_report(mut self) -> Report {

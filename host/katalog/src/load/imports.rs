@@ -32,10 +32,37 @@ pub(super) struct Imports {
     pub parts: Vec<Part>,
     /// A status path or an object, and the label of the import that has it.
     claims: Vec<(String, String)>,
+    names: Vec<Name>,
     visited: usize,
 }
 
+/// What `after` calls an import.
+struct Name {
+    text: String,
+    label: String,
+    /// The label of the part that imports it.
+    importer: String,
+    is_typed_resource: bool,
+}
+
 impl Imports {
+    /// The imports that a part can name: its own, and every typed resource so far.
+    fn visible(&self, part: &str) -> impl Iterator<Item = &Name> {
+        self.names
+            .iter()
+            .filter(move |name| name.importer == part || name.is_typed_resource)
+    }
+
+    pub fn names_within(&self, part: &str) -> impl Iterator<Item = &str> {
+        self.visible(part).map(|name| name.text.as_str())
+    }
+
+    /// The labels of the imports that a part means by a name.
+    pub fn named(&self, text: &str, part: &str) -> Vec<String> {
+        let named = self.visible(part).filter(|name| name.text == text);
+        named.map(|name| name.label.clone()).collect()
+    }
+
     pub fn typed_resources(&self) -> Vec<TypedResource> {
         let mut usable = Vec::new();
         for plugin in self.parts.iter().filter_map(|part| part.plugin.as_ref()) {
@@ -101,18 +128,49 @@ impl Loader<'_> {
                 ..Part::default()
             };
 
-            match self.import_source(import) {
-                Some(Imported::Plugin(motif)) => {
-                    self.import_plugin(import, part(&motif.description().name), motif, merge)
+            let Some(source) = self.import_source(import) else {
+                self.scope.lacks_import = true;
+                continue;
+            };
+            let (own_name, is_typed_resource) = match &source {
+                Imported::Plugin(motif) => (
+                    motif.description().name.as_str(),
+                    motif.description().contract.is_some(),
+                ),
+                Imported::Yaml(_, motif) => {
+                    (motif.text("metadata.name").unwrap_or_default(), false)
                 }
-                Some(Imported::Yaml(path, motif)) => {
-                    let part = part(motif.text("metadata.name").unwrap_or_default());
+            };
+            let part = part(own_name);
+            let written = import.get("as").filter(|name| !self.is_template(name));
+            let name = written.map_or(own_name, Node::as_text).to_owned();
+            merge.names.push(Name {
+                text: name.clone(),
+                label: part.label.clone(),
+                importer: outer.label.clone(),
+                is_typed_resource,
+            });
+
+            let outer_loops = self.scope.loops.len();
+            match source {
+                Imported::Plugin(motif) => self.import_plugin(import, part, name, motif, merge),
+                Imported::Yaml(path, motif) => {
                     self.while_importing(&path, Some(import.span), |loader| {
                         loader.import_yaml(import, part, &motif, merge)
                     });
                 }
-                None => {}
             }
+            self.scope.loops.truncate(outer_loops);
+        }
+    }
+
+    /// An import's `forEach` and conditions, with no inputs yet.
+    fn binding_of(&mut self, import: &Node, part: &Part) -> Binding {
+        Binding {
+            import: part.label.clone(),
+            for_each: self.for_each(import),
+            when: self.conditions(import),
+            with: Tree::Absent,
         }
     }
 
@@ -120,22 +178,33 @@ impl Loader<'_> {
         &mut self,
         import: &Node,
         mut part: Part,
+        name: String,
         motif: Arc<dyn Motif>,
         merge: &mut Imports,
     ) {
         let description = motif.description();
-        let name = import.text("as").unwrap_or(&description.name).to_owned();
+        let binding = self.binding_of(import, &part);
         let at = import.get("as").unwrap_or(import).span;
+        let templated_name = match import.get("as") {
+            Some(written) if self.is_template(written) => self.tree(written),
+            _ => Tree::Absent,
+        };
+        if !templated_name.is_absent() && binding.for_each.is_none() && !part.is_repeated() {
+            self.error(at, "`as` can be a template only under a `forEach`")
+                .help("a resource's data is kept under its name, so a CR must not change that");
+        }
         if let Err(error) = konsort_contract::check_name(&name) {
             self.error(at, error.to_string()).help("name it with `as`");
         }
+        if templated_name.is_absent() {
+            self.claim(
+                format!("the resource name `{name}`"),
+                &part.label,
+                at,
+                merge,
+            );
+        }
 
-        self.claim(
-            format!("the resource name `{name}`"),
-            &part.label,
-            at,
-            merge,
-        );
         if description.contract.is_none() {
             self.refuse_keys(import, &PLACEMENT_KEYS);
         }
@@ -151,14 +220,12 @@ impl Loader<'_> {
             "with",
             Input::of_schema(&description.inputs).as_deref(),
         );
-        part.bindings.push(Arc::new(Binding {
-            import: part.label.clone(),
-            with,
-        }));
+        part.bindings.push(Arc::new(Binding { with, ..binding }));
         merge.parts.push(Part {
             plugin: Some(MotifPlugin {
                 motif,
                 name,
+                templated_name,
                 placement,
             }),
             ..part
@@ -195,7 +262,15 @@ impl Loader<'_> {
     }
 
     fn import_yaml(&mut self, import: &Node, mut part: Part, motif: &Node, merge: &mut Imports) {
-        self.refuse_keys(import, &["as", "external", "secretStore", "remote"]);
+        self.refuse_keys(import, &PLACEMENT_KEYS);
+        if let Some(name) = import.get("as").filter(|name| self.is_template(name)) {
+            self.error(
+                name.span,
+                "a Motif's `as` is only its name in `after`, so it cannot be a template",
+            )
+            .help("pass the name as an input");
+        }
+        let binding = self.binding_of(import, &part);
         for key in ["notes", "profiles"]
             .into_iter()
             .filter(|key| motif.get(key).is_some())
@@ -227,8 +302,8 @@ impl Loader<'_> {
 
         self.bind_defaults(import, &inputs, &mut bound);
         part.bindings.push(Arc::new(Binding {
-            import: part.label.clone(),
             with: Tree::Map(bound),
+            ..binding
         }));
 
         let casts = inputs.iter().map(|input| (input.name.into(), input.cast));
@@ -241,6 +316,7 @@ impl Loader<'_> {
         part.resources = self.resources(on_create, Phase::Create, "resources.onCreate", &usable);
         part.resources
             .extend(self.resources(on_reconcile, Phase::Reconcile, "resources", &usable));
+        self.link(&mut part, merge);
         part.status = self.status_fields(motif);
         part.conditions = self.status_conditions(motif);
         if let Some(admission) = motif.get("admission") {
@@ -251,17 +327,24 @@ impl Loader<'_> {
 
         let phases: Vec<_> = on_create.into_iter().chain(on_reconcile).collect();
         self.warn_of_rotation_over_data(&phases);
-        for field in &part.status {
-            self.claim(
-                format!("the status path `{}`", field.path),
-                &part.label,
+        if part.is_repeated() && !(part.status.is_empty() && part.conditions.is_empty()) {
+            self.warn(
                 import.span,
-                merge,
-            );
+                "every element of this `forEach` writes the same status, so the last one wins",
+            )
+            .help("write the status in the `operatorBox`");
         }
 
-        for object in phases.iter().flat_map(|phase| unconditional_objects(phase)) {
-            self.claim(object, &part.label, import.span, merge);
+        // Two imports that exclude each other may well make the same things.
+        if !part.is_conditional() {
+            let paths = part
+                .status
+                .iter()
+                .map(|field| format!("the status path `{}`", field.path));
+            let objects = phases.iter().flat_map(|phase| unconditional_objects(phase));
+            for claimed in paths.chain(objects) {
+                self.claim(claimed, &part.label, import.span, merge);
+            }
         }
         merge.parts.push(part);
     }

@@ -6,7 +6,7 @@ use konsort_domain::{BuiltinKind, Kind, Manifest, Schema};
 use serde_json::Value;
 
 use super::{Loader, compose::RawEntry};
-use crate::node::Node;
+use crate::{model::crd, node::Node};
 
 /// What an entry watches.
 pub(super) struct EntryKind {
@@ -15,6 +15,18 @@ pub(super) struct EntryKind {
     pub namespaced: bool,
     pub crd: Option<Value>,
     pub schema: Arc<Schema>,
+}
+
+impl EntryKind {
+    /// Gives it a CRD whose one version has these keys.
+    fn define(&mut self, version: &Value) {
+        let mut crd = crd::schemaless(&self.kind, &self.plural, self.namespaced);
+        crd["spec"]["versions"][0]
+            .map_at(&[])
+            .extend(version.as_object().cloned().unwrap_or_default());
+        self.schema = Arc::new(Schema::of_version(version));
+        self.crd = Some(crd);
+    }
 }
 
 /// Every entry's kind by name. `None` is an entry whose fault has been reported.
@@ -47,6 +59,15 @@ impl Loader<'_> {
 
     fn entry_kind(&mut self, raw: &RawEntry) -> Option<EntryKind> {
         let node = &raw.node;
+        let described = node
+            .get("schema")
+            .map(|schema| (schema.span, self.simple_schema(schema)));
+        if let Some((span, _)) = &described
+            && node.get("crdFile").is_some()
+        {
+            self.error(*span, "this entry has both a `schema` and a `crdFile`")
+                .help("remove one of the two");
+        }
         let crd = match node.get("crdFile") {
             Some(file) => Some(self.definition(file, raw)?),
             None => None,
@@ -78,7 +99,11 @@ impl Loader<'_> {
             .text("apiTypes.version")
             .or(version.and_then(|version| version["name"].as_str()));
         let Some(kind) = name.and_then(|name| resolve_kind(name, group, version_name)) else {
-            if !self.has_errors() {
+            if self.is_whole(node)
+                && node
+                    .get("apiTypes")
+                    .is_none_or(|types| self.is_whole(types))
+            {
                 self.error(
                     raw.span,
                     format!(
@@ -106,7 +131,7 @@ impl Loader<'_> {
             .as_str()
             .map(|scope| scope == "Namespaced")
             .or(kind.builtin().map(|known| known.namespaced));
-        Some(EntryKind {
+        let mut entry_kind = EntryKind {
             plural: node
                 .text("apiTypes.plural")
                 .or(spec["names"]["plural"].as_str())
@@ -115,7 +140,18 @@ impl Loader<'_> {
             schema: Arc::new(version.map(Schema::of_version).unwrap_or_default()),
             kind,
             crd,
-        })
+        };
+        if let Some((span, version)) = described {
+            if !entry_kind.kind.group().contains('.') || entry_kind.kind.builtin().is_some() {
+                self.error(
+                    span,
+                    "a `schema` defines a new kind, whose group must be a domain of your own",
+                )
+                .help("write `apiTypes.group` as in `example.com`");
+            }
+            entry_kind.define(&version);
+        }
+        Some(entry_kind)
     }
 
     /// The CRD in `file` that the entry means.

@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{
     model::{
-        Block, Cross, Deletion, Gate, Logic, NamespaceGuard, Part, PluginUse, Requeue, Resource,
+        Block, Cross, Deletion, Gate, Logic, Lookup, NamespaceGuard, Part, PluginUse, Requeue,
+        Resource,
     },
     node::Node,
 };
@@ -20,6 +21,11 @@ impl Loader<'_> {
     pub(super) fn logic(&mut self, raw: &RawEntry, node: &Node, entry_kinds: &EntryKinds) -> Logic {
         self.scope.roots = self.scope.note_roots.clone();
         self.scope.condition_types.clear();
+        self.scope.lookups = node
+            .list("lookup")
+            .iter()
+            .filter_map(|lookup| Some(lookup.text("as")?.into()))
+            .collect();
         let mut merge = Imports::default();
         let mut own = Part::default();
         let constructor = node.get("reconciler.constructor");
@@ -37,6 +43,7 @@ impl Loader<'_> {
                 "onReconcile",
                 &usable,
             ));
+            self.link(&mut own, &merge);
             deletion = node
                 .get("onDelete")
                 .and_then(|on_delete| self.deletion(on_delete, &usable));
@@ -66,6 +73,7 @@ impl Loader<'_> {
                 .iter()
                 .filter_map(|cross| self.cross(cross, entry_kinds))
                 .collect(),
+            lookups: self.lookups(node, entry_kinds),
             parts: merge.parts,
             plugin,
             requeue: node.get("reconciler.requeue").map(|requeue| Requeue {
@@ -100,7 +108,10 @@ impl Loader<'_> {
     fn choose_plugin(&mut self, node: &Node, entry_kinds: &EntryKinds) -> Option<PluginUse> {
         let Some(constructor) = node.get("reconciler.constructor") else {
             if node.flag("reconciler.default") == Some(false)
-                && !self.has_errors()
+                && self.is_whole(node)
+                && node
+                    .get("reconciler")
+                    .is_some_and(|reconciler| self.is_whole(reconciler))
                 && let Some(default) = node.get("reconciler.default")
             {
                 self.error(
@@ -158,6 +169,36 @@ impl Loader<'_> {
             kind: entry_kind.as_ref()?.kind.clone(),
             selector,
         })
+    }
+
+    fn lookups(&mut self, operator_box: &Node, entry_kinds: &EntryKinds) -> Vec<Lookup> {
+        let mut lookups: Vec<Lookup> = Vec::new();
+        for node in operator_box.list("lookup") {
+            let name = self.tree_at(node, "name");
+            let namespace = self.tree_at(node, "namespace");
+            let Some((alias, _)) = node.get("as").zip(node.get("kind")) else {
+                continue;
+            };
+            if lookups
+                .iter()
+                .any(|earlier| earlier.alias == alias.as_text())
+            {
+                self.error(
+                    alias.span,
+                    format!("another `lookup` is also called `{}`", alias.as_text()),
+                )
+                .help("give each its own `as`");
+            }
+            if let Some(kind) = self.kind(node, entry_kinds) {
+                lookups.push(Lookup {
+                    alias: alias.as_text().into(),
+                    kind,
+                    name,
+                    namespace,
+                });
+            }
+        }
+        lookups
     }
 
     fn deletion(&mut self, node: &Node, usable: &[TypedResource]) -> Option<Deletion> {

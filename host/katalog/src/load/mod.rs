@@ -1,5 +1,6 @@
 //! Builds the model from checked nodes.
 
+mod after;
 mod autoscale;
 mod check;
 mod compose;
@@ -15,6 +16,7 @@ mod kinds;
 mod logic;
 mod manifests;
 mod order;
+mod paths;
 mod plugins;
 mod pool;
 mod ready_when;
@@ -24,12 +26,17 @@ mod rollout;
 mod rules;
 mod scope;
 mod selector;
+mod simple_schema;
 mod simulation;
 mod status;
 mod targets;
 mod templates;
+mod typed_values;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use serde_json::Value;
 
@@ -78,6 +85,19 @@ pub fn load_simulation(
     loader.finish(simulations)
 }
 
+/// Whether a file says that it is a `Simulate`, even if it does not load.
+pub fn is_simulation(bytes: &[u8]) -> bool {
+    let says_so = |line: &str| {
+        let words: Vec<_> = line
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect();
+        !line.trim_start().starts_with('#')
+            && words.windows(2).any(|pair| pair == ["kind", "Simulate"])
+    };
+    yaml::decode(bytes).is_ok_and(|text| text.split(['\n', '\r']).any(says_so))
+}
+
 /// Loads a file of Kubernetes objects. A `List` gives its items, and a `system.yaml` its System.
 pub fn load_manifests(path: &Path, library: &dyn Library) -> Result<Vec<Value>, Report> {
     let mut loader = Loader::new(library);
@@ -90,6 +110,11 @@ struct Loader<'a> {
     library: &'a dyn Library,
     files: Vec<files::File>,
     findings: Vec<findings::Finding>,
+    error_count: usize,
+    /// The maps of which a key was refused, and left out.
+    incomplete: BTreeSet<Span>,
+    /// Whether the shape check is inside an item of a resource block.
+    is_in_item: bool,
     /// Faults in files that gave no nodes to point at.
     unreadable: Vec<Diagnostic>,
     /// Literal profile names, which can be checked only once all profiles are known.
@@ -107,6 +132,9 @@ impl<'a> Loader<'a> {
             library,
             files: Vec::new(),
             findings: Vec::new(),
+            error_count: 0,
+            incomplete: BTreeSet::new(),
+            is_in_item: false,
             unreadable: Vec::new(),
             profile_uses: Vec::new(),
             import_stack: Vec::new(),

@@ -11,7 +11,7 @@ impl Loader<'_> {
     pub(super) fn plugin(&mut self, node: &Node, entry_kinds: &EntryKinds) -> Option<PluginUse> {
         let permit = self.permit(node, entry_kinds);
         let Some(reference) = node.get("plugin") else {
-            if !self.has_errors() {
+            if self.is_whole(node) {
                 self.error(node.span, "`plugin` is missing")
                     .help("name a Wasm component, as in `plugin: ./site.wasm`");
             }

@@ -43,7 +43,7 @@ impl Loader<'_> {
 
         let has_one =
             node.get("patch").is_some() || needs.iter().any(|key| node.get(key).is_some());
-        if !has_one && !self.has_errors() {
+        if !has_one && self.is_whole(node) {
             self.error(node.span, format!("`{}` is missing", needs[0]))
                 .help(format!("give one of: {}", needs.join(", ")));
         }
@@ -74,9 +74,18 @@ impl Loader<'_> {
                 .help("it replaces pods in place");
         }
 
+        let rolls = matches!(
+            block,
+            Block::Deployment | Block::StatefulSet | Block::DaemonSet
+        ) || node.text("rerun") == Some("onChange");
+        if !rolls && let Some(sources) = node.get("restartOn") {
+            self.error(sources.span, "this workload does not replace its pods when it changes")
+                .help("`restartOn` is for Deployments, StatefulSets, DaemonSets, and Jobs with `rerun: onChange`");
+        }
+
         for volume in node.list("volumes") {
             let has_name_and_source = volume.pairs().len() == 2;
-            if !has_name_and_source && !self.has_errors() {
+            if !has_name_and_source && self.is_whole(volume) && !self.is_template(volume) {
                 self.error(volume.span, "a volume needs exactly one source")
                     .help(
                         "give one of: configMap, secret, emptyDir, persistentVolumeClaim, hostPath",

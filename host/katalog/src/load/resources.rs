@@ -4,14 +4,17 @@ use std::time::Duration;
 
 use konsort_contract::Contract;
 
-use super::{Loader, conditions::BareField};
+use super::{Loader, conditions::BareField, paths::Spelling, scope::Loop};
 use crate::{
     model::{Block, ForEach, Resource, ScaleRule, ScaleStep, Scaler, Tree},
     node::Node,
 };
 
 /// Keys that become fields of [`Resource`] itself.
-const CONTROL_KEYS: [&str; 12] = [
+const CONTROL_KEYS: [&str; 15] = [
+    "id",
+    "after",
+    "rerun",
     "readyWhen",
     "when",
     "or",
@@ -53,10 +56,12 @@ impl Loader<'_> {
 
         for &(block, key, ..) in Block::ALL {
             for (at, node) in holder.list(key).iter().enumerate() {
-                self.scope.alias = node.text("forEach.as").map(Into::into);
+                let outer_loops = self.scope.loops.len();
                 let mut resource =
                     self.resource(block, node, format!("{prefix}.{key}[{at}]"), usable);
                 resource.when.push(self.conditions(holder));
+                self.scope.loops.truncate(outer_loops);
+                self.note_links(node, phase);
                 resource.when.retain(|conditions| !conditions.is_empty());
                 resource.in_on_create = phase == Phase::Create;
                 if phase == Phase::Delete
@@ -69,7 +74,6 @@ impl Loader<'_> {
             }
         }
 
-        self.scope.alias = None;
         resources
     }
 
@@ -84,6 +88,7 @@ impl Loader<'_> {
         let once = block == Block::Secret
             && (node.flag("once") == Some(true) || node.get("tls").is_some());
         self.check_resource(block, node, once);
+        let for_each = self.for_each(node);
         let mut fields = Vec::new();
         for pair in node.pairs() {
             if !CONTROL_KEYS.contains(&pair.key.as_str()) {
@@ -99,13 +104,23 @@ impl Loader<'_> {
             None => BareField::Path,
         };
 
+        let uses = self.uses(node, usable);
+        let mut shared_uses = uses.clone();
+        for container in node
+            .list("sidecars")
+            .iter()
+            .chain(node.list("initContainers"))
+        {
+            shared_uses.extend(self.uses(container, usable));
+        }
+
         Resource {
             block,
             label,
             fields: Tree::Map(fields),
             when: vec![self.conditions_with(node, bare_field)],
             ready_when: self.ready_when(block, node),
-            for_each: node.get("forEach.field").map(|field| self.for_each(field)),
+            for_each,
             in_on_create: false,
             reconciled: node.flag("reconcile").unwrap_or(false),
             once,
@@ -117,23 +132,36 @@ impl Loader<'_> {
             scaler: node
                 .get("autoscale")
                 .and_then(|autoscale| self.scaler(autoscale)),
-            uses: self.uses(node, usable),
+            uses,
+            shared_uses,
+            id: node.text("id").map(Into::into),
+            after: Vec::new(),
+            reruns: node.text("rerun") == Some("onChange"),
         }
     }
 
-    fn for_each(&mut self, field: &Node) -> ForEach {
+    /// The `forEach` of an item or an import. Its element is in scope until the caller ends that.
+    pub(super) fn for_each(&mut self, holder: &Node) -> Option<ForEach> {
+        let field = holder.get("forEach.field")?;
         let path = field.as_text().trim_start_matches('.');
+        let steps: Vec<_> = path.split('.').collect();
         if path.contains("{{") {
             self.error(field.span, "`forEach.field` is a path, not a template")
                 .help("write it as `spec.regions`");
         } else {
-            self.check_path(&path.split('.').collect::<Vec<_>>(), field.span);
+            self.check_path(&steps, Spelling::Dotted, field.span);
         }
 
-        ForEach {
+        let alias = holder.text("forEach.as").map(String::from);
+        let from_resource = self.scope.resolve(&steps);
+        self.scope.loops.push(Loop {
+            alias: alias.clone(),
+            path: from_resource,
+        });
+        Some(ForEach {
             field: path.into(),
-            alias: self.scope.alias.clone(),
-        }
+            alias,
+        })
     }
 
     fn scaler(&mut self, node: &Node) -> Option<Scaler> {
@@ -178,7 +206,7 @@ impl Loader<'_> {
                     .error(name.span, "this resource is listed twice")
                     .help("remove one"),
                 Some(resource) => used.push(resource.clone()),
-                None if self.has_errors() => {}
+                None if self.scope.lacks_import || self.is_template(name) => {}
                 None => self
                     .error(
                         name.span,

@@ -55,7 +55,7 @@ impl Loader<'_> {
     /// Reports the keys that mean nothing in a rollout with no steps.
     fn refuse_step_settings(&mut self, rollout: &Node) {
         // `steps` may be missing only because it was refused.
-        if self.has_errors() {
+        if !self.is_whole(rollout) {
             return;
         }
 

@@ -1,6 +1,6 @@
 //! Validation and mutation rules.
 
-use super::{Loader, conditions::BareField};
+use super::{Loader, conditions::BareField, paths::Spelling};
 use crate::{
     model::{Cast, MutationRule, Part, ValidationRule},
     node::Node,
@@ -38,7 +38,7 @@ impl Loader<'_> {
             {
                 let path = field.as_text().trim_start_matches('.');
                 let steps: Vec<_> = path.split('.').collect();
-                self.check_path(&steps, field.span);
+                self.check_path(&steps, Spelling::Dotted, field.span);
             }
             part.mutation.push(MutationRule {
                 field: self.tree_at(rule, "field"),

@@ -174,11 +174,20 @@ impl Loader<'_> {
             )
             .help("choose another path");
         } else if self.scope.schema.lacks(&steps) {
-            self.warn(
+            let schema = self.scope.schema.clone();
+            let near = schema
+                .first_unknown(&steps, false)
+                .and_then(|(at, known)| konsort_template::nearest(steps[at], known));
+            let help = match near {
+                Some(near) => format!("did you mean `{near}`?"),
+                None if self.scope.has_own_schema => "add it to `schema.status`".into(),
+                None => "add it to the schema, or set `x-kubernetes-preserve-unknown-fields: true` on `status`".into(),
+            };
+            self.off_schema(
                 written.span,
                 format!("the CRD's schema has no `status.{path}`, so it is never stored"),
             )
-            .help("add it to the schema, or set `x-kubernetes-preserve-unknown-fields: true` on `status`");
+            .help(help);
         }
 
         Some(StatusField {

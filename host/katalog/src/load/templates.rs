@@ -1,14 +1,12 @@
 //! Parses templates, and checks what they refer to.
 
-use konsort_template::{Template, nearest};
+use konsort_template::{Syntax, Template};
 
-use super::{
-    Loader,
-    scope::{ADDED_ROOTS, RESOURCE_ROOTS},
-};
+use super::{Loader, files::Language, typed_values};
 use crate::{
     model::{Cast, Tree},
-    node::{Data, Node, Span},
+    node::{Data, Node},
+    shape::grammar::Shape,
 };
 
 impl Loader<'_> {
@@ -23,6 +21,9 @@ impl Loader<'_> {
         match &node.data {
             Data::Null => Tree::Constant(().into()),
             Data::Scalar(scalar) => match self.template(node) {
+                Some(template) if let Some(shape) = scalar.structure => {
+                    Tree::Checked(Box::new(template), typed_values::whole(shape))
+                }
                 Some(template) => {
                     let cast = if scalar.cast == Cast::Infer {
                         self.inference(&template)
@@ -39,6 +40,9 @@ impl Loader<'_> {
                     .map(|item| match self.tree(item) {
                         Tree::Template(template, Cast::Text) => {
                             Tree::Template(template, Cast::Spliced)
+                        }
+                        Tree::Checked(template, _) if let Some(shape) = structure_of(item) => {
+                            Tree::Checked(template, typed_values::spliced(shape))
                         }
                         other => other,
                     })
@@ -84,15 +88,21 @@ impl Loader<'_> {
 
     /// Whether a scalar has template marks, in the syntax of its file.
     pub(super) fn is_template(&self, node: &Node) -> bool {
-        self.syntax(node.span).marks(node.as_text())
+        match self.language(node.span) {
+            Some(Language::Go | Language::Helm) => Syntax::Go.marks(node.as_text()),
+            Some(Language::Jinja) => Syntax::Jinja.marks(node.as_text()),
+            None => false,
+        }
     }
 
     pub(super) fn parse(&mut self, node: &Node) -> Option<Template> {
-        let parsed = Template::parse(
-            node.as_text(),
-            self.syntax(node.span),
-            &self.scope.note_names,
-        );
+        let source = node.as_text();
+        let notes = &self.scope.note_names;
+        let parsed = match self.language(node.span)? {
+            Language::Go => Template::parse(source, Syntax::Go, notes),
+            Language::Helm => Template::parse_helm(source, notes),
+            Language::Jinja => Template::parse(source, Syntax::Jinja, notes),
+        };
         let template = match parsed {
             Ok(template) => template,
             Err(error) => {
@@ -102,9 +112,9 @@ impl Loader<'_> {
         };
 
         let references = template.references();
-        for path in &references.paths {
-            let steps: Vec<_> = path.iter().map(String::as_str).collect();
-            self.check_path(&steps, node.span);
+        self.check_references(references, node.span);
+        for (message, help) in &references.doubts {
+            self.warn(node.span, message).help(help);
         }
 
         let random_call = references
@@ -121,59 +131,6 @@ impl Loader<'_> {
         Some(template)
     }
 
-    /// Notes that `path` is read, and warns if nothing can ever be there.
-    pub(super) fn check_path(&mut self, path: &[&str], span: Span) {
-        self.scope
-            .roots
-            .insert(path.first().copied().unwrap_or_default().into());
-        if let ["children", rest @ ..] = path {
-            self.scope
-                .roots
-                .insert(format!("children.{}", rest.first().unwrap_or(&"")));
-        }
-
-        let schema = self.scope.schema.clone();
-        match *path {
-            ["external", ..] => self
-                .error(span, "`.external` is not supported by Konsort")
-                .help("call the API from a `hooks` plugin"),
-            ["inputs", name, ..] => match self.scope.inputs.clone() {
-                Some(inputs) if inputs.iter().any(|(known, _)| known == name) => {}
-                Some(inputs) => self
-                    .error(span, format!("this Motif declares no input `{name}`"))
-                    .suggest(name, inputs.iter().map(|(known, _)| known.as_str())),
-                None => self
-                    .warn(span, "`.inputs` is empty outside a Motif")
-                    .help("read the CR, as in `.spec.image`"),
-            },
-            ["spec", ..] => {
-                let Some(known) = (1..=path.len()).find(|&length| schema.lacks(&path[..length]))
-                else {
-                    return;
-                };
-                self.warn(
-                    span,
-                    format!(
-                        "the CRD's schema has no `.{}`, so it is always empty",
-                        path[..known].join(".")
-                    ),
-                )
-                .suggest(path[known - 1], schema.keys_at(&path[..known - 1]));
-            }
-            [root, ..] if !self.scope.is_context_root(root) => {
-                let near = nearest(root, RESOURCE_ROOTS.into_iter().chain(ADDED_ROOTS));
-                if schema.lacks(&[root]) || root.starts_with(char::is_uppercase) {
-                    let help = match near {
-                        Some(near) => format!("did you mean `.{near}`?"),
-                        None => "a CR's fields are under `.spec` and `.metadata`".into(),
-                    };
-                    let message = format!("the context has no `.{root}`, so it is always empty");
-                    self.warn(span, message).help(help);
-                }
-            }
-            _ => {}
-        }
-    }
     /// A free value whose type is decided later. A number that YAML would respell keeps its text.
     pub(super) fn untyped_tree(&mut self, node: &Node) -> Tree {
         match (self.tree(node), node.scalar()) {
@@ -186,4 +143,8 @@ impl Loader<'_> {
             (tree, _) => tree,
         }
     }
+}
+
+fn structure_of(node: &Node) -> Option<Shape> {
+    node.scalar()?.structure
 }

@@ -20,7 +20,7 @@ const HARMLESS_KEYWORDS: [&str; 10] = [
 ];
 
 /// A CRD that allows any field.
-pub(super) fn schemaless(kind: &Kind, plural: &str, namespaced: bool) -> Value {
+pub(crate) fn schemaless(kind: &Kind, plural: &str, namespaced: bool) -> Value {
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
+pub use konsort_domain::ReadyMeans;
 use konsort_domain::{Kind, Labels, Manifest, Schema, marks};
 use serde_json::Value;
 
@@ -35,10 +36,12 @@ pub struct Entry {
     pub label_selector: Labels,
     /// Narrows the watch by fields.
     pub field_selector: Labels,
-    /// The contents of `crdFile`.
+    /// The CRD that `schema` describes, or the one in `crdFile`.
     pub crd: Option<Value>,
-    /// The schema in `crdFile`.
+    /// The schema in that CRD.
     pub schema: Arc<Schema>,
+    /// Whether that is from `schema`, and so may be newer than the CRD in the cluster.
+    pub has_own_schema: bool,
     /// What a local run installs.
     pub setup: Setup,
     /// The entries that must be up first.
@@ -76,7 +79,7 @@ impl Entry {
         std::iter::once(&self.logic).chain(self.targets.values().map(|target| &target.logic))
     }
 
-    /// The CRD to install: `crdFile`, or else one that allows any field. A built-in kind has none.
+    /// The CRD to install: its own, or else one that allows any field. A built-in kind has none.
     ///
     /// With `status: {ready: children}`, its `status` defaults to `{observedGeneration: -1}` where it can.
     pub fn definition(&self) -> Option<Value> {
@@ -179,16 +182,6 @@ pub struct StatusOptions {
     pub observed_generation: bool,
     /// What `Ready` stands for.
     pub ready: ReadyMeans,
-}
-
-/// What a CR's `Ready` condition stands for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum ReadyMeans {
-    /// The last reconcile succeeded.
-    #[default]
-    Reconciled,
-    /// The last reconcile succeeded, and every child is ready.
-    Children,
 }
 
 /// One serve target.

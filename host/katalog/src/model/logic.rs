@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use konsort_domain::{Kind, Motif, Permit, Reconciler, matches_pattern};
+use konsort_domain::{BuiltinKind, Kind, Motif, Permit, Reconciler, matches_pattern};
 use konsort_template::UserNotes;
 
 use super::{
     cast::Cast,
     condition::{Condition, Conditions},
     profiles::Profiles,
-    resource::Resource,
+    resource::{Block, ForEach, Resource},
     tree::Tree,
 };
 
@@ -39,6 +39,8 @@ pub struct Logic {
     pub mutate_first: bool,
     /// Other entries' CRs to read.
     pub cross: Vec<Cross>,
+    /// Other objects to read.
+    pub lookups: Vec<Lookup>,
     /// The imports in merge order, then the `operatorBox` itself.
     pub parts: Vec<Part>,
     /// A plugin whose plan is added to the templates' plan, or stands in its place.
@@ -53,6 +55,36 @@ impl Logic {
     /// Whether any template or condition may read this root of the context.
     pub fn reads(&self, root: &str) -> bool {
         self.roots.contains(root) || self.roots.contains("")
+    }
+
+    /// The kinds of object that an item's `restartOn` may mean.
+    ///
+    /// A bare name is of the kind of the item that has that name. Where none has, it is of either kind.
+    pub fn restart_kinds(&self, workload: &Resource) -> Vec<Kind> {
+        let named = workload.fields.get("restartOn");
+        let makes = |block: Block, name: &Tree| {
+            self.resources()
+                .any(|item| item.block == block && name.written() == Some(&item.written_name()))
+        };
+
+        let mut kinds = Vec::new();
+        for (key, block, other) in [
+            ("configMaps", Block::ConfigMap, Block::Secret),
+            ("secrets", Block::Secret, Block::ConfigMap),
+        ] {
+            let is_meant = match named {
+                Tree::Absent => false,
+                Tree::Map(_) => !named.get(key).is_absent(),
+                Tree::List(names) => names
+                    .iter()
+                    .any(|name| makes(block, name) || !makes(other, name)),
+                _ => true,
+            };
+            if is_meant {
+                kinds.extend(block.builtin().map(BuiltinKind::to_kind));
+            }
+        }
+        kinds
     }
 
     /// Every resource entry, those of `onDelete` too.
@@ -90,20 +122,45 @@ pub struct Part {
     pub mutation: Vec<MutationRule>,
 }
 
+impl Part {
+    /// Whether an import on the way here has a `forEach`.
+    pub fn is_repeated(&self) -> bool {
+        self.bindings
+            .iter()
+            .any(|binding| binding.for_each.is_some())
+    }
+
+    /// Whether it depends on the CR how often this part applies.
+    pub fn is_conditional(&self) -> bool {
+        self.is_repeated() || self.bindings.iter().any(|binding| !binding.when.is_empty())
+    }
+
+    /// Whether this is the import with this label, or was brought in by it.
+    pub fn is_within(&self, import: &str) -> bool {
+        self.bindings.iter().any(|binding| binding.import == import)
+    }
+}
+
 /// The inputs that one import gives.
 pub struct Binding {
     /// That import's [`Part::label`].
     pub import: String,
     /// Its `with`, and the defaults of what that leaves out.
     pub with: Tree,
+    /// When the import applies.
+    pub when: Conditions,
+    /// What it is repeated over.
+    pub for_each: Option<ForEach>,
 }
 
 /// An imported motif plugin.
 pub struct MotifPlugin {
     /// The plugin.
     pub motif: Arc<dyn Motif>,
-    /// The import's `as`.
+    /// What `uses` calls it: the import's `as`, or else the plugin's name.
     pub name: String,
+    /// Its `as`, if that is a template. It is filled in the importer's context.
+    pub templated_name: Tree,
     /// The import's `external`, `secretStore` and `remote`, filled in the importer's context.
     pub placement: Tree,
 }
@@ -160,6 +217,19 @@ pub struct Cross {
     pub kind: Kind,
     /// `name`, `namespace` and `matchLabels`.
     pub selector: Tree,
+}
+
+/// One item of `lookup`.
+#[derive(Debug)]
+pub struct Lookup {
+    /// Its key under `.lookup`.
+    pub alias: String,
+    /// The object's kind.
+    pub kind: Kind,
+    /// Its name.
+    pub name: Tree,
+    /// Its namespace.
+    pub namespace: Tree,
 }
 
 /// `requeue`.

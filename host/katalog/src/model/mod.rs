@@ -2,7 +2,7 @@
 
 mod cast;
 mod condition;
-mod crd;
+pub(crate) mod crd;
 mod entry;
 mod logic;
 mod profiles;
@@ -19,12 +19,14 @@ pub use entry::{
     Watch, WatchKey,
 };
 pub use logic::{
-    Binding, Cross, Deletion, Gate, Logic, MotifPlugin, MutationRule, NamespaceGuard, Part,
+    Binding, Cross, Deletion, Gate, Logic, Lookup, MotifPlugin, MutationRule, NamespaceGuard, Part,
     PluginUse, Requeue, StatusCondition, StatusField, ValidationRule,
 };
 pub use profiles::{ProfileClass, Profiles};
-pub use resource::{Block, ForEach, MAX_FOR_EACH, Resource, ScaleRule, ScaleStep, Scaler};
+pub use resource::{
+    Block, ForEach, MAX_FOR_EACH, Prerequisite, Resource, ScaleRule, ScaleStep, Scaler,
+};
 pub use rollout::{Amount, Rollout, Steps};
 pub use selector::{LabelRequirement, LabelSelector};
-pub use simulation::{Expectation, Operation, Simulation};
-pub use tree::{FillError, Tree};
+pub use simulation::{Expectation, Expectations, Operation, Simulation, Step};
+pub use tree::{Check, FillError, Tree};

@@ -41,6 +41,7 @@ pub enum Block {
     Hpa,
     Pdb,
     Pod,
+    DaemonSet,
 }
 
 impl Block {
@@ -110,6 +111,7 @@ impl Block {
         (Self::Hpa, "hpa", "HorizontalPodAutoscaler", "-hpa"),
         (Self::Pdb, "pdb", "PodDisruptionBudget", "-pdb"),
         (Self::Pod, "pods", "Pod", "-pod"),
+        (Self::DaemonSet, "daemonSets", "DaemonSet", "-daemonset"),
     ];
 
     fn row(self) -> (&'static str, &'static str) {
@@ -161,9 +163,35 @@ pub struct Resource {
     pub scaler: Option<Scaler>,
     /// The typed resources that a workload uses: each one's name, its type's name, and its contract.
     pub uses: Vec<(String, String, Contract)>,
+    /// Those that its further containers may use: its own, and the ones that they name in plain text.
+    pub shared_uses: Vec<(String, String, Contract)>,
+    /// Its `id`.
+    pub id: Option<String>,
+    /// What must be ready before it is written.
+    pub after: Vec<Prerequisite>,
+    /// `rerun: onChange`.
+    pub reruns: bool,
+}
+
+/// One name in `after`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Prerequisite {
+    /// The item of the same part that has this `id`.
+    Item(String),
+    /// The import with this [`Part::label`](super::Part::label), and all that it imports.
+    Import(String),
 }
 
 impl Resource {
+    /// Its name as it was written, be that a template or not.
+    pub fn written_name(&self) -> String {
+        let default = || format!("{{{{ .metadata.name }}}}{}", self.block.name_suffix());
+        self.fields
+            .get("name")
+            .written()
+            .map_or_else(default, Into::into)
+    }
+
     /// The kind that it makes, unless a template decides that.
     pub fn kind(&self) -> Option<Kind> {
         let written = |key| Some(self.fields.get(key).constant()?.text().to_owned());

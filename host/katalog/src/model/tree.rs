@@ -1,8 +1,8 @@
 //! A value with templates at its leaves.
 //!
-//! The structure is fixed at load, and each leaf is filled once, so a CR's text never becomes structure.
+//! Each leaf is filled once, and its text is never parsed, so a CR's text never becomes structure or a template.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use konsort_domain::PlanSize;
 use konsort_template::{Context, Template, to_text};
@@ -20,10 +20,30 @@ pub enum Tree {
     Constant(Value),
     /// A template, and what it must give.
     Template(Box<Template>, Cast),
+    /// A template that gives a whole list or map, and the check that this must pass.
+    Checked(Box<Template>, Check),
     /// A list.
     List(Vec<Tree>),
     /// A map.
     Map(Vec<(String, Tree)>),
+}
+
+/// Checks a value as if it had been written in a Katalog, and gives it with its fields converted.
+#[derive(Clone)]
+pub struct Check(Arc<dyn Fn(Value) -> Result<Value, String> + Send + Sync>);
+
+impl Check {
+    pub(crate) fn new(
+        check: impl Fn(Value) -> Result<Value, String> + Send + Sync + 'static,
+    ) -> Self {
+        Self(Arc::new(check))
+    }
+}
+
+impl fmt::Debug for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Check")
+    }
 }
 
 /// A template failed, or gave the wrong sort of value.
@@ -96,6 +116,11 @@ impl Tree {
                 size.add_value(&value).map_err(FillError::new)?;
                 cast.apply(value).map_err(FillError::new)
             }
+            Self::Checked(template, check) => {
+                let value = template.evaluate(context).map_err(FillError::new)?;
+                size.add_value(&value).map_err(FillError::new)?;
+                check.0(value).map_err(FillError::new)
+            }
             Self::List(trees) => {
                 let mut items = Vec::with_capacity(trees.len());
                 for (at, tree) in trees.iter().enumerate() {
@@ -103,9 +128,10 @@ impl Tree {
                         .fill_within(context, |_| true, size)
                         .map_err(|error| error.under(format_args!("[{at}]")))?;
                     match (tree, item) {
-                        (Self::Template(_, Cast::Spliced), Value::Array(spliced)) => {
-                            items.extend(spliced)
-                        }
+                        (
+                            Self::Template(_, Cast::Spliced) | Self::Checked(..),
+                            Value::Array(spliced),
+                        ) => items.extend(spliced),
                         (Self::Template(..), Value::Null) => {}
                         (_, item) => items.push(item),
                     }
@@ -151,8 +177,16 @@ impl Tree {
     pub fn written(&self) -> Option<&str> {
         match self {
             Self::Constant(value) => value.as_str(),
-            Self::Template(template, _) => Some(template.source()),
+            Self::Template(template, _) | Self::Checked(template, _) => Some(template.source()),
             _ => None,
+        }
+    }
+
+    /// The items of a list that is written out.
+    pub fn items(&self) -> &[Self] {
+        match self {
+            Self::List(items) => items,
+            _ => &[],
         }
     }
 
@@ -166,7 +200,7 @@ impl Tree {
         match self {
             Self::Absent => Some(Value::Null),
             Self::Constant(value) => Some(value.clone()),
-            Self::Template(..) => None,
+            Self::Template(..) | Self::Checked(..) => None,
             Self::List(trees) => trees.iter().map(Self::constant).collect(),
             Self::Map(pairs) => pairs
                 .iter()

@@ -162,26 +162,35 @@ pub(super) const ADMISSION: &[Field] = &[
     ),
 ];
 
-pub(super) const IMPORTS: Shape = List(&Object(&[&[
-    required("motif", Word),
-    optional("with", Map(&Any)),
-    optional("as", Word),
-    optional("oci", Flag),
-    optional("version", Word),
-    optional(
-        "auth",
-        Unsupported("log in with `docker login`, whose credentials Konsort uses"),
-    ),
-    optional("external", Bool),
-    optional(
-        "secretStore",
-        Object(&[&[
-            required("name", Text),
-            optional("kind", OneOf(&["ClusterSecretStore", "SecretStore"])),
-        ]]),
-    ),
-    optional(
-        "remote",
-        Object(&[&[optional("path", Text), optional("refreshInterval", Text)]]),
-    ),
-]]));
+pub(super) const FOR_EACH: Field = optional(
+    "forEach",
+    Object(&[&[required("field", Word), optional("as", Word)]]),
+);
+
+pub(super) const IMPORTS: Shape = List(&Object(&[
+    CONDITIONS,
+    &[
+        FOR_EACH,
+        required("motif", Word),
+        optional("with", Map(&Any)),
+        optional("as", Word),
+        optional("oci", Flag),
+        optional("version", Word),
+        optional(
+            "auth",
+            Unsupported("log in with `docker login`, whose credentials Konsort uses"),
+        ),
+        optional("external", Bool),
+        optional(
+            "secretStore",
+            Object(&[&[
+                required("name", Text),
+                optional("kind", OneOf(&["ClusterSecretStore", "SecretStore"])),
+            ]]),
+        ),
+        optional(
+            "remote",
+            Object(&[&[optional("path", Text), optional("refreshInterval", Text)]]),
+        ),
+    ],
+]));

@@ -18,7 +18,7 @@ const WEBHOOKS: Shape = Ignored(
 );
 const GO_TYPES: Shape = Ignored("Konsort needs no Go types");
 
-const HEADER: &[Field] = &[
+pub(super) const HEADER: &[Field] = &[
     required(
         "apiVersion",
         Choice(&["orkestra.orkspace.io/v1", "orkestra.konductor.io/v1Alpha"]),
@@ -52,7 +52,7 @@ macro_rules! profiles {
 
 /// What Katalogs and Motifs can both define.
 const DEFINITIONS: &[Field] = &[
-    optional("templates", Choice(&["go", "jinja"])),
+    optional("templates", Choice(&["go", "helm", "jinja"])),
     optional(
         "notes",
         Upgraded {
@@ -139,6 +139,22 @@ const SETUP: Shape = Upgraded {
     upgrade: |list| Node::map(list.span, [("apply".into(), list)]),
 };
 
+const COLUMN: Shape = Either(&[
+    Word,
+    Object(&[&[
+        required("path", Word),
+        optional("name", Word),
+        DESCRIPTION,
+        optional("priority", Count(0, 100)),
+    ]]),
+]);
+const SCHEMA: Shape = Object(&[&[
+    optional("spec", Map(&Any)),
+    optional("status", Map(&Any)),
+    optional("types", Map(&Any)),
+    optional("columns", List(&COLUMN)),
+]]);
+
 const ENTRY: Shape = Object(&[
     &[
         optional("enabled", Flag),
@@ -157,6 +173,7 @@ const ENTRY: Shape = Object(&[
                 optional("alias", GO_TYPES),
             ]]),
         ),
+        optional("schema", SCHEMA),
         optional("crdFile", Word),
         optional("crFiles", WORDS),
         optional("setup", SETUP),
@@ -292,48 +309,5 @@ pub(crate) const MOTIF: Shape = Object(&[
             Object(&[STATUS_FIELDS, &[optional("conditions", STATUS_CONDITIONS)]]),
         ),
         optional("admission", Object(&[ADMISSION])),
-    ],
-]);
-
-const CYCLE: Shape = Count(1, 1000);
-const OPERATIONS: Shape = List(&Object(&[&[
-    optional("cycle", CYCLE),
-    optional(
-        "verb",
-        Choice(&["create", "apply", "update", "patch", "delete"]),
-    ),
-    required("resource", Word),
-    optional("name", Word),
-    optional("count", Count(1, 1_000_000)),
-]]));
-const EXPECT: &[Field] = &[
-    optional("steady", Flag),
-    optional("steadyAt", CYCLE),
-    optional("noErrors", Flag),
-    optional("ops", OPERATIONS),
-    optional("absent", OPERATIONS),
-];
-
-pub(crate) const SIMULATE: Shape = Object(&[
-    HEADER,
-    &[
-        optional("imports", WORDS),
-        optional(
-            "spec",
-            Object(&[&[
-                required("katalog", Word),
-                optional("cr", Word),
-                optional("crFiles", WORDS),
-                optional("crd", Word),
-                optional("crdFiles", WORDS),
-                optional("cycles", CYCLE),
-                optional("skipExternal", Flag),
-                optional("target", Word),
-                optional(
-                    "expect",
-                    Object(&[EXPECT, &[optional("crds", Map(&Object(&[EXPECT])))]]),
-                ),
-            ]]),
-        ),
     ],
 ]);

@@ -1,5 +1,7 @@
 //! The terms in which the grammar is written.
 
+use std::fmt;
+
 use crate::{
     model::{Cast, ProfileClass},
     node::{Data, Node},
@@ -28,6 +30,8 @@ pub(crate) enum Shape {
     Map(&'static Shape),
     /// A map with known keys, in groups that objects share.
     Object(&'static [&'static [Field]]),
+    /// An item of a resource block. Within it, one template may give a whole list or map that goes into the object.
+    Item(&'static Shape),
     /// The first that is the same sort of node (scalar, list or map), or that takes it as a template.
     Either(&'static [Shape]),
     /// `current`, or `old` and then rewritten by `upgrade`.
@@ -72,6 +76,7 @@ impl Shape {
             (Self::Any, _)
             | (Self::List(_), Data::List(_))
             | (Self::Map(_) | Self::Object(_), Data::Map(_)) => true,
+            (Self::Item(shape), _) => shape.fits(node),
             (Self::Either(shapes), _) => shapes.iter().any(|shape| shape.fits(node)),
             (Self::List(_) | Self::Map(_) | Self::Object(_), _) => false,
             (_, data) => matches!(data, Data::Scalar(_)),
@@ -87,7 +92,7 @@ impl Shape {
                 .map(|shape| shape.wanted())
                 .collect::<Vec<_>>()
                 .join(" or "),
-            Self::Upgraded { current, .. } => current.wanted(),
+            Self::Upgraded { current, .. } | Self::Item(current) => current.wanted(),
             Self::Count(low, high) => format!("a whole number from {low} to {high}"),
             Self::Duration => "a duration, such as 30s, 1h30m or 90d".into(),
             Self::Choice(words) => Cast::OneOf(words).to_string(),
@@ -108,11 +113,48 @@ impl Shape {
         }
     }
 
+    /// Whether a template's value must be checked against this shape, since no cast could do that.
+    pub(crate) fn is_structured_data(self) -> bool {
+        match self {
+            Self::List(_) | Self::Map(_) | Self::Object(_) => {
+                !self.takes_templates() && self.is_data()
+            }
+            Self::Either(shapes) => shapes.iter().any(|shape| shape.is_structured_data()),
+            // Where a bare string is the old form, a template is that string.
+            Self::Upgraded { current, old, .. } => {
+                current.is_structured_data() && !old.takes_templates()
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether nothing in it is read at load.
+    fn is_data(self) -> bool {
+        match self {
+            Self::List(item) | Self::Map(item) | Self::Upgraded { current: item, .. } => {
+                item.is_data()
+            }
+            Self::Either(shapes) => shapes.iter().all(|shape| shape.is_data()),
+            Self::Object(groups) => groups
+                .iter()
+                .copied()
+                .flatten()
+                .all(|field| field.shape.is_data()),
+            other => other.takes_templates(),
+        }
+    }
+
     pub(crate) fn takes_templates(self) -> bool {
         use Shape::*;
         matches!(
             self,
             Text | Int | Bool | IntOrText | Any | OneOf(_) | Profile(_) | List(Text) | Map(Text)
         )
+    }
+}
+
+impl fmt::Debug for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.wanted())
     }
 }

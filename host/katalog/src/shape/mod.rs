@@ -6,6 +6,7 @@ pub(crate) mod grammar;
 mod operator_box;
 mod resources;
 mod schema;
+pub(crate) mod simulation;
 mod workloads;
 
 pub use schema::json_schema;

@@ -182,6 +182,16 @@ const PHASES: &[Field] = &[
         ]),
     ),
     CROSS,
+    optional(
+        "lookup",
+        List(&Object(&[&[
+            required("as", Word),
+            optional("apiVersion", Word),
+            required("kind", Word),
+            required("name", Text),
+            optional("namespace", Text),
+        ]])),
+    ),
 ];
 
 const WATCH: Field = optional(

@@ -1,9 +1,9 @@
 //! The grammar of resource blocks.
 
 use super::{
-    common::{CONDITION, CONDITIONS, LABELS, TEXTS},
+    common::{CONDITION, CONDITIONS, FOR_EACH, LABELS, TEXTS, WORDS},
     grammar::{Field, Shape, Shape::*, optional, required},
-    workloads::{ACCESS_MODES, CRON, JOB, POD, PROTOCOL, REPLICATED, ROLLING, STATEFUL},
+    workloads::{ACCESS_MODES, CONTAINER, CRON, JOB, POD, PROTOCOL, REPLICATED, ROLLING, STATEFUL},
 };
 use crate::model::ProfileClass;
 
@@ -13,10 +13,9 @@ const CONTROL: &[Field] = &[
     optional("retain", Flag),
     optional("forceConflict", Flag),
     optional("sleep", Duration),
-    optional(
-        "forEach",
-        Object(&[&[required("field", Word), optional("as", Word)]]),
-    ),
+    FOR_EACH,
+    optional("id", Word),
+    optional("after", WORDS),
     optional("patch", Map(&Any)),
     optional("readyWhen", List(&CONDITION)),
 ];
@@ -31,7 +30,7 @@ const COPIED: &[Field] = &[
 
 macro_rules! block {
     ($key:literal, $($fields:expr),+) => {
-        optional($key, List(&Object(&[$($fields,)+ METADATA, CONTROL, CONDITIONS])))
+        optional($key, List(&Item(&Object(&[$($fields,)+ METADATA, CONTROL, CONDITIONS]))))
     };
 }
 
@@ -292,20 +291,38 @@ pub(crate) const BLOCKS: &[Field] = &[
     block!("serviceAccounts", NAMED),
     block!("roles", NAMED, &[RULES]),
     block!("roleBindings", NAMED, BINDING),
-    optional("custom", List(&Object(&[CUSTOM, CONTROL, CONDITIONS]))),
-    block!("replicaSets", NAMED, POD, REPLICATED),
-    block!("deployments", NAMED, POD, REPLICATED, ROLLING),
+    optional(
+        "custom",
+        List(&Item(&Object(&[CUSTOM, CONTROL, CONDITIONS]))),
+    ),
+    block!("replicaSets", NAMED, CONTAINER, POD, REPLICATED),
+    block!("deployments", NAMED, CONTAINER, POD, REPLICATED, ROLLING),
     block!("services", NAMED, SERVICE, SERVICE_PORT),
-    block!("jobs", NAMED, POD, JOB),
-    block!("cronJobs", NAMED, POD, JOB, CRON),
-    block!("statefulSets", NAMED, POD, REPLICATED, ROLLING, STATEFUL),
+    block!(
+        "jobs",
+        NAMED,
+        CONTAINER,
+        POD,
+        JOB,
+        &[optional("rerun", Choice(&["never", "onChange"]))]
+    ),
+    block!("cronJobs", NAMED, CONTAINER, POD, JOB, CRON),
+    block!(
+        "statefulSets",
+        NAMED,
+        CONTAINER,
+        POD,
+        REPLICATED,
+        ROLLING,
+        STATEFUL
+    ),
     block!("persistentVolumes", STORAGE, VOLUME),
     block!("persistentVolumeClaims", STORAGE, CLAIM),
     block!("ingresses", NAMED, INGRESS),
     block!("hpa", NAMED, HPA),
     block!("pdb", NAMED, BUDGET, PDB),
-    block!("pods", NAMED, POD),
-    optional("daemonSets", UNBUILT),
+    block!("pods", NAMED, CONTAINER, POD),
+    block!("daemonSets", NAMED, CONTAINER, POD, ROLLING),
     optional("serviceMonitors", UNBUILT),
     optional("storageClasses", UNBUILT),
     optional("priorityClasses", UNBUILT),

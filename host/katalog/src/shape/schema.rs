@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{
     documents,
     grammar::{Field, Shape},
+    simulation,
 };
 
 /// A JSON Schema (draft 7) for Katalog, Komposer, Motif and Simulate files.
@@ -15,7 +16,7 @@ pub fn json_schema() -> Value {
         ("Katalog", documents::KATALOG),
         ("Komposer", documents::KOMPOSER),
         ("Motif", documents::MOTIF),
-        ("Simulate", documents::SIMULATE),
+        ("Simulate", simulation::SIMULATE),
     ];
     let mut objects = Definitions::default();
     let by_kind = documents.map(|(kind, shape)| {
@@ -25,7 +26,7 @@ pub fn json_schema() -> Value {
         })
     });
 
-    let definitions: Map<_, _> = objects.0.into_values().collect();
+    let definitions: Map<_, _> = objects.objects.into_values().collect();
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Konsort",
@@ -39,11 +40,27 @@ pub fn json_schema() -> Value {
 
 /// Each distinct object, by its text, with its name. Spelt out in place they would take megabytes.
 #[derive(Default)]
-struct Definitions(BTreeMap<String, (String, Value)>);
+struct Definitions {
+    objects: BTreeMap<String, (String, Value)>,
+    is_in_item: bool,
+}
+
+fn template() -> Value {
+    json!({"type": "string", "pattern": "\\{[{%]"})
+}
 
 impl Definitions {
     fn schema(&mut self, shape: Shape) -> Value {
-        let template = json!({"type": "string", "pattern": "\\{[{%]"});
+        let written = self.written_out(shape);
+        if self.is_in_item && shape.is_structured_data() {
+            json!({"anyOf": [written, template()]})
+        } else {
+            written
+        }
+    }
+
+    fn written_out(&mut self, shape: Shape) -> Value {
+        let template = template();
         match shape {
             Shape::Text | Shape::Word | Shape::Profile(_) => {
                 json!({"type": ["string", "number", "boolean", "null"]})
@@ -82,6 +99,12 @@ impl Definitions {
             }
             Shape::Ignored(reason) => json!({"description": format!("Has no effect: {reason}.")}),
             Shape::Object(groups) => self.object(groups),
+            Shape::Item(item) => {
+                self.is_in_item = true;
+                let schema = self.schema(*item);
+                self.is_in_item = false;
+                schema
+            }
         }
     }
 
@@ -98,8 +121,11 @@ impl Definitions {
             "additionalProperties": false,
         });
 
-        let fresh = format!("block{}", self.0.len());
-        let (name, _) = self.0.entry(schema.to_string()).or_insert((fresh, schema));
+        let fresh = format!("block{}", self.objects.len());
+        let (name, _) = self
+            .objects
+            .entry(schema.to_string())
+            .or_insert((fresh, schema));
         json!({"$ref": format!("#/definitions/{name}")})
     }
 }

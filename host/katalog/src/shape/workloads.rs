@@ -154,7 +154,7 @@ const VOLUME: Shape = Object(&[&[
     ),
 ]]);
 
-pub(super) const POD: &[Field] = &[
+pub(super) const CONTAINER: &[Field] = &[
     required("image", Text),
     optional("tag", Text),
     optional(
@@ -183,7 +183,6 @@ pub(super) const POD: &[Field] = &[
             optional("configMapRef", ENV_SOURCES),
         ]]),
     ),
-    optional("uses", WORDS),
     optional(
         "resources",
         Object(&[
@@ -199,7 +198,6 @@ pub(super) const POD: &[Field] = &[
             optional("readiness", PROBE),
         ]]),
     ),
-    optional("volumes", List(&VOLUME)),
     optional(
         "volumeMounts",
         List(&Object(&[&[
@@ -209,9 +207,6 @@ pub(super) const POD: &[Field] = &[
             optional("readOnly", Bool),
         ]])),
     ),
-    optional("serviceAccountName", Text),
-    optional("nodeSelector", LABELS),
-    optional("imagePullSecrets", TEXTS),
     optional(
         "securityContext",
         Object(&[
@@ -223,12 +218,78 @@ pub(super) const POD: &[Field] = &[
             )],
         ]),
     ),
+];
+
+/// A further container. It may use only the typed resources that its item names in plain text.
+const CONTAINERS: Shape = List(&Object(&[
+    &[required("name", Text), optional("uses", TEXTS)],
+    CONTAINER,
+]));
+
+const TOLERATION: Shape = Object(&[&[
+    optional("key", Text),
+    optional("operator", OneOf(&["Equal", "Exists"])),
+    optional("value", Text),
+    optional(
+        "effect",
+        OneOf(&["NoSchedule", "PreferNoSchedule", "NoExecute"]),
+    ),
+    optional("tolerationSeconds", Int),
+]]);
+
+const NODE_POLICY: Shape = OneOf(&["Honor", "Ignore"]);
+const SPREAD: Shape = Object(&[&[
+    required("topologyKey", Text),
+    optional("maxSkew", Int),
+    optional("minDomains", Int),
+    optional(
+        "whenUnsatisfiable",
+        OneOf(&["DoNotSchedule", "ScheduleAnyway"]),
+    ),
+    optional(
+        "labelSelector",
+        Object(&[&[
+            optional("matchLabels", Map(&Text)),
+            optional("matchExpressions", List(&Any)),
+        ]]),
+    ),
+    optional("matchLabelKeys", TEXTS),
+    optional("nodeAffinityPolicy", NODE_POLICY),
+    optional("nodeTaintsPolicy", NODE_POLICY),
+]]);
+
+pub(super) const POD: &[Field] = &[
+    optional("uses", WORDS),
+    optional("volumes", List(&VOLUME)),
+    optional("serviceAccountName", Text),
+    optional("nodeSelector", LABELS),
+    optional("imagePullSecrets", TEXTS),
     optional(
         "podSecurity",
         Object(&[
             POD_SECURITY[0],
             POD_SECURITY[1],
             &[optional("profile", Profile(ProfileClass::PodSecurity))],
+        ]),
+    ),
+    optional("sidecars", CONTAINERS),
+    optional("initContainers", CONTAINERS),
+    optional("podAnnotations", LABELS),
+    optional("tolerations", List(&TOLERATION)),
+    optional(
+        "affinity",
+        Object(&[&[
+            optional("nodeAffinity", Map(&Any)),
+            optional("podAffinity", Map(&Any)),
+            optional("podAntiAffinity", Map(&Any)),
+        ]]),
+    ),
+    optional("topologySpreadConstraints", List(&SPREAD)),
+    optional(
+        "restartOn",
+        Either(&[
+            TEXTS,
+            Object(&[&[optional("configMaps", TEXTS), optional("secrets", TEXTS)]]),
         ]),
     ),
 ];

@@ -4,7 +4,6 @@ mod encoding;
 mod error;
 mod hints;
 mod visit;
-mod write;
 
 use std::collections::HashSet;
 
@@ -12,7 +11,6 @@ pub use encoding::MAX_FILE_SIZE;
 pub(crate) use encoding::decode;
 pub(crate) use error::ParseError;
 pub(crate) use visit::locate;
-pub use write::to_yaml;
 
 use crate::node::{Data, Node, Pair};
 

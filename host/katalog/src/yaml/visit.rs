@@ -101,6 +101,7 @@ impl FirstPass {
                 text: String::new(),
                 value,
                 cast: Cast::Infer,
+                structure: None,
             }),
         })
     }

@@ -386,6 +386,12 @@ fn read_kinds(logic: &Logic) -> Vec<Kind> {
     let crossed = logic.cross.iter().map(|cross| cross.kind.clone());
     granted
         .chain(crossed)
+        .chain(logic.lookups.iter().map(|lookup| lookup.kind.clone()))
+        .chain(
+            logic
+                .resources()
+                .flat_map(|resource| logic.restart_kinds(resource)),
+        )
         .chain(reads_slices.then(|| builtin("EndpointSlice")))
         .collect()
 }

@@ -28,14 +28,6 @@ fn literal_rules(role: &Resource) -> Option<Value> {
     rules.items().iter().all(is_plain).then_some(rules)
 }
 
-fn written_name(role: &Resource) -> String {
-    let default = || format!("{{{{ .metadata.name }}}}{}", role.block.name_suffix());
-    role.fields
-        .get("name")
-        .written()
-        .map_or_else(default, Into::into)
-}
-
 impl Rights {
     pub(super) fn add_roles(&mut self, logic: &Logic) {
         for resource in logic.resources() {
@@ -69,21 +61,28 @@ impl Rights {
     fn add_binding(&mut self, logic: &Logic, binding: &Resource) {
         let reference = binding.fields.get("roleRef");
         let is_cluster_wide = binding.block == Block::ClusterRoleBinding;
-        let is_cluster_role =
-            is_cluster_wide || !matches!(reference.get("kind").written(), None | Some("Role"));
+        let is_whole_template = reference.written().is_some();
+        let is_cluster_role = is_cluster_wide
+            || is_whole_template
+            || !matches!(reference.get("kind").written(), None | Some("Role"));
         let role_block = if is_cluster_role {
             Block::ClusterRole
         } else {
             Block::Role
         };
         let is_bound = |role: &Resource| {
-            role.block == role_block && reference.get("name").written() == Some(&written_name(role))
+            role.block == role_block
+                && reference.get("name").written() == Some(&role.written_name())
         };
         if logic.resources().any(is_bound) {
             return;
         }
 
-        let Some(name) = reference.get("name").constant() else {
+        let Some(name) = reference
+            .get("name")
+            .constant()
+            .filter(|_| !is_whole_template)
+        else {
             let place = format!("{}: {}", logic.entry, binding.label);
             self.trust(
                 is_cluster_role,

@@ -2,3 +2,4 @@
 
 pub(crate) mod print;
 pub(crate) mod printf;
+pub(crate) mod yaml;

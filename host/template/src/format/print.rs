@@ -83,7 +83,7 @@ pub(super) fn general(number: f64, digits: Option<usize>) -> String {
 }
 
 /// The name of the Go type that Kubernetes decodes such a value into.
-pub(super) fn go_type(value: &Value) -> &'static str {
+pub(crate) fn go_type(value: &Value) -> &'static str {
     match value {
         Value::Null => "<nil>",
         Value::Bool(_) => "bool",
@@ -96,7 +96,7 @@ pub(super) fn go_type(value: &Value) -> &'static str {
 }
 
 /// `%q`, or `%+q` when `ascii`.
-pub(super) fn quote(text: &str, mark: char, ascii: bool) -> String {
+pub(crate) fn quote(text: &str, mark: char, ascii: bool) -> String {
     let escape = |c: char| match c {
         '\x07' => "\\a".into(),
         '\x08' => "\\b".into(),

@@ -7,14 +7,27 @@ use std::{collections::BTreeSet, fmt::Write};
 
 use serde_json::Value;
 
-use super::parse::{Binding, BlockKind, Node, Operand, Pipeline, Term, Tree};
-use crate::{context::ROOT, engine::NOTE_PREFIX, error::ParseError, notes, template::References};
+use super::{
+    doubts,
+    parse::{Binding, BlockKind, Node, Operand, Pipeline, Term, Tree},
+};
+use crate::{
+    context::ROOT,
+    engine::NOTE_PREFIX,
+    error::ParseError,
+    notes::{self, Functions, helm},
+    template::References,
+};
 
 /// An expression, and the path from the context's root that it is, if it is one.
 #[derive(Clone)]
 struct Expression {
     code: String,
     path: Option<Vec<String>>,
+    /// The same, if it is known only through a variable, a `range` or `index`.
+    inner_path: Option<Vec<String>>,
+    /// The string that it is, if it is a constant one.
+    key: Option<String>,
 }
 
 impl Expression {
@@ -22,17 +35,31 @@ impl Expression {
         Self {
             code: code.into(),
             path: None,
+            inner_path: None,
+            key: None,
         }
+    }
+
+    fn at(code: impl Into<String>, inner_path: Option<Vec<String>>) -> Self {
+        Self {
+            inner_path,
+            ..Self::computed(code)
+        }
+    }
+
+    fn known_path(&self) -> Option<Vec<String>> {
+        self.path.clone().or_else(|| self.inner_path.clone())
     }
 }
 
 struct Lowering<'a> {
     tree: &'a Tree<'a>,
     user_notes: &'a BTreeSet<String>,
+    functions: Functions,
     references: References,
     code: String,
     /// The variables in scope, innermost last.
-    variables: Vec<(&'a str, String)>,
+    variables: Vec<(&'a str, Expression)>,
     /// What `$` is until it is assigned.
     start: Expression,
     slots: usize,
@@ -42,15 +69,17 @@ struct Lowering<'a> {
 pub(super) fn lower<'a>(
     tree: &'a Tree<'a>,
     user_notes: &'a BTreeSet<String>,
+    functions: Functions,
 ) -> Result<(String, References), ParseError> {
     let root = Expression {
-        code: ROOT.into(),
         path: Some(Vec::new()),
+        ..Expression::computed(ROOT)
     };
 
     let mut lowering = Lowering {
         tree,
         user_notes,
+        functions,
         references: References::default(),
         code: String::new(),
         variables: Vec::new(),
@@ -83,8 +112,15 @@ pub(super) fn lower<'a>(
     {
         let is_alone = pipeline.commands.len() == 1 && last_command.len() == 1;
         references.is_bare_path = is_alone && matches!(head.term, Term::Dot);
-        references.is_text_cast =
-            matches!(head.term, Term::Function("toString" | "toJSON" | "toJson"));
+        references.is_text_cast = matches!(
+            head.term,
+            Term::Function("toString" | "toJSON" | "toJson" | "toYAML" | "toYaml")
+        );
+        if let Term::Function(name) = head.term
+            && !user_notes.contains(name)
+        {
+            references.doubts.extend(doubts::about_quotes(name));
+        }
     }
 
     Ok((source, references))
@@ -123,13 +159,7 @@ impl<'a> Lowering<'a> {
                 Node::Text(text) => {
                     let _ = write!(self.code, "{{{{ {}|safe }}}}", Value::from(*text));
                 }
-                Node::Action(pipeline) => {
-                    let value = self.value(pipeline, dot)?;
-                    match pipeline.variables.first() {
-                        Some(name) => self.bind(name, pipeline.binding, &value)?,
-                        None => self.code += &format!("{{{{ {value} }}}}"),
-                    }
-                }
+                Node::Action(pipeline) => self.action(pipeline, dot)?,
                 Node::Block {
                     kind,
                     pipeline,
@@ -165,6 +195,48 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
+    fn action(&mut self, pipeline: &'a Pipeline<'a>, dot: &Expression) -> Result<(), ParseError> {
+        let expression = self.pipeline(pipeline, dot)?;
+        let path = expression.known_path();
+        let mut value = self.used(expression);
+        if let Some(slot) = self.changed_variable(pipeline)? {
+            self.tag(&format!("set {slot} = {value}"));
+            value = slot;
+        }
+
+        match pipeline.variables.first() {
+            Some(name) => self.bind(name, pipeline.binding, &Expression::at(value, path))?,
+            None => self.code += &format!("{{{{ {value} }}}}"),
+        }
+        Ok(())
+    }
+
+    /// The slot of the variable that one of Helm's functions changes, as in `$_ := set $map "key" 1`.
+    fn changed_variable(&self, pipeline: &Pipeline) -> Result<Option<String>, ParseError> {
+        let Some([head, target, ..]) = pipeline.commands.last().map(Vec::as_slice) else {
+            return Ok(None);
+        };
+        let Term::Function(name) = head.term else {
+            return Ok(None);
+        };
+        if self.functions != Functions::Helm
+            || !helm::MUTATING.contains(&helm::canonical(name).as_str())
+        {
+            return Ok(None);
+        }
+
+        match target.term {
+            Term::Variable(variable) if target.fields.is_empty() => Ok(self
+                .variable(variable)
+                .map(|variable| variable.code.clone())),
+            _ if pipeline.variables.first() == Some(&"$_") => Err(ParseError {
+                message: format!("`{name}` can change only a map that is held in a variable"),
+                help: Some(format!("use its result, as in `$map := {name} …`")),
+            }),
+            _ => Ok(None),
+        }
+    }
+
     fn block(
         &mut self,
         kind: BlockKind,
@@ -175,10 +247,14 @@ impl<'a> Lowering<'a> {
     ) -> Result<(), ParseError> {
         let scope = self.variables.len();
         let value = self.pipeline(pipeline, dot)?;
-        self.references.paths.extend(value.path.clone());
+        self.used(value.clone());
         let slot = self.store(&value.code);
         for name in &pipeline.variables {
-            self.bind(name, pipeline.binding, &slot)?;
+            self.bind(
+                name,
+                pipeline.binding,
+                &Expression::at(&slot, value.known_path()),
+            )?;
         }
 
         if kind == BlockKind::Range {
@@ -187,19 +263,25 @@ impl<'a> Lowering<'a> {
             let pair = format!("_p{}", self.slots);
             self.tag(&format!("if {pairs}"));
             self.tag(&format!("for {pair} in {pairs}"));
-            for (name, index) in pipeline.variables.iter().rev().zip([1, 0]) {
-                self.bind(name, Binding::Assign, &format!("{pair}[{index}]"))?;
+            let element_path = value
+                .known_path()
+                .map(|path| [path, vec!["*".into()]].concat());
+            let element = Expression::at(format!("{pair}[1]"), element_path);
+            let key = Expression::computed(format!("{pair}[0]"));
+            for (name, value) in pipeline.variables.iter().rev().zip([&element, &key]) {
+                self.bind(name, Binding::Assign, value)?;
+                self.note_path(name, value.known_path());
             }
 
             self.loops += 1;
-            self.nodes(body, &Expression::computed(format!("{pair}[1]")))?;
+            self.nodes(body, &element)?;
             self.loops -= 1;
             self.tag("endfor");
         } else {
             self.tag(&format!("if {slot}"));
             let inner = Expression {
                 code: slot,
-                path: value.path,
+                ..value
             };
             self.nodes(body, if kind == BlockKind::With { &inner } else { dot })?;
         }
@@ -211,23 +293,43 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    fn slot_of(&self, name: &str) -> Option<&String> {
-        self.variables
+    fn variable(&self, name: &str) -> Option<&Expression> {
+        let (_, variable) = self
+            .variables
             .iter()
             .rev()
-            .find(|(known, _)| *known == name)
-            .map(|(_, slot)| slot)
+            .find(|(known, _)| *known == name)?;
+        Some(variable)
     }
 
-    fn bind(&mut self, name: &'a str, binding: Binding, code: &str) -> Result<(), ParseError> {
+    fn note_path(&mut self, name: &str, path: Option<Vec<String>>) {
+        if let Some((_, variable)) = self
+            .variables
+            .iter_mut()
+            .rev()
+            .find(|(known, _)| *known == name)
+        {
+            variable.inner_path = path;
+        }
+    }
+
+    fn bind(
+        &mut self,
+        name: &'a str,
+        binding: Binding,
+        value: &Expression,
+    ) -> Result<(), ParseError> {
         match binding {
             Binding::Assign => {
-                let slot = self.slot_of(name).ok_or_else(|| undefined(name))?;
-                self.tag(&format!("set {slot} = {code}"));
+                let slot = &self.variable(name).ok_or_else(|| undefined(name))?.code;
+                self.tag(&format!("set {slot} = {}", value.code));
+                // An assignment may stand in one branch alone.
+                self.note_path(name, None);
             }
             Binding::Declare => {
-                let slot = self.store(code);
-                self.variables.push((name, slot));
+                let slot = self.store(&value.code);
+                self.variables
+                    .push((name, Expression::at(slot, value.known_path())));
             }
         }
 
@@ -241,6 +343,7 @@ impl<'a> Lowering<'a> {
 
     fn used(&mut self, expression: Expression) -> String {
         self.references.paths.extend(expression.path);
+        self.references.inner_paths.extend(expression.inner_path);
         expression.code
     }
 
@@ -263,6 +366,10 @@ impl<'a> Lowering<'a> {
                         .iter()
                         .map(|operand| self.operand(operand, dot))
                         .collect::<Result<_, _>>()?;
+                    if self.functions == Functions::Notes && !self.user_notes.contains(*name) {
+                        let doubt = doubts::about_order(name, operands, piped.is_some());
+                        self.references.doubts.extend(doubt);
+                    }
                     arguments.extend(piped);
                     self.call(name, arguments)?
                 }
@@ -291,16 +398,19 @@ impl<'a> Lowering<'a> {
         let mut base = match &operand.term {
             Term::Dot => dot.clone(),
             Term::Nil => Expression::computed("none"),
-            Term::Constant(value) => Expression::computed(value.to_string()),
+            Term::Constant(value) => Expression {
+                key: value.as_str().map(Into::into),
+                ..Expression::computed(value.to_string())
+            },
             Term::Group(pipeline) => self.pipeline(pipeline, dot)?,
             // Orkestra's Motifs may write `inputs.x` for `.inputs.x`.
             Term::Function("inputs") if !operand.fields.is_empty() => Expression {
-                code: format!("_field({ROOT}, \"inputs\")"),
                 path: Some(vec!["inputs".into()]),
+                ..Expression::computed(format!("_field({ROOT}, \"inputs\")"))
             },
             Term::Function(name) => self.call(name, Vec::new())?,
-            Term::Variable(name) => match self.slot_of(name) {
-                Some(slot) => Expression::computed(slot),
+            Term::Variable(name) => match self.variable(name) {
+                Some(variable) => variable.clone(),
                 None if *name == "$" => self.start.clone(),
                 None => return Err(undefined(name)),
             },
@@ -313,7 +423,7 @@ impl<'a> Lowering<'a> {
                 .map(|&key| Value::from(key).to_string())
                 .collect();
             base.code = format!("_field({}, {})", base.code, keys.join(", "));
-            if let Some(path) = &mut base.path {
+            if let Some(path) = base.path.as_mut().or(base.inner_path.as_mut()) {
                 path.extend(operand.fields.iter().map(|&key| key.into()));
             }
         }
@@ -322,6 +432,14 @@ impl<'a> Lowering<'a> {
     }
 
     fn call(&mut self, name: &str, arguments: Vec<Expression>) -> Result<Expression, ParseError> {
+        let is_helms = self.functions == Functions::Helm && !self.user_notes.contains(name);
+        let name = &if is_helms {
+            helm::canonical(name)
+        } else {
+            name.to_owned()
+        };
+        let indexed = indexed_path(&arguments).filter(|_| name == "index");
+
         let mut codes = Vec::new();
         for argument in arguments {
             codes.push(self.used(argument));
@@ -337,8 +455,8 @@ impl<'a> Lowering<'a> {
                 return Err(wrong_count("no arguments"));
             }
 
-            format!("_note({})", Value::from(name))
-        } else if matches!(name, "and" | "or") {
+            format!("_note({})", Value::from(name.as_str()))
+        } else if matches!(name.as_str(), "and" | "or") {
             // These two stop early, so they cannot be functions.
             if arguments.is_empty() {
                 return Err(wrong_count("at least 1 argument"));
@@ -346,16 +464,27 @@ impl<'a> Lowering<'a> {
 
             format!("({})", arguments.join(&format!(" {name} ")))
         } else {
-            let note =
-                notes::find(name).ok_or_else(|| notes::unknown_function(name, self.user_notes))?;
+            let note = notes::find(name, self.functions)
+                .ok_or_else(|| notes::unknown_function(name, self.user_notes, self.functions))?;
             note.check_count(arguments.len())
                 .map_err(|wanted| wrong_count(&wanted))?;
             format!("{NOTE_PREFIX}{name}({})", arguments.join(", "))
         };
 
         self.references.calls.insert(name.into());
-        Ok(Expression::computed(code))
+        Ok(Expression::at(code, indexed))
     }
+}
+
+/// The path that `index` reaches with these arguments.
+fn indexed_path(arguments: &[Expression]) -> Option<Vec<String>> {
+    let (base, keys) = arguments.split_first()?;
+    let mut path = base.known_path()?;
+    path.extend(
+        keys.iter()
+            .map(|key| key.key.clone().unwrap_or_else(|| "*".into())),
+    );
+    Some(path)
 }
 
 fn undefined(name: &str) -> ParseError {

@@ -1,5 +1,6 @@
 //! Go's `text/template`: text to tokens, to a tree, to minijinja source.
 
+mod doubts;
 mod lex;
 mod literal;
 mod lower;
@@ -12,14 +13,22 @@ use crate::{
     error::ParseError,
     limits::{MAX_STACK, RUN_STACK},
     nesting,
+    notes::Functions,
     template::{ENTRY_POINT, Template},
 };
 
-pub(crate) fn compile(source: &str, user_notes: &BTreeSet<String>) -> Result<Template, ParseError> {
+pub(crate) fn compile(
+    source: &str,
+    user_notes: &BTreeSet<String>,
+    functions: Functions,
+) -> Result<Template, ParseError> {
     let tree = parse::parse(lex::lex(source)?)?;
-    let (lowered, references) = lower::lower(&tree, user_notes)?;
+    let (lowered, references) = lower::lower(&tree, user_notes, functions)?;
     nesting::check(&lowered)?;
-    let mut environment = engine::GO.clone();
+    let mut environment = match functions {
+        Functions::Notes => engine::GO.clone(),
+        Functions::Helm => engine::HELM.clone(),
+    };
 
     // Lowered code is well formed, so only minijinja's limit on nesting can refuse it.
     environment

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::format::print::to_text;
 
@@ -15,6 +15,8 @@ pub(crate) struct Note {
     variadic: bool,
     /// Whether its failure also fails a user's note that calls it, which would else be empty.
     pub(crate) is_strict: bool,
+    /// Whether it builds a value that can be larger or deeper than its arguments.
+    pub(crate) builds: bool,
     body: fn(&Call) -> Outcome,
 }
 
@@ -24,6 +26,7 @@ impl Note {
             count,
             variadic: false,
             is_strict: false,
+            builds: false,
             body,
         }
     }
@@ -33,6 +36,7 @@ impl Note {
             count,
             variadic: true,
             is_strict: false,
+            builds: false,
             body,
         }
     }
@@ -40,6 +44,13 @@ impl Note {
     pub(crate) const fn strict(self) -> Self {
         Self {
             is_strict: true,
+            ..self
+        }
+    }
+
+    pub(crate) const fn building(self) -> Self {
+        Self {
+            builds: true,
             ..self
         }
     }
@@ -90,6 +101,24 @@ impl Call<'_> {
     pub(crate) fn count(&self, at: usize) -> Result<usize, String> {
         let count = self.text(at).ok().and_then(|text| text.trim().parse().ok());
         count.ok_or_else(|| self.wrong(at, "a whole number from 0"))
+    }
+
+    /// A list. A missing value is an empty one.
+    pub(crate) fn list(&self, at: usize) -> Result<&[Value], String> {
+        match self.value(at) {
+            Value::Array(items) => Ok(items),
+            Value::Null => Ok(&[]),
+            _ => Err(self.wrong(at, "a list")),
+        }
+    }
+
+    /// A map. A missing value is an empty one.
+    pub(crate) fn map(&self, at: usize) -> Result<Map<String, Value>, String> {
+        match self.value(at) {
+            Value::Object(map) => Ok(map.clone()),
+            Value::Null => Ok(Map::new()),
+            _ => Err(self.wrong(at, "a map")),
+        }
     }
 
     pub(crate) fn wrong(&self, at: usize, wanted: &str) -> String {

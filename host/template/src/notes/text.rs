@@ -78,7 +78,7 @@ fn pair(call: &Call, body: fn(&str, &str) -> Value) -> Outcome {
 }
 
 /// Refuses a result past the output limit before it is built.
-fn check_size(count: usize, each: usize) -> Result<(), String> {
+pub(super) fn check_size(count: usize, each: usize) -> Result<(), String> {
     if count.saturating_mul(each) > MAX_OUTPUT {
         Err(RenderError::Output.to_string())
     } else {

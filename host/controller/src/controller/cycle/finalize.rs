@@ -1,5 +1,6 @@
 //! Finalizers, and the deletion of a CR.
 
+use konsort_apply::Findings;
 use konsort_cluster::{Applier, Patch};
 use konsort_domain::{Event, Manifest, Plan, marks};
 use konsort_kordinator::Verdict;
@@ -7,7 +8,7 @@ use konsort_revision::Program;
 use serde_json::{Map, json};
 
 use super::{Cycle, Halt, summarize};
-use crate::{conditions::Findings, controller::ORPHAN_FINALIZER};
+use crate::controller::ORPHAN_FINALIZER;
 
 /// How far a CR's own deletion logic has come.
 enum DeletionLogic {

@@ -9,6 +9,7 @@ mod unpruned;
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use konsort_apply::{Findings, with_waits};
 use konsort_cluster::{Applied, Applier, Definition, Error, Patch, Resources};
 use konsort_domain::{
     Failure, FailureClass, Manifest, Mode, ObjectId, Plan, Request, Standing, marks,
@@ -19,7 +20,7 @@ use serde_json::{Map, Value, json};
 
 pub(super) use self::rivals::Rivalry;
 use super::Controller;
-use crate::{candidate::Observation, conditions::Findings, context::Context, reader::LiveReader};
+use crate::{candidate::Observation, context::Context, reader::LiveReader};
 
 /// How soon to try again if a cache is stale, or the newer CR that a write was refused for never arrives.
 const STALE_RETRY: Duration = Duration::from_secs(2);
@@ -188,7 +189,7 @@ impl<'a> Cycle<'a> {
 
         let conflict = describe_conflicts(&applied);
         let findings = Findings::Applied {
-            children,
+            children: with_waits(children, &applied.waits),
             conflict: conflict.clone(),
         };
         self.report(
@@ -273,7 +274,10 @@ impl<'a> Cycle<'a> {
 
     /// Applies the plan. The `onCreate` objects among `undone` count as never made.
     async fn apply(&mut self, plan: &Plan, undone: &[ObjectId]) -> Result<Applied, Halt> {
-        let applier = self.applier().having_taken(self.taken_children());
+        let applier = self
+            .applier()
+            .having_taken(self.taken_children())
+            .in_order(&self.request.progress);
         self.record_kinds(&applier, plan).await?;
         let mut applied = applier.apply(plan).await;
         self.wrote |= applied.wrote;

@@ -1,12 +1,12 @@
 //! What a reconcile says about itself: status, Events and the log.
 
+use konsort_apply::{Findings, contested};
 use konsort_cluster::{Patch, StatusUpdate};
 use konsort_domain::{Event, Failure, FailureClass, Manifest};
 use konsort_kordinator::Verdict;
 use serde_json::{Map, Value};
 
 use super::{Cycle, Halt};
-use crate::conditions::{self, Findings};
 
 impl Cycle<'_> {
     /// Writes status if it differs. `events` are raised only by a reconcile that changed something.
@@ -88,7 +88,7 @@ impl Cycle<'_> {
             update.conditions = findings.conditions(&self.resource, options.ready);
             update
                 .conditions
-                .extend(conditions::contested(&self.resource, self.work.contested));
+                .extend(contested(&self.resource, self.work.contested));
             update.conditions.extend(self.unpruned_condition());
         } else {
             update.fields.remove("conditions");

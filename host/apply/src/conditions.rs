@@ -1,9 +1,9 @@
 //! The host's own conditions on a CR.
 
-use konsort_cluster::Condition;
-use konsort_domain::{Failure, FailureClass, Manifest, Standing};
-use konsort_katalog::model::ReadyMeans;
+use konsort_domain::{Failure, FailureClass, Manifest, ReadyMeans, Standing};
 use serde_json::Value;
+
+use crate::status::Condition;
 
 /// The reason of a false `Ready` whose reconcile succeeded.
 const CHILDREN_NOT_READY: &str = "ChildrenNotReady";
@@ -21,19 +21,25 @@ const OWN_REASONS: [&str; 5] = [
 ];
 
 /// How a reconcile went.
-pub(crate) enum Findings {
+pub enum Findings {
     /// The plan was carried out, but for any objects that are someone else's.
     Applied {
+        /// How the children are doing.
         children: Standing,
+        /// Which objects are someone else's.
         conflict: Option<String>,
     },
-    /// Nothing was carried out. The children are judged if it is known which ones there should be.
+    /// Nothing was carried out.
     Paused {
+        /// How the children are doing, if it is known which ones there should be.
         children: Option<Standing>,
     },
+    /// The CR is being deleted.
     Deleting {
+        /// What its deletion waits for.
         awaited: String,
     },
+    /// There is no plan, or it could not be carried out.
     Failed(Failure),
 }
 
@@ -184,7 +190,7 @@ fn failed(Failure { class, message }: &Failure) -> Vec<Condition> {
 }
 
 /// `Contested` while something else keeps rewriting the children, and its end once that has stopped.
-pub(crate) fn contested(resource: &Value, is_contested: bool) -> Option<Condition> {
+pub fn contested(resource: &Value, is_contested: bool) -> Option<Condition> {
     if is_contested {
         let message =
             "something else keeps changing this resource's children, so repairs are slowed";

@@ -9,7 +9,8 @@ const MAX_MESSAGE: usize = 1024;
 /// Conditions that are present only while they are true.
 const ABNORMAL: [&str; 4] = ["Reconciling", "Stalled", "Paused", "Unpruned"];
 
-pub(crate) fn clip(message: &str) -> String {
+/// A message, cut to what a condition or an Event may hold.
+pub fn clip(message: &str) -> String {
     if message.len() <= MAX_MESSAGE {
         message.into()
     } else {

@@ -8,18 +8,43 @@ const QUOTE_MARK: &str = "@konsort-quote@";
 
 /// One YAML document.
 pub fn to_yaml(value: &Value) -> String {
-    serde_yaml::to_string(&mark(value))
-        .unwrap_or_default()
-        .replace(&format!("'{QUOTE_MARK}"), "'")
+    write(value, marked).replace(&format!("'{QUOTE_MARK}"), "'")
 }
 
-fn mark(value: &Value) -> Value {
+/// One YAML document as Go writes it, which puts double quotes around a string that looks like something else.
+pub(crate) fn to_yaml_as_go(value: &Value) -> String {
+    let written = write(value, |text| {
+        let is_other_type = ["", "~", "null", "true", "false"]
+            .iter()
+            .any(|word| text.eq_ignore_ascii_case(word))
+            || text.parse::<f64>().is_ok_and(f64::is_finite);
+        if is_other_type {
+            format!("{QUOTE_MARK}{text}")
+        } else {
+            marked(text)
+        }
+    });
+    let opening = format!("'{QUOTE_MARK}");
+    let mut pieces = written.split(&opening);
+    let mut yaml = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        yaml.push('"');
+        yaml += &piece.replacen('\'', "\"", 1);
+    }
+    yaml
+}
+
+fn write(value: &Value, marked: fn(&str) -> String) -> String {
+    serde_yaml::to_string(&mark(value, marked)).unwrap_or_default()
+}
+
+fn mark(value: &Value, marked: fn(&str) -> String) -> Value {
     match value {
         Value::String(text) => marked(text).into(),
-        Value::Array(items) => items.iter().map(mark).collect(),
+        Value::Array(items) => items.iter().map(|item| mark(item, marked)).collect(),
         Value::Object(map) => Value::Object(
             map.iter()
-                .map(|(key, item)| (marked(key), mark(item)))
+                .map(|(key, item)| (marked(key), mark(item, marked)))
                 .collect(),
         ),
         other => other.clone(),
