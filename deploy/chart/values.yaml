@@ -2,6 +2,8 @@
 operator:
   name: ""
   namespaced: false
+  gateway: false
+  needsWebhooks: false
   args: []
   clusterRules: []
   rules: []
@@ -24,6 +26,18 @@ webhooks:
   failurePolicy: Ignore
   # A cert-manager issuerRef, such as {name: internal-ca, kind: ClusterIssuer}. Without one the host makes a certificate.
   issuerRef: {}
+
+# These apply if the Katalog has a gateway. Its Service is <name>-gateway, on port 8080.
+gateway:
+  serviceType: ClusterIP
+  # A Secret of the type kubernetes.io/tls, with which the host itself serves HTTPS.
+  tlsSecret: ""
+  ingress:
+    # With a host, the chart makes an Ingress.
+    host: ""
+    className: ""
+    tlsSecret: ""
+    annotations: {}
 
 serviceMonitor:
   enabled: false

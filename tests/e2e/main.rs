@@ -1,6 +1,13 @@
 //! The `konsort` binary, run as a user would run it, against a real API server.
 
+mod beyond;
+mod calls;
+mod e2e_files;
+mod gateway;
 mod harness;
+mod protection;
+mod tidying;
+mod versions;
 
 mod applying;
 mod certificates;

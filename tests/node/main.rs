@@ -12,6 +12,7 @@ mod runner;
 mod stand_ins;
 
 mod chart;
+mod corpus;
 mod helm;
 mod pods;
 mod resources;
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
         rollouts::only_good_yaml_spreads,
         rollouts::only_a_good_plugin_spreads,
         webapp::a_new_image_serves_only_after_its_migration_has_succeeded,
+        corpus::orkestras_cases_pass_their_own_e2e_files,
         chart::two_replicas_admit_lead_and_take_a_new_katalog_without_a_restart,
         resources::a_bucket_keeps_what_a_client_pod_writes,
         resources::a_database_keeps_what_a_client_pod_writes,

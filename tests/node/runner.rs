@@ -36,10 +36,12 @@ pub fn main(tests: &[Test]) -> ExitCode {
     let mut trials = Vec::new();
     for &(name, body) in tests {
         if filters.is_empty() || filters.iter().any(|filter| matches(name, filter)) {
-            trials.push(Trial::test(name, move || {
+            let trial = Trial::test(name, move || {
                 body();
                 Ok(())
-            }));
+            });
+            // These need the files in `KONSORT_SHARED`.
+            trials.push(trial.with_ignored_flag(name.starts_with("corpus::")));
         }
     }
 

@@ -55,6 +55,13 @@ spec:
             - --webhook-secret={{ include "konsort.certificate" . }}
             {{- end }}
             {{- end }}
+            {{- if .Values.operator.gateway }}
+            - --gateway-listen=:8082
+            {{- if .Values.gateway.tlsSecret }}
+            - --gateway-tls-cert=/etc/gateway/tls.crt
+            - --gateway-tls-key=/etc/gateway/tls.key
+            {{- end }}
+            {{- end }}
             {{- if .Values.operator.namespaced }}
             - --namespace={{ .Release.Namespace }}
             {{- end }}
@@ -78,6 +85,9 @@ spec:
             {{- if .Values.webhooks.enabled }}
             - {name: webhooks, containerPort: {{ .Values.webhooks.port }}}
             {{- end }}
+            {{- if .Values.operator.gateway }}
+            - {name: gateway, containerPort: 8082}
+            {{- end }}
           startupProbe: {httpGet: {path: /health, port: probes}, periodSeconds: 2, failureThreshold: 300}
           livenessProbe: {httpGet: {path: /health, port: probes}, timeoutSeconds: 5}
           readinessProbe: {httpGet: {path: /ready, port: probes}, timeoutSeconds: 5}
@@ -95,6 +105,9 @@ spec:
             {{- if .Values.caConfigMap }}
             - {name: private-ca, mountPath: /etc/ssl/private-ca, readOnly: true}
             {{- end }}
+            {{- if and .Values.operator.gateway .Values.gateway.tlsSecret }}
+            - {name: gateway, mountPath: /etc/gateway, readOnly: true}
+            {{- end }}
             {{- range .Values.volumeMounts }}
             - {{ toJson . }}
             {{- end }}
@@ -106,6 +119,9 @@ spec:
         {{- end }}
         {{- with .Values.caConfigMap }}
         - {name: private-ca, configMap: {name: {{ quote . }}}}
+        {{- end }}
+        {{- if and .Values.operator.gateway .Values.gateway.tlsSecret }}
+        - {name: gateway, secret: {secretName: {{ quote .Values.gateway.tlsSecret }}}}
         {{- end }}
         {{- range .Values.volumes }}
         - {{ toJson . }}

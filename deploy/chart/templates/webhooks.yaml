@@ -1,3 +1,6 @@
+{{- if and .Values.operator.needsWebhooks (not .Values.webhooks.enabled) }}
+{{- fail "this Katalog converts or protects its CRs, which needs webhooks.enabled" }}
+{{- end }}
 {{- if .Values.webhooks.enabled }}
 {{- /* The host fills these in. It cannot create them, so they stay gone once the chart is uninstalled. */}}
 {{- range list "Mutating" "Validating" }}

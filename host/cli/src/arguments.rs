@@ -51,7 +51,7 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  konsort run --local\n  konsort run -f katalog.yaml --leader-elect --listen 0.0.0.0:8080"
     )]
-    Run(Run),
+    Run(Box<Run>),
     /// Check a Katalog, and report every error at once
     #[command(after_help = "Example:\n  konsort validate -f katalog.yaml")]
     Validate(Sources),
@@ -61,6 +61,11 @@ pub enum Command {
     /// Run a Simulate file, with no cluster
     #[command(after_help = "Example:\n  konsort simulate -f simulate.yaml")]
     Simulate(Simulate),
+    /// Run an E2E file against a cluster
+    #[command(
+        after_help = "Examples:\n  konsort e2e -f e2e.yaml\n  konsort e2e --local --dev-server"
+    )]
+    E2e(E2e),
     /// Show what a Katalog would change, over all live CRs
     #[command(
         after_help = "Exits with 0 if nothing would change, 1 if something would, and 2 on an error.\n\nExample:\n  konsort diff -f katalog.yaml"
@@ -98,6 +103,9 @@ pub struct References {
     /// Use a local file for a Motif's reference
     #[arg(long = "motif", value_name = "REF=PATH", value_parser = reference_and_path)]
     pub motifs: Vec<(String, PathBuf)>,
+    /// Let a template choose this host for an `external` call; repeat it for several
+    #[arg(long, value_name = "HOST[:PORT]", value_parser = host_and_port)]
+    pub allow_http: Vec<String>,
 }
 
 #[derive(Args, Clone, Default)]
@@ -157,6 +165,46 @@ pub struct Run {
     pub lease_duration: Duration,
     #[command(flatten)]
     pub webhooks: Webhooks,
+    #[command(flatten)]
+    pub gateway: Gateway,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Gateway")]
+pub struct Gateway {
+    /// Serve the Katalog's gateway here [default with --local: a free port of 127.0.0.1]
+    #[arg(long, value_name = "ADDR", value_parser = Address::parse)]
+    pub gateway_listen: Option<Address>,
+    /// Serve it over TLS, with the certificate in this PEM file
+    #[arg(long, value_name = "FILE", requires_all = ["gateway_listen", "gateway_tls_key"])]
+    pub gateway_tls_cert: Option<PathBuf>,
+    /// The key of that certificate
+    #[arg(long, value_name = "FILE", requires = "gateway_tls_cert")]
+    pub gateway_tls_key: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct E2e {
+    /// An E2E file, or a suite of them
+    #[arg(value_name = "PATH", conflicts_with = "file")]
+    pub path: Option<PathBuf>,
+    /// The same
+    #[arg(short, long, value_name = "FILE", default_value = "e2e.yaml")]
+    pub file: PathBuf,
+    /// A kubeconfig [default: the usual one]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// Give each test a throwaway control plane, on which no pod starts
+    #[arg(long, conflicts_with = "kubeconfig")]
+    pub local: bool,
+    /// Answer the calls that Orkestra's examples make to its mock server
+    #[arg(long)]
+    pub dev_server: bool,
+    /// Serve the operator's webhooks, which the API server reaches at this address of this machine
+    #[arg(long, value_name = "HOST")]
+    pub webhook_host: Option<String>,
+    #[command(flatten)]
+    pub references: References,
 }
 
 #[derive(Args)]
@@ -413,6 +461,13 @@ fn reference_and_path(text: &str) -> Result<(String, PathBuf), String> {
     text.split_once('=')
         .map(|(reference, path)| (reference.into(), path.into()))
         .ok_or_else(|| "expected REF=PATH".into())
+}
+
+fn host_and_port(text: &str) -> Result<String, String> {
+    if text.is_empty() || text.contains(['/', '*', '@', ' ']) {
+        return Err("expected one host, such as api.example.com or api.example.com:8443".into());
+    }
+    Ok(text.into())
 }
 
 fn seconds<const LEAST: u64, const MOST: u64>(text: &str) -> Result<Duration, String> {

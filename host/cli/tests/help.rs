@@ -10,6 +10,7 @@ fn every_command_has_an_example_in_its_help() {
         "validate",
         "render",
         "simulate",
+        "e2e",
         "diff",
         "init",
         "generate crds",

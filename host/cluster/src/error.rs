@@ -129,6 +129,13 @@ impl WriteError {
         }
     }
 
+    /// Each field that the server names, and what it says of that.
+    pub fn causes(&self) -> Vec<(String, String)> {
+        let all = self.status.as_deref().into_iter().flat_map(causes);
+        all.map(|cause| (cause.field.clone(), cause.message.clone()))
+            .collect()
+    }
+
     /// The fields that the server found invalid.
     pub fn refused_fields(&self) -> impl Iterator<Item = &str> {
         let invalid = self.status.as_deref().filter(|status| status.is_invalid());

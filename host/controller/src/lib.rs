@@ -20,7 +20,7 @@ mod shadow;
 
 pub use candidate::{Candidate, Observation, Others};
 pub use context::Context;
-pub use controller::{Controller, LastResult};
+pub use controller::{Controller, LastResult, State};
 pub use controllers::Controllers;
 pub use diff::diff;
 pub use konsort_apply::is_reconciled;

@@ -44,7 +44,7 @@ pub struct Refused {
 pub struct Swap {
     /// When.
     pub at: SystemTime,
-    /// The entry, unless the whole revision did not load.
+    /// The entry, unless this is about the whole revision.
     pub entry: Option<String>,
     /// The entry's digest, or else the revision's.
     pub digest: String,
@@ -55,9 +55,10 @@ pub struct Swap {
 }
 
 impl History {
-    /// Notes each entry that now serves another digest than it last did.
-    pub(crate) fn note_serving(&mut self, revision: &Revision) {
+    /// Notes each entry that now serves another digest than it last did, or else the revision if that is new.
+    pub(crate) fn note_serving(&mut self, revision: &Revision, is_new: bool) {
         self.refused = None;
+        let mut is_noted = false;
         for program in &revision.programs {
             let entry = Some(program.entry.name.clone());
             let digest = program.entry.digest.clone();
@@ -73,7 +74,19 @@ impl History {
                     plugins: plugins(program),
                     refused: None,
                 });
+                is_noted = true;
             }
+        }
+
+        // An edit of `workers`, say, changes no entry's plans.
+        if is_new && !is_noted {
+            self.push(Swap {
+                at: SystemTime::now(),
+                entry: None,
+                digest: revision.digest.clone(),
+                plugins: Vec::new(),
+                refused: None,
+            });
         }
     }
 

@@ -21,7 +21,8 @@ impl Delivery {
         loop {
             let loaded = files.borrow_and_update().clone();
             if let Some(revision) = self.find_accepted(loaded.as_ref().ok()).await {
-                self.history.lock().note_serving(&revision);
+                let is_new = self.revision().digest != revision.digest;
+                self.history.lock().note_serving(&revision, is_new);
                 self.activate(revision).await;
             }
 

@@ -17,6 +17,8 @@ const FLAGS: [&str; 7] = [
     "--webhook-listen=:9443",
 ];
 
+const GATEWAY_PORT: u16 = 8082;
+
 impl Package<'_> {
     /// The manifests, in the order to apply them.
     pub fn bundle(&self, image: &str) -> Vec<Value> {
@@ -58,6 +60,17 @@ impl Package<'_> {
                 json!({"spec": {"replicas": 2, "selector": selector, "template": template}}),
             ),
         ];
+        // A Service of its own can be made public without the probes and the webhooks.
+        let gateway = self.revision.gateway.as_ref().map(|_| {
+            let ports = json!([{"name": "gateway", "port": 8080, "targetPort": "gateway"}]);
+            let spec = json!({"type": "ClusterIP", "selector": labels, "ports": ports});
+            let own_name = format!("{}-gateway", &name[..name.floor_char_boundary(55)]);
+            object(
+                "v1",
+                "Service",
+                json!({"metadata": {"name": own_name}, "spec": spec}),
+            )
+        });
         let access = rbac(
             katalog,
             &Rights::of(self.revision, target.setting(true)),
@@ -67,6 +80,7 @@ impl Package<'_> {
             .chain(access)
             .chain(Hook::ALL.map(configuration))
             .chain(own)
+            .chain(gateway)
             .collect()
     }
 
@@ -75,9 +89,17 @@ impl Package<'_> {
             .target
             .confinement()
             .map(|namespace| format!("--namespace={namespace}"));
+        let has_gateway = self.revision.gateway.is_some();
+        let mut ports = vec![
+            json!({"name": "probes", "containerPort": 8081}),
+            json!({"name": "webhooks", "containerPort": 9443}),
+        ];
+        ports
+            .extend(has_gateway.then(|| json!({"name": "gateway", "containerPort": GATEWAY_PORT})));
         let flags = FLAGS
             .map(String::from)
             .into_iter()
+            .chain(has_gateway.then(|| format!("--gateway-listen=:{GATEWAY_PORT}")))
             .chain(confinement)
             .chain(self.sources.iter().cloned());
         let probe =
@@ -96,7 +118,7 @@ impl Package<'_> {
                 "image": image,
                 "args": flags.collect::<Value>(),
                 "env": [{"name": "KONSORT_CACHE", "value": "/var/cache/konsort"}],
-                "ports": [{"name": "probes", "containerPort": 8081}, {"name": "webhooks", "containerPort": 9443}],
+                "ports": ports,
                 "startupProbe": {
                     "httpGet": {"path": "/health", "port": "probes"},
                     "periodSeconds": 2,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use konsort_artifacts::bundle_key;
 use konsort_domain::{Manifest, marks};
+use konsort_katalog::model::TokenSource;
 use konsort_revision::{
     Revision,
     rights::{Rights, Setting},
@@ -82,6 +83,16 @@ impl<'a> Package<'a> {
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings =
             Vec::from_iter(Rights::of(self.revision, self.target.setting(false)).warnings);
+        for token in self
+            .revision
+            .gateway
+            .iter()
+            .flat_map(|gateway| &gateway.tokens)
+        {
+            if let TokenSource::Variable(name) = &token.source {
+                warnings.push(format!("the token {} needs the variable {name}: give it to the host, as with the chart's `env`", token.name));
+            }
+        }
         for entry in self.revision.programs.iter().map(|program| &program.entry) {
             if entry.crd.is_none() && entry.kind.builtin().is_none() {
                 warnings.push(format!(
@@ -128,6 +139,8 @@ impl<'a> Package<'a> {
             (crd.name().to_owned(), crd.to_string())
         };
         json!({"operator": {
+            "gateway": self.revision.gateway.is_some(),
+            "needsWebhooks": self.revision.needs_webhooks(),
             "name": marks::operator_name(&self.revision.name),
             "namespaced": self.target.is_confined,
             "args": self.sources,

@@ -88,6 +88,18 @@ pub const TARGET_SELECTORS: [&str; 2] = [
     "orkestra.orkspace.io/serve-alias",
     "orkestra.orkspace.io/serve-target",
 ];
+/// What the names of the gateway's annotations start with.
+pub const SERVE_PREFIX: &str = "orkestra.orkspace.io/serve-";
+/// Annotation on a CR from the gateway: the request that made it, as JSON.
+pub const SERVE_INTENT: &str = "orkestra.orkspace.io/serve-intent";
+/// Annotation on a CR from the gateway: the subject of its OIDC token, or its webhook's name.
+pub const SERVE_SOURCE: &str = "orkestra.orkspace.io/serve-source";
+/// Label on a CR: while it is `"true"`, the CR cannot be deleted.
+pub const DELETION_PROTECTION: &str = "orkestra.io/deletion-protection";
+/// Annotation on a CR that has been given [`DELETION_PROTECTION`], so that a person can take that off.
+pub const PROTECTED: &str = "konsort.dev/protected";
+/// Annotation on a converted CR: for each other version, the fields that converting back would not give, as JSON.
+pub const CONVERSION: &str = "konsort.dev/conversion";
 /// Finalizers that Orkestra leaves on a CR, which Konsort releases.
 pub const ORKESTRA_FINALIZERS: [&str; 2] = [
     "orkestra.orkspace.io/finalizer",

@@ -12,7 +12,8 @@ use serde_json::Value;
 /// A root of the context that maps each path of a `unique` condition to its answer.
 pub(crate) const UNIQUE_ROOT: &str = "_unique";
 
-pub(crate) fn holds(conditions: &Conditions, context: &Context) -> Result<bool, Failure> {
+/// Whether a `when` and an `or` hold in this context.
+pub fn holds(conditions: &Conditions, context: &Context) -> Result<bool, Failure> {
     for condition in &conditions.all {
         if !is_met(condition, context)? {
             return Ok(false);

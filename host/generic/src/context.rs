@@ -1,6 +1,8 @@
 //! Gathers what templates see. Only the roots that some template reads are built.
 
-use konsort_domain::{Failure, Mode, PlanSize, Request};
+use std::sync::Arc;
+
+use konsort_domain::{Event, Failure, Manifest, Mode, PlanSize, Request, marks};
 use konsort_katalog::model::{Binding, Logic, MAX_FOR_EACH, Part};
 use konsort_template::Context;
 use serde_json::{Map, Value};
@@ -10,9 +12,10 @@ use crate::{
     conditions::{UNIQUE_ROOT, holds},
     cross,
     draft::Draft,
+    enrich,
     for_each::Scope,
     guards::Withheld,
-    lookup, unique,
+    lookup, remote_cross, unique,
 };
 
 /// One time that a part applies to a CR. An import's conditions and `forEach` say how many there are.
@@ -28,16 +31,33 @@ pub(crate) struct Contexts {
     pub base: Context,
     /// The objects of `cross` and `lookup` that were not read.
     pub withheld: Withheld,
+    pub has_failed_call: bool,
+    /// The roots that are not gathered, and so must outlast a new gathering.
+    kept: Vec<(&'static str, Arc<Value>)>,
+}
+
+/// The CR and the request that made it, with nothing that must be read.
+pub(crate) fn bare_context(logic: &Logic, request: &Request) -> Context {
+    let context = Context::new(
+        request.resource.clone(),
+        logic.notes.clone(),
+        request.now,
+        request.mode == Mode::Offline,
+    );
+    if logic.reads("request")
+        && let Some(Ok(intent)) = request
+            .resource
+            .annotation(marks::SERVE_INTENT)
+            .map(str::parse::<Value>)
+    {
+        return context.with("request", intent);
+    }
+    context
 }
 
 impl Contexts {
     pub async fn gather(logic: &Logic, request: &Request) -> Result<Self, Failure> {
-        let mut base = Context::new(
-            request.resource.clone(),
-            logic.notes.clone(),
-            request.now,
-            request.mode == Mode::Offline,
-        );
+        let mut base = bare_context(logic, request);
         if ["status", "children", "metrics", "health"]
             .into_iter()
             .any(|root| logic.reads(root))
@@ -71,6 +91,26 @@ impl Contexts {
             base = base.with("cross", Value::Object(found.clone()));
         }
 
+        // Another operator's outage must not hold a deletion up.
+        let remote = logic
+            .remote_cross
+            .iter()
+            .filter(|_| !request.resource.is_terminating());
+        for cross in remote {
+            let alias = &cross.call.name;
+            let other = Box::pin(remote_cross::read(
+                cross,
+                logic,
+                request,
+                &base,
+                &mut withheld,
+            ))
+            .await
+            .map_err(|failure| failure.during(format_args!("cross {alias}")))?;
+            found.insert(alias.clone(), other);
+            base = base.with("cross", Value::Object(found.clone()));
+        }
+
         let mut found = Map::new();
         for lookup in &logic.lookups {
             let object = lookup::read(lookup, logic, request, &base, &mut withheld)
@@ -79,7 +119,33 @@ impl Contexts {
             found.insert(lookup.alias.clone(), object);
             base = base.with("lookup", Value::Object(found.clone()));
         }
-        Ok(Self { base, withheld })
+        Ok(Self {
+            base,
+            withheld,
+            has_failed_call: false,
+            kept: Vec::new(),
+        })
+    }
+
+    /// Gathers again, for a CR that has been changed.
+    pub async fn gather_again(&mut self, logic: &Logic, request: &Request) -> Result<(), Failure> {
+        Self {
+            base: self.base,
+            withheld: self.withheld,
+            ..
+        } = Self::gather(logic, request).await?;
+        for (root, value) in &self.kept {
+            self.base = self.base.with(root, value.clone());
+        }
+        Ok(())
+    }
+
+    /// Adds a root, or replaces it.
+    pub fn keep(&mut self, root: &'static str, value: Value) {
+        let value = Arc::new(value);
+        self.base = self.base.with(root, value.clone());
+        self.kept.retain(|(known, _)| *known != root);
+        self.kept.push((root, value));
     }
 
     /// Lets `.children` show what the plan lists, for status.
@@ -88,10 +154,23 @@ impl Contexts {
         logic: &Logic,
         request: &Request,
         draft: &Draft<'_>,
+        events: &mut Vec<Event>,
     ) -> Result<(), Failure> {
-        if logic.reads("children") {
-            let children = children::view(logic, request, Some(draft)).await?;
-            self.base = self.base.with("children", children);
+        if !logic.reads("children") {
+            return Ok(());
+        }
+        let children = children::view(logic, request, Some(draft)).await?;
+        self.base = self.base.with("children", children);
+
+        if !logic.enrich.is_empty() {
+            // The children matter more than their description, so the reconcile goes on.
+            match Box::pin(enrich::children(logic, request, &self.base)).await {
+                Ok(enriched) => self.base = self.base.with("children", enriched),
+                Err(failure) => {
+                    tracing::warn!(error = failure.message, "the children were not enriched");
+                    events.push(Event::warning("EnrichFailed", failure.message));
+                }
+            }
         }
         Ok(())
     }

@@ -50,6 +50,9 @@ async fn find(
     request: &Request,
     context: &Context,
 ) -> Result<Found, Failure> {
+    if cross.is_closed {
+        return Ok(Found::Nothing);
+    }
     let reader = &request.reader;
     let selector = cross.selector.fill(context).map_err(Failure::permanent)?;
     let given = filled(&selector["namespace"]);

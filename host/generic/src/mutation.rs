@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use konsort_domain::{Event, Failure, Manifest, Plan, PlanSize, Request};
-use konsort_katalog::model::{Cast, Logic, MutationRule};
+use konsort_katalog::model::{CallStage, Cast, Logic, MutationRule};
 use konsort_template::Context;
 use serde_json::{Value, json};
 
-use crate::{conditions::holds, context::Contexts, stage::Stage};
+use crate::{conditions::holds, context::Contexts, external::make_calls, stage::Stage};
 
 /// The request for the CR as mutated. The plan gets the patch, and an Event for each rule that failed.
 pub(crate) async fn mutate(
@@ -17,6 +17,7 @@ pub(crate) async fn mutate(
     plan: &mut Plan,
     stage: Stage,
 ) -> Result<Request, Failure> {
+    make_calls(logic, request, contexts, CallStage::Mutation, stage).await?;
     let mut request = request.clone();
     let mut patch = json!({});
     let mut size = PlanSize::default();
@@ -45,7 +46,7 @@ pub(crate) async fn mutate(
                 }
             }
             if has_changed {
-                *contexts = Contexts::gather(logic, &request).await?;
+                contexts.gather_again(logic, &request).await?;
             }
         }
     }

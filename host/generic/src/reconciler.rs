@@ -1,19 +1,22 @@
 //! The steps of one reconcile, in their order.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use konsort_domain::{
     Description, Event, Failure, FailureClass, Kind, Manifest, Plan, PlanSize, Reconciler, Request,
     parse_duration,
 };
-use konsort_katalog::model::{Block, Logic, PluginUse};
+use konsort_katalog::model::{Block, CallStage, Logic, PluginUse};
 use konsort_template::Context;
 
 use crate::{
-    admission, conditions::holds, context::Contexts, deletion, draft::Draft, guards,
-    instances::Instances, status, status_conditions, typed,
+    admission, conditions::holds, context::Contexts, deletion, draft::Draft, external::make_calls,
+    guards, instances::Instances, normalize, stage::Stage, status, status_conditions, typed,
 };
+
+/// How soon a call is made again whose failure the reconcile went on after.
+const CALL_RETRY: Duration = Duration::from_secs(30);
 
 /// Reconciles from one `operatorBox`.
 pub struct Generic {
@@ -49,11 +52,34 @@ impl Generic {
 
     async fn plan(&self, request: &Request, contexts: &mut Contexts) -> Result<Plan, Failure> {
         let logic = &*self.logic;
+        for gates in [CallStage::OpenGate, CallStage::ClosedGate] {
+            make_calls(logic, request, contexts, gates, Stage::Reconcile).await?;
+        }
         self.check_gates(&contexts.base)?;
+        make_calls(
+            logic,
+            request,
+            contexts,
+            CallStage::Plugin,
+            Stage::Reconcile,
+        )
+        .await?;
 
         let mut plan = Plan::default();
         let request = &admission::admit(logic, request, contexts, &mut plan).await?;
+        make_calls(
+            logic,
+            request,
+            contexts,
+            CallStage::Objects,
+            Stage::Reconcile,
+        )
+        .await?;
         let mut draft = self.draft(request, contexts).await?;
+        if contexts.has_failed_call {
+            draft.withheld.spare_all();
+            plan.requeue_within(CALL_RETRY);
+        }
         draft.size.add_plan(&plan)?;
 
         let mut from_plugin = Plan::default();
@@ -66,7 +92,9 @@ impl Generic {
         draft.spare_children();
         draft.withheld.report(request, &mut plan);
         draft.publish_rules();
-        contexts.show_plan(logic, request, &draft).await?;
+        contexts
+            .show_plan(logic, request, &draft, &mut plan.events)
+            .await?;
         let from_templates = self
             .status(request, contexts, &mut plan.events, &mut draft.size)
             .map_err(|failure| failure.during("status"))?;
@@ -203,14 +231,35 @@ impl Reconciler for Generic {
     async fn reconcile(&self, request: &Request) -> Result<Plan, Failure> {
         self.check_namespace(request)?;
 
-        let mut contexts = Contexts::gather(&self.logic, request).await?;
+        let normalized;
+        let (request, mut contexts) = match &self.logic.normalize {
+            Some(rules) => {
+                let contexts;
+                (normalized, contexts) =
+                    Box::pin(normalize::gather(&self.logic, rules, request)).await?;
+                (&normalized, contexts)
+            }
+            None => (request, Contexts::gather(&self.logic, request).await?),
+        };
         self.plan(request, &mut contexts)
             .await
             .map_err(|failure| contexts.withheld.explain(failure))
     }
 
     async fn finalize(&self, request: &Request) -> Result<Plan, Failure> {
-        let contexts = Contexts::gather(&self.logic, request).await?;
+        // A CR that cannot be normalized must still be able to go.
+        let normalized = match &self.logic.normalize {
+            Some(rules) => Box::pin(normalize::gather(&self.logic, rules, request))
+                .await
+                .ok(),
+            None => None,
+        };
+        let (normalized, contexts) = normalized.unzip();
+        let request = normalized.as_ref().unwrap_or(request);
+        let contexts = match contexts {
+            Some(contexts) => contexts,
+            None => Contexts::gather(&self.logic, request).await?,
+        };
         let mut plan = deletion::plan(&self.logic, request, &contexts).await?;
         plan.events.extend(contexts.withheld.warning());
 

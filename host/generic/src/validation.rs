@@ -20,12 +20,41 @@ pub struct Violations {
     pub warnings: Vec<String>,
 }
 
+/// A validation rule that a CR breaks.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct BrokenRule {
+    /// What the rule says.
+    pub message: String,
+    /// Whether it only warns.
+    pub warns: bool,
+    /// The path that it tests, if it tests one.
+    pub path: Option<String>,
+    /// The key of an intent that it is about, if it names one.
+    pub link: Option<String>,
+}
+
+impl FromIterator<BrokenRule> for Violations {
+    fn from_iter<I: IntoIterator<Item = BrokenRule>>(rules: I) -> Self {
+        let mut found = Self::default();
+        for rule in rules {
+            let messages = if rule.warns {
+                &mut found.warnings
+            } else {
+                &mut found.denials
+            };
+            messages.push(rule.message);
+        }
+        found
+    }
+}
+
 pub(crate) fn check(
     logic: &Logic,
     contexts: &Contexts,
     stage: Stage,
-) -> Result<Violations, Failure> {
-    let mut found = Violations::default();
+) -> Result<Vec<BrokenRule>, Failure> {
+    let mut found = Vec::new();
     let mut size = PlanSize::default();
     for part in logic
         .parts
@@ -41,14 +70,18 @@ pub(crate) fn check(
                 if !holds(&rule.when, &context)? || is_met(&rule.requirement, &context)? {
                     continue;
                 }
-                let messages = if rule.warns {
-                    &mut found.warnings
-                } else {
-                    &mut found.denials
-                };
                 let message = message(rule, &context)?;
                 size.add_text(&message)?;
-                messages.push(message);
+                let path = match rule.requirement.tests.first() {
+                    Some(Test::Field(Subject::Path(path), _)) => Some(path.clone()),
+                    _ => None,
+                };
+                found.push(BrokenRule {
+                    message,
+                    warns: rule.warns,
+                    path,
+                    link: rule.link.clone(),
+                });
             }
         }
     }
@@ -57,7 +90,9 @@ pub(crate) fn check(
 
 /// Fails if a rule denies the CR. Otherwise the plan gets the conditions that say so.
 pub(crate) fn validate(logic: &Logic, contexts: &Contexts, plan: &mut Plan) -> Result<(), Failure> {
-    let Violations { denials, warnings } = check(logic, contexts, Stage::Reconcile)?;
+    let Violations { denials, warnings } = check(logic, contexts, Stage::Reconcile)?
+        .into_iter()
+        .collect();
     if !denials.is_empty() {
         return Err(Failure::new(FailureClass::Denied, denials.join("; ")));
     }

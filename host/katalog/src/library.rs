@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use konsort_domain::{Motif, Permit, Reconciler};
+use konsort_domain::{Motif, Outside, Permit, Reconciler};
 
 /// Why a [`Library`] could not give something. Its text is shown at the line that asked for it.
 pub type LibraryError = Box<dyn std::error::Error + Send + Sync>;
@@ -33,4 +33,9 @@ pub trait Library {
         base: &Path,
         permit: Permit,
     ) -> Result<Arc<dyn Reconciler>, LibraryError>;
+
+    /// What makes `external` calls. Without it they are skipped.
+    fn outside(&self) -> Option<Arc<dyn Outside>> {
+        None
+    }
 }

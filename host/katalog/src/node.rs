@@ -122,7 +122,11 @@ impl Node {
     }
 
     pub fn flag(&self, path: &str) -> Option<bool> {
-        self.get(path)?.scalar()?.value.as_bool()
+        self.get(path)?.as_flag()
+    }
+
+    pub fn as_flag(&self) -> Option<bool> {
+        self.scalar()?.value.as_bool()
     }
 
     pub fn count(&self, path: &str) -> Option<usize> {

@@ -2,11 +2,11 @@
 
 use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
 
-use konsort_cluster::{Api, Election, Error, Settings, Task, WatchHealth};
+use konsort_cluster::{Api, Cluster, Election, Error, Settings, Task, WatchHealth};
 use konsort_controller::{Context, Controller, Controllers};
 use konsort_delivery::{Delivery, History, Source};
-use konsort_domain::{Failure, marks};
-use konsort_katalog::Report;
+use konsort_domain::{Failure, Request, marks};
+use konsort_katalog::{Report, model::Entry};
 use konsort_kordinator::{Health, Snapshot};
 use konsort_records::Records;
 use konsort_revision::{Attempt, Loader, NativeReconcilers, Revision};
@@ -286,13 +286,37 @@ impl Operator {
 
     /// The answer to an AdmissionReview, by the accepted revision's rules.
     pub async fn admit(&self, hook: Hook, review: &Value) -> Result<Value, Failure> {
-        let controllers = self.delivery.controllers();
-        let revision = self.delivery.accepted().ok_or_else(|| {
-            Failure::transient("this replica does not have the accepted revision")
-        })?;
+        let revision = self.accepted()?;
         konsort_webhooks::review(hook, review, &revision, |entry, resource| {
-            controllers.shadow_request(entry, resource)
+            self.shadow_request(entry, resource)
         })
         .await
+    }
+
+    /// The revision whose rules and tokens hold: never one that is untried or refused.
+    pub fn accepted(&self) -> Result<Arc<Revision>, Failure> {
+        let accepted = self.delivery.accepted();
+        accepted
+            .ok_or_else(|| Failure::transient("this replica does not have the accepted revision"))
+    }
+
+    /// A request for a CR that need not be stored. It has no side effects.
+    pub fn shadow_request(&self, entry: &Entry, resource: Value) -> Request {
+        self.delivery.controllers().shadow_request(entry, resource)
+    }
+
+    /// Its connection and its caches.
+    pub fn cluster(&self) -> &Cluster {
+        &self.context().cluster
+    }
+
+    /// The namespace of its records, its Lease and its Secrets.
+    pub fn home(&self) -> &str {
+        &self.options.records_namespace
+    }
+
+    /// Whether this host leads, whenever that changes.
+    pub fn leading(&self) -> watch::Receiver<bool> {
+        self.leading.subscribe()
     }
 }

@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use konsort_artifacts::{Artifact, Artifacts};
-use konsort_domain::{Motif, Permit, Reconciler};
+use konsort_domain::{Motif, Outside, Permit, Reconciler};
 use konsort_katalog::{FoundMotif, Library, LibraryError};
 use konsort_sandbox::{Plugin, Sandbox};
 use tokio::runtime::Handle;
@@ -43,6 +43,10 @@ impl ArtifactLibrary {
 }
 
 impl Library for ArtifactLibrary {
+    fn outside(&self) -> Option<Arc<dyn Outside>> {
+        self.sandbox.outside()
+    }
+
     fn read(&self, path: &Path) -> Result<Arc<[u8]>, LibraryError> {
         match path.to_str().filter(|path| path.starts_with("oci://")) {
             Some(reference) => Ok(self.runtime.block_on(self.artifacts.pull(reference))?.bytes),

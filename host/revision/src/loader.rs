@@ -8,7 +8,10 @@ use std::{
 
 use konsort_artifacts::{Artifacts, Snapshot, Stamps};
 use konsort_domain::digest;
-use konsort_katalog::{LibraryError, Loaded, Report, model::Simulation};
+use konsort_katalog::{
+    LibraryError, Loaded, Report,
+    model::{E2e, Simulation},
+};
 use konsort_sandbox::{Plugin, Sandbox};
 use serde_json::Value;
 use tokio::runtime::Handle;
@@ -75,6 +78,7 @@ impl Loader {
                         .map(Program::new)
                         .map(Arc::new)
                         .collect(),
+                    gateway: katalog.gateway,
                     fingerprint: fingerprint_of(&snapshot),
                     follows_tags: snapshot
                         .pins
@@ -113,6 +117,12 @@ impl Loader {
     pub async fn simulations(&self, path: PathBuf) -> Result<Loaded<Vec<Simulation>>, Report> {
         let library = self.library(NativeReconcilers::default(), None);
         blocking(move || konsort_katalog::load_simulation(&path, &library)).await
+    }
+
+    /// The tests in an E2E file or a suite.
+    pub async fn e2e_tests(&self, path: PathBuf) -> Result<Loaded<Vec<E2e>>, Report> {
+        let library = self.library(NativeReconcilers::default(), None);
+        blocking(move || konsort_katalog::load_e2e(&path, &library)).await
     }
 
     /// The plugin that a reference names.

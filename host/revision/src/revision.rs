@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use konsort_artifacts::Snapshot;
 use konsort_domain::Manifest;
+use konsort_katalog::model::Gateway;
 use serde_json::Value;
 
 use crate::program::Program;
@@ -18,6 +19,8 @@ pub struct Revision {
     pub digest: String,
     /// The entries, each after those that it depends on.
     pub programs: Vec<Arc<Program>>,
+    /// Its gateway, if that is on.
+    pub gateway: Option<Gateway>,
     /// What was read, if that is small enough to store.
     pub snapshot: Option<Snapshot>,
     pub(crate) fingerprint: String,
@@ -33,6 +36,13 @@ impl Revision {
     /// Whether it names an OCI tag, which can move.
     pub fn follows_tags(&self) -> bool {
         self.follows_tags
+    }
+
+    /// Whether some entry does not work without the host's webhooks.
+    pub fn needs_webhooks(&self) -> bool {
+        self.programs
+            .iter()
+            .any(|program| program.entry.needs_webhooks())
     }
 
     /// An entry by its name.

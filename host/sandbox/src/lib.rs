@@ -24,7 +24,8 @@ use std::{
 
 pub use compile::{COMPILE_COMMAND, compile_main};
 pub use error::Error;
-use konsort_domain::digest;
+use konsort_domain::{Outside, digest};
+use konsort_http::Calls;
 pub use limits::MAX_COMPONENT_SIZE;
 pub use plugin::Plugin;
 use tokio::sync::{Mutex, OnceCell};
@@ -37,6 +38,7 @@ pub struct Sandbox {
     runtime: OnceCell<Arc<Runtime>>,
     /// By digest. Holding this lock is also what keeps compiles to one at a time.
     loaded: Mutex<HashMap<String, Weak<Plugin>>>,
+    outside: Option<Arc<Calls>>,
 }
 
 impl Sandbox {
@@ -46,7 +48,27 @@ impl Sandbox {
             compiler: compile::Compiler { program, cache },
             runtime: OnceCell::new(),
             loaded: Mutex::default(),
+            outside: Some(Arc::default()),
         }
+    }
+
+    /// Lets a template in a Katalog's `external` call choose any of these hosts, each as `HOST[:PORT]`.
+    #[must_use]
+    pub fn allowing_http(mut self, hosts: Vec<String>) -> Self {
+        self.outside = Some(Arc::new(Calls::allowing(hosts)));
+        self
+    }
+
+    /// Skips every `external` call.
+    #[must_use]
+    pub fn without_calls(mut self) -> Self {
+        self.outside = None;
+        self
+    }
+
+    /// What makes a Katalog's calls, unless they are skipped.
+    pub fn outside(&self) -> Option<Arc<dyn Outside>> {
+        Some(self.outside.clone()?)
     }
 
     /// Loads a component. Its code is freed when the last user drops it.

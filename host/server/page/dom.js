@@ -1,7 +1,9 @@
 // Builds and updates the page from nodes. No string is ever parsed as markup.
 
 function build(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== undefined && value !== null) element.setAttribute(name, value);
+  }
   element.append(...children.flat(Infinity).filter((child) => child || child === 0));
   return element;
 }
@@ -17,6 +19,9 @@ export function update(live, children) {
   const keys = new Set(wanted.map(keyOf));
   for (const old of [...live.childNodes]) if (!keys.has(keyOf(old))) old.remove();
   wanted.forEach((next, at) => {
+    // Moving a node would take its focus, so the ones in its way go instead.
+    const isLater = next.dataset?.key && [...live.childNodes].slice(at).some((node) => keyOf(node) === keyOf(next));
+    while (isLater && keyOf(live.childNodes[at]) !== keyOf(next)) live.childNodes[at].remove();
     const old = live.childNodes[at];
     if (!old || keyOf(old) !== keyOf(next)) return live.insertBefore(next, old);
     if (next.nodeType === Node.TEXT_NODE) {

@@ -1,121 +1,64 @@
 //! The webhooks' routes, over TLS.
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{io, sync::Arc};
 
 use axum::{
     Json, Router,
     extract::{DefaultBodyLimit, State},
     http::StatusCode,
     routing::post,
-    serve::Listener,
 };
+use konsort_domain::Failure;
 use konsort_operator::Operator;
-use konsort_webhooks::{Certificate, Hook};
-use rustls::{
-    ServerConfig,
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-};
-
+use konsort_webhooks::{CONVERT_PATH, Hook, PROTECT_PATH};
 use serde_json::Value;
-use tokio::{
-    net::{TcpListener, TcpStream},
-    sync::watch,
-    task::JoinSet,
-    time::timeout,
-};
-use tokio_rustls::{TlsAcceptor, server::TlsStream};
+use tokio::net::TcpListener;
 
-use crate::Shared;
+use crate::{Shared, tls::Tls};
 
 /// A review holds an object twice, and the API server takes objects of up to 3 MiB.
 const MAX_REVIEW: usize = 7 << 20;
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The API server converts a whole list in one review.
+const MAX_CONVERSION: usize = 128 << 20;
+
+type Answer = Result<Json<Value>, (StatusCode, String)>;
 
 /// Serves an operator's webhooks until it is dropped.
 pub async fn serve_webhooks(listener: TcpListener, operator: Arc<Operator>) -> io::Result<()> {
     let Some(certificate) = operator.certificate() else {
         return Ok(());
     };
-    let mut routes = Router::new();
+    let mut routes = Router::new().route(PROTECT_PATH, post(protect));
     for hook in Hook::ALL {
-        let answer = async move |State(operator): Shared, Json(review): Json<Value>| match operator
-            .admit(hook, &review)
-            .await
-        {
-            Ok(answer) => Ok(Json(answer)),
-            Err(failure) => Err((StatusCode::SERVICE_UNAVAILABLE, failure.message)),
+        let answer = async move |State(operator): Shared, Json(review): Json<Value>| {
+            operator
+                .admit(hook, &review)
+                .await
+                .map(Json)
+                .map_err(unavailable)
         };
         routes = routes.route(hook.path(), post(answer));
     }
-    let routes = routes.layer(DefaultBodyLimit::max(MAX_REVIEW));
-    axum::serve(
-        Tls {
-            listener,
-            certificate,
-            handshakes: JoinSet::new(),
-        },
-        routes.with_state(operator),
-    )
-    .await
+    let routes = routes.layer(DefaultBodyLimit::max(MAX_REVIEW)).route(
+        CONVERT_PATH,
+        post(convert).layer(DefaultBodyLimit::max(MAX_CONVERSION)),
+    );
+    axum::serve(Tls::new(listener, certificate), routes.with_state(operator)).await
 }
 
-/// Gives each new connection the certificate of that moment. A slow handshake holds up no other.
-struct Tls {
-    listener: TcpListener,
-    certificate: watch::Receiver<Option<Certificate>>,
-    handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
+fn unavailable(failure: Failure) -> (StatusCode, String) {
+    (StatusCode::SERVICE_UNAVAILABLE, failure.message)
 }
 
-fn acceptor(certificate: &Certificate) -> Result<TlsAcceptor, Box<dyn std::error::Error>> {
-    let chain = CertificateDer::pem_slice_iter(&certificate.chain).collect::<Result<_, _>>()?;
-    #[allow(
-        deprecated,
-        reason = "kube uses ring, and a second provider would double the build"
-    )]
-    let provider = rustls::crypto::ring::default_provider();
-    let config = ServerConfig::builder_with_provider(provider.into())
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_single_cert(chain, PrivateKeyDer::from_pem_slice(&certificate.key)?)?;
-    Ok(Arc::new(config).into())
+async fn protect(State(operator): Shared, Json(review): Json<Value>) -> Answer {
+    let revision = operator.accepted().map_err(unavailable)?;
+    Ok(Json(konsort_webhooks::protect(&review, &revision)))
 }
 
-impl Tls {
-    fn start_handshake(&mut self, stream: TcpStream, peer: SocketAddr) {
-        match self.certificate.borrow().as_ref().map(acceptor) {
-            Some(Ok(acceptor)) => {
-                self.handshakes.spawn(async move {
-                    let connection = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream))
-                        .await
-                        .ok()?
-                        .ok()?;
-                    Some((connection, peer))
-                });
-            }
-            Some(Err(error)) => tracing::warn!(%error, "the webhooks' certificate cannot be used"),
-            None => {}
-        }
-    }
-}
-
-impl Listener for Tls {
-    type Addr = SocketAddr;
-    type Io = TlsStream<TcpStream>;
-
-    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
-        loop {
-            tokio::select! {
-                (stream, peer) = Listener::accept(&mut self.listener) => self.start_handshake(stream, peer),
-                Some(done) = self.handshakes.join_next() => {
-                    if let Ok(Some(connection)) = done {
-                        return connection;
-                    }
-                }
-            }
-        }
-    }
-
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.listener.local_addr()
-    }
+/// No revision can be tried, let alone accepted, until its CRs can be listed. So this waits for none.
+async fn convert(State(operator): Shared, Json(review): Json<Value>) -> Answer {
+    let answer = konsort_webhooks::convert(review, &operator.revision());
+    answer
+        .map(Json)
+        .map_err(|failure| (StatusCode::BAD_REQUEST, failure.message))
 }

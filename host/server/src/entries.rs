@@ -7,7 +7,7 @@ use axum::{
 use konsort_controller::entry_state;
 use konsort_delivery::{Refused, Swap};
 use konsort_domain::{Kind, format_duration};
-use konsort_katalog::model::Entry;
+use konsort_katalog::model::{Logic, Target};
 use konsort_kordinator::{Health, Snapshot};
 use konsort_operator::Operator;
 use konsort_rollout::Progress;
@@ -183,9 +183,10 @@ fn details(operator: &Operator, snapshot: &Snapshot) -> Value {
         "resourceCount": snapshot.resources,
         "failingCount": snapshot.failing,
         "metrics": entry_state::metrics(snapshot),
-        "targets": entry.targets.iter().map(|(name, target)| (name.clone(), json!({"workers": target.workers}))).collect::<Value>(),
+        "targets": entry.targets.iter().map(|(name, target)| (name.clone(), target_details(target))).collect::<Value>(),
         "plugins": program.plugins().into_iter().map(plugin).collect::<Value>(),
-        "grants": grants(entry),
+        "grants": grants(&entry.logic),
+        "plugin": plugin_digest(&entry.logic),
         "revision": {
             "digest": entry.digest,
             "canary": history.candidates.get(&entry.name),
@@ -206,6 +207,8 @@ fn rollout(progress: &Progress) -> Value {
             "working": entry.working,
             "broken": entry.broken,
             "awaiting": entry.awaiting,
+            "digest": entry.digest,
+            "names": entry.names,
         })
     });
     json!({
@@ -228,9 +231,18 @@ fn swap(swap: &Swap) -> Value {
     })
 }
 
-fn grants(entry: &Entry) -> Value {
+fn target_details(target: &Target) -> Value {
+    json!({"workers": target.workers, "grants": grants(&target.logic), "plugin": plugin_digest(&target.logic)})
+}
+
+/// The plugin that the grants are for.
+fn plugin_digest(logic: &Logic) -> Option<&str> {
+    Some(&logic.plugin.as_ref()?.reconciler.description().digest)
+}
+
+fn grants(logic: &Logic) -> Value {
     let names = |kinds: &[Kind]| kinds.iter().map(ToString::to_string).collect::<Value>();
-    let permit = entry.logic.plugin.as_ref().map(|plugin| &plugin.permit);
+    let permit = logic.plugin.as_ref().map(|plugin| &plugin.permit);
     let shown = permit.map(
         |konsort_domain::Permit {
              managed, grants, ..

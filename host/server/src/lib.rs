@@ -1,10 +1,13 @@
-//! Health, metrics, the Control Center and the webhooks. No route changes anything.
+//! Health, metrics, the Control Center, the webhooks and the gateway. Only the gateway changes anything.
 
 mod admission;
+mod children;
 mod entries;
+mod gateway;
 mod metrics;
 mod page;
 mod resources;
+mod tls;
 
 use std::sync::Arc;
 
@@ -16,6 +19,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
+pub use gateway::{TlsFiles, serve_gateway};
 use konsort_kordinator::Source;
 use konsort_operator::Operator;
 use serde_json::{Value, json};
@@ -25,10 +29,11 @@ type Shared = State<Arc<Operator>>;
 
 /// Serves an operator's routes until it is dropped.
 pub async fn serve(listener: TcpListener, operator: Arc<Operator>) -> std::io::Result<()> {
-    let routes = page::routes()
+    let routes = page::control_center()
         .route("/health", get(health))
         .route("/ready", get(ready))
         .route("/metrics", get(metrics::scrape))
+        .route("/resources", get(resources::of_all_entries))
         .route("/katalog", get(entries::all))
         .route("/katalog/{crd}", get(entries::one))
         .route("/katalog/{crd}/health", get(entries::health))
@@ -105,10 +110,17 @@ async fn health(State(operator): Shared) -> Response {
 
 /// Whether every cache has had its first list, and any webhooks have a certificate. An entry's health has no part in this.
 fn is_ready(operator: &Operator) -> bool {
+    // A list of CRs that must be converted needs this host's own webhook, which no call reaches until it is ready.
+    let revision = operator.revision();
+    let converts = |name: &str| {
+        revision
+            .program(name)
+            .is_some_and(|program| program.entry.conversion.is_some())
+    };
     operator
         .snapshot()
         .iter()
-        .all(|entry| entry.retired || entry.source != Source::Syncing)
+        .all(|entry| entry.retired || entry.source != Source::Syncing || converts(&entry.name))
         && operator
             .certificate()
             .is_none_or(|certificate| certificate.borrow().is_some())

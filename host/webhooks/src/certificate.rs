@@ -35,6 +35,15 @@ pub(super) fn is_fresh(secret: &Value, host: &str, now: Timestamp) -> bool {
 }
 
 impl Certificate {
+    /// A chain and its key that someone else has made.
+    pub fn from_pem(chain: Vec<u8>, key: Vec<u8>) -> Self {
+        Self {
+            authorities: chain.clone(),
+            chain,
+            key,
+        }
+    }
+
     pub(super) fn stored_in(secret: &Value) -> Option<Self> {
         let mut data = secret_data(secret);
         let mut take = |key: &str| data.remove(key).filter(|value| !value.is_empty());

@@ -5,6 +5,11 @@ use k8s_openapi::api::admissionregistration::v1::{
 };
 use konsort_cluster::Resource;
 
+/// The route of deletion protection and namespace protection.
+pub const PROTECT_PATH: &str = "/protect";
+/// The route that converts CRs between versions.
+pub const CONVERT_PATH: &str = "/convert";
+
 /// One of the two webhooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hook {

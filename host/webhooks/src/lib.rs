@@ -1,23 +1,29 @@
-//! Admission webhooks: their certificate, their configurations, and their answers.
+//! Admission and conversion webhooks: their certificate, their configurations, and their answers.
 //!
 //! Every replica serves them. Only the leader writes the certificate and the configurations.
 
 mod certificate;
 mod configuration;
+mod conversion;
 mod hook;
+mod protection;
 mod review;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
 
 pub use certificate::Certificate;
-pub use hook::Hook;
+pub use conversion::convert;
+pub use hook::{CONVERT_PATH, Hook, PROTECT_PATH};
 use jiff::Timestamp;
 use konsort_cluster::{Cluster, Filter, Patch, Resource, Task};
 use konsort_domain::{Failure, Kind, ObjectId, marks};
 use konsort_revision::Revision;
+pub use protection::protect;
 pub use review::review;
 use serde_json::json;
 use tokio::sync::{Notify, watch};
+
+use crate::configuration::{converted_definitions, definition_resource};
 
 /// How often the certificate's age is looked at.
 const RENEWAL_CHECK: Duration = Duration::from_secs(3600);
@@ -86,9 +92,18 @@ impl Webhooks {
         let _hooks =
             Hook::ALL.map(|hook| self.follow(hook.resource().kind, &self.configuration, &changed));
 
+        let mut definitions = BTreeMap::new();
         let mut last_failure = None;
         loop {
             let revision = revisions.borrow_and_update().clone();
+            let names = converted_definitions(&revision);
+            definitions.retain(|name, _| names.contains(name));
+            for name in names {
+                definitions.entry(name).or_insert_with_key(|name| {
+                    self.follow(definition_resource().kind, name, &changed)
+                });
+            }
+
             let is_leader = *leading.borrow_and_update();
             let failure = self.sync(&revision, is_leader).await.err();
             if let Some(error) = &failure

@@ -37,7 +37,7 @@ pub async fn review(
 }
 
 /// A review that someone sends by hand may leave out all that the rules do not read.
-fn parse(review: &Value) -> serde_json::Result<AdmissionRequest<DynamicObject>> {
+pub(crate) fn parse(review: &Value) -> serde_json::Result<AdmissionRequest<DynamicObject>> {
     let mut request = json!({
         "uid": "",
         "kind": GroupVersionKind::gvk("", "", ""),
@@ -70,9 +70,7 @@ async fn respond(
         return Ok(allowed);
     };
     let entry = &program.entry;
-    let logic = entry
-        .target_of(&resource)
-        .map_or(&entry.logic, |(_, target)| &target.logic);
+    let logic = entry.logic_of(&resource);
     let is_barred = resource
         .namespace()
         .is_some_and(|namespace| logic.namespaces.bars(namespace));
@@ -88,6 +86,8 @@ async fn respond(
     match response {
         Ok(response) => Ok(response),
         Err(failure) if failure.class == FailureClass::Transient => Err(failure),
+        // The rules need a call that only a reconcile may make, and will run there.
+        Err(failure) if failure.class == FailureClass::Gated => Ok(allowed),
         Err(failure) => Ok(deny(allowed, failure.message)),
     }
 }

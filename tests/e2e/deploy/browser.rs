@@ -5,6 +5,10 @@ use tempfile::TempDir;
 
 use super::*;
 
+pub const ENTER: &str = "\u{e007}";
+const TAB: &str = "\u{e004}";
+const PHONE_WIDTH: u32 = 390;
+
 pub struct Browser {
     session: String,
     _driver: Daemon,
@@ -95,31 +99,55 @@ impl Browser {
     #[track_caller]
     pub fn choose(&self, text: &str) {
         until(&format!("{text} has the focus"), || {
-            self.press("\u{e004}");
+            self.press(TAB);
             self.evaluate("document.activeElement.textContent") == text
         });
-        self.press("\u{e007}");
+        self.press(ENTER);
     }
 
-    /// Saves the page in both themes, in `screenshots` beside the binary.
+    /// Presses Tab until the field with this label has the focus, which selects its text, and types over that.
+    #[track_caller]
+    pub fn fill(&self, label: &str, keys: &str) {
+        until(&format!("the field {label} has the focus"), || {
+            self.press(TAB);
+            self.evaluate("document.activeElement.labels?.[0]?.firstChild.data") == label
+        });
+        self.press(keys);
+    }
+
+    /// Saves the page in both themes and on a phone, in `screenshots` beside the binary. Nothing may be off the phone.
     pub fn photograph(&self, name: &str) {
         let devtools = |command: &str, given: Value| {
             self.send("goog/cdp/execute", json!({"cmd": command, "params": given}))
         };
         let folder = build_folder().join("screenshots");
         std::fs::create_dir_all(&folder).unwrap();
+        let save = |variant: &str| {
+            let image = BASE64_STANDARD
+                .decode(devtools("Page.captureScreenshot", json!({}))["data"].text())
+                .unwrap();
+            std::fs::write(folder.join(format!("{name}-{variant}.png")), image).unwrap();
+        };
         let [light, dark] = ["light", "dark"].map(|theme| {
             devtools(
                 "Emulation.setEmulatedMedia",
                 json!({"features": [{"name": "prefers-color-scheme", "value": theme}]}),
             );
-            let image = BASE64_STANDARD
-                .decode(devtools("Page.captureScreenshot", json!({}))["data"].text())
-                .unwrap();
-            std::fs::write(folder.join(format!("{name}-{theme}.png")), image).unwrap();
+            save(theme);
             self.evaluate("getComputedStyle(document.body).color")
         });
         assert_ne!(light, dark);
+
+        let phone =
+            json!({"width": PHONE_WIDTH, "height": 1100, "deviceScaleFactor": 1, "mobile": false});
+        devtools("Emulation.setDeviceMetricsOverride", phone);
+        save("phone");
+        let off_screen = format!(
+            "[...document.querySelectorAll('td, .notice, button, input, .tree li')]
+               .filter((node) => node.getBoundingClientRect().right > {PHONE_WIDTH}).map((node) => node.outerHTML)"
+        );
+        assert_eq!(self.evaluate(&off_screen), json!([]));
+        devtools("Emulation.clearDeviceMetricsOverride", json!({}));
     }
 }
 

@@ -216,6 +216,46 @@ fn the_readmes_katalog_deploys_with_no_other_file() {
 }
 
 #[test]
+fn the_chart_exposes_a_gateway_with_just_the_rights_that_it_needs() {
+    let lab = Lab::new("chart-gateway");
+    let serve = "schema: {spec: {}}\nserve: {enabled: true, namespace: $NAME, tokens: {ci: {permissions: {global: [create]}}}}";
+    lab.disarm().thing(serve);
+    lab.append("gateway: {api: {enabled: true, auth: {tokens: [{name: ci, secretRef: {name: tokens, key: ci}}]}}}");
+    lab.release("");
+    let values = std::fs::read_to_string(lab.path("values.yaml")).unwrap();
+    assert!(!values.contains("- delete"), "{values}");
+    lab.helm(
+        "upgrade operator CHART --values values.yaml --set gateway.ingress.host=api.example.com",
+    )
+    .ok();
+
+    let service = lab.must("Service", "konsort-chart-gateway-gateway");
+    assert!(selects(&service, &lab.host_deployment()));
+    assert_eq!(
+        lab.must("Ingress", service.name())["spec"]["rules"][0]["host"],
+        "api.example.com"
+    );
+
+    let (host, _pod) = lab.run_pod();
+    lab.learn("things.chart-gateway.test");
+    let token = secret_value(&lab.wait("Secret", "tokens", |_| true), "ci");
+    until("the gateway takes an intent", || {
+        let request = PLAIN_CLIENT
+            .post(format!("http://{}/api/v1/apply", host.gateway()))
+            .bearer_auth(&token);
+        let sent = RUNTIME.block_on(async {
+            request
+                .json(&json!({"target": "thing", "name": "a"}))
+                .send()
+                .await
+        });
+        sent.unwrap().status() == 200
+    });
+    lab.ready("Thing", "a");
+    lab.assert_nothing_forbidden(&host);
+}
+
+#[test]
 fn an_upgrade_needs_no_restart_and_an_uninstall_takes_the_webhooks_but_not_the_crs() {
     let lab = Lab::new("upgrade");
     lab.disarm().konsort("init").ok();

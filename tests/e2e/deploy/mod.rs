@@ -1,11 +1,12 @@
 //! Rights, the chart, webhooks and the Control Center.
 
-mod browser;
+pub mod browser;
 mod chart;
 mod ipv6;
 mod listeners;
 mod openshift;
 mod page;
+mod page_states;
 mod proxies;
 mod rights;
 mod webhooks;

@@ -42,13 +42,15 @@ fn the_page_follows_health_and_leads_to_a_failing_cr_whose_markup_stays_text() {
     browser.choose("Next");
     browser.wait_for("main", "26–30 of 30");
     browser.wait_for("td", "sha256:");
+    browser.choose("Previous");
     browser.wait_for("td .degraded", "failing");
     browser.photograph("entry");
     browser.press("/mai");
     browser.wait_for("main", "1–1 of 1");
     browser.choose("bookshop/main");
     browser.wait_for(".notice.degraded", &format!("there is no tier {MARKUP}"));
-    browser.wait_for("td", "bookshop/main-sessions");
+    browser.wait_for(".tree .tree li", "bookshop/main-sessions");
+    browser.wait_for("td", "ReconcileError");
     browser.photograph("resource");
 
     assert_eq!(

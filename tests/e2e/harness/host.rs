@@ -51,6 +51,14 @@ impl Host {
         self
     }
 
+    /// The address of its gateway.
+    pub fn gateway(&self) -> String {
+        self.lines()
+            .iter()
+            .find_map(|line| line["gateway"].as_str().map(String::from))
+            .unwrap()
+    }
+
     pub fn id(&self) -> u32 {
         self.process.id()
     }

@@ -134,7 +134,7 @@ fn every_note_and_every_key_is_in_the_manual() {
     );
     missing.sort();
     missing.dedup();
-    missing.retain(|key| !words.contains(&key.as_str()));
+    missing.retain(|key| !words.contains(&key.as_str()) && !manual.contains(&format!("`{key}`")));
     assert_eq!(missing, [""; 0]);
 }
 

@@ -10,7 +10,7 @@ use konsort_revision::rights::Rights;
 use serde_json::Value;
 
 use super::{load, print};
-use crate::arguments::{Generate, Install, Sources};
+use crate::arguments::{Generate, Install, References, Sources};
 
 pub async fn run(command: Generate) -> Result<()> {
     match command {
@@ -126,20 +126,28 @@ impl Sources {
             .files
             .iter()
             .map(|path| format!("--file={}", konsort_domain::tidy(path).display()));
+        files
+            .chain(self.references.flags())
+            .chain(self.systems.then(|| "--systems".into()))
+            .collect()
+    }
+}
+
+impl References {
+    /// The flags that give these references again.
+    pub(super) fn flags(&self) -> Vec<String> {
         let motifs = self
-            .references
             .motifs
             .iter()
             .map(|(reference, path)| format!("--motif={reference}={}", path.display()));
         let plugins = self
-            .references
             .plugins
             .iter()
             .map(|folder| format!("--plugins={}", folder.display()));
-        files
-            .chain(motifs)
-            .chain(plugins)
-            .chain(self.systems.then(|| "--systems".into()))
-            .collect()
+        let hosts = self
+            .allow_http
+            .iter()
+            .map(|host| format!("--allow-http={host}"));
+        motifs.chain(plugins).chain(hosts).collect()
     }
 }

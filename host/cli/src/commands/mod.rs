@@ -1,8 +1,11 @@
 //! One function for each command. Results go to standard output, and all else to standard error.
 
 mod diff;
+mod e2e;
 mod generate;
 mod junit;
+mod listeners;
+mod local;
 mod offline;
 mod plugin;
 mod rollout;
@@ -34,10 +37,11 @@ const ERROR: Style = AnsiColor::BrightRed.on_default().bold();
 
 pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
-        Command::Run(arguments) => run::run(arguments).await?,
+        Command::Run(arguments) => run::run(*arguments).await?,
         Command::Validate(sources) => offline::validate(&sources).await?,
         Command::Render(arguments) => offline::render(&arguments).await?,
         Command::Simulate(arguments) => simulate::simulate(&arguments).await?,
+        Command::E2e(arguments) => e2e::e2e(&arguments).await?,
         Command::Diff(arguments) => return diff::diff(&arguments).await,
         Command::Rollout(command) => return rollout::run(command).await,
         Command::Plugin(command) => plugin::run(command).await?,
@@ -116,10 +120,7 @@ impl Sources {
                         .then(|| konsort_artifacts::SYSTEMS_KATALOG.into()),
                 )
                 .collect(),
-            sandbox: Arc::new(Sandbox::new(
-                konsort_operator::own_program()?,
-                cache.join("compiled"),
-            )),
+            sandbox: Arc::new(sandbox()?.allowing_http(self.references.allow_http.clone())),
             options: konsort_artifacts::Options {
                 plugins,
                 overrides: self.references.motifs.iter().cloned().collect(),
@@ -128,6 +129,11 @@ impl Sources {
             },
         })
     }
+}
+
+fn sandbox() -> Result<Sandbox> {
+    let cache = konsort_tools::cache_folder().join("compiled");
+    Ok(Sandbox::new(konsort_operator::own_program()?, cache))
 }
 
 fn show_warnings<T>(loaded: Loaded<T>) -> T {

@@ -18,7 +18,7 @@ use super::{
     junit::{self, Case, Verdict},
     load,
     offline::{existing, sample_files},
-    print, show_warnings,
+    print, sandbox, show_warnings,
 };
 use crate::arguments::{Simulate, Sources};
 
@@ -168,10 +168,13 @@ async fn run_case(
 }
 
 async fn run(loader: &Loader, simulation: &Simulation, observed: &[PathBuf]) -> Result<Run> {
-    let loader = Loader {
+    let mut loader = Loader {
         files: vec![simulation.katalog.clone()],
         ..loader.clone()
     };
+    if simulation.skips_calls {
+        loader.sandbox = sandbox()?.without_calls().into();
+    }
     let revision = load(&loader).await?;
     let others = existing(
         &loader,

@@ -220,6 +220,7 @@ impl Controller {
         let key = key_of(resource);
         self.inbox.forget(&key);
         self.failures.lock().remove(&key);
+        self.holds.lock().remove(&key);
         self.orphaning.lock().remove(&key);
         self.rivalries.lock().remove(&key);
         self.context.cluster.forget_reads(&resource.id());

@@ -2,6 +2,7 @@
 
 mod cycle;
 mod follow;
+mod state;
 mod vanished;
 mod watches;
 
@@ -22,6 +23,8 @@ use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 use tokio::sync::watch;
 
+use self::state::Hold;
+pub use self::state::State;
 use crate::{
     caches::Caches,
     candidate::{Candidate, Others},
@@ -47,6 +50,8 @@ pub struct Controller {
     caches: RwLock<Option<Caches>>,
     /// Each failing CR's last message, so that it is raised as an Event only once.
     failures: Mutex<HashMap<Key, String>>,
+    /// What keeps each CR, or some of its objects, from being written.
+    holds: Mutex<HashMap<Key, Hold>>,
     /// The CRs that were seen to be deleted with `--cascade=orphan`, of which no trace stays on them.
     orphaning: Mutex<HashSet<Key>>,
     rivalries: Mutex<HashMap<Key, cycle::Rivalry>>,
@@ -100,6 +105,7 @@ impl Controller {
                 withdrawn: Mutex::default(),
                 caches: RwLock::default(),
                 failures: Mutex::default(),
+                holds: Mutex::default(),
                 orphaning: Mutex::default(),
                 rivalries: Mutex::default(),
                 watches: Mutex::default(),

@@ -162,7 +162,7 @@ impl Leader<'_> {
         let is_new = self.delivery.revision().digest != revision.digest;
         self.delivery.activate(revision.clone()).await;
         let mut history = self.delivery.history.lock();
-        history.note_serving(&revision);
+        history.note_serving(&revision, is_new);
         if is_new {
             history.promotions += 1;
             history.since = Some(SystemTime::now());

@@ -92,7 +92,7 @@ impl Draft<'_> {
 
     /// Keeps the children that would be pruned only because something was withheld.
     pub fn spare_children(&mut self) {
-        if self.withheld.count() == 0 {
+        if !self.withheld.spares_any() {
             return;
         }
 

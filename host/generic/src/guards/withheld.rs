@@ -29,6 +29,16 @@ impl Withheld {
         self.name(what);
     }
 
+    /// Has nothing pruned, since the plan may lack any child.
+    pub fn spare_all(&mut self) {
+        self.spares_all = true;
+    }
+
+    /// Whether any child may have to be spared.
+    pub fn spares_any(&self) -> bool {
+        self.spares_all || self.count > 0
+    }
+
     /// Records an object whose namespace is written in the Katalog.
     pub fn add_literal(&mut self, id: &ObjectId) {
         self.spared.insert((id.kind.clone(), id.name.clone()));

@@ -15,7 +15,9 @@ use crate::{
 };
 
 /// An included file may wrap its contents in the key of the block that includes it.
-const INCLUDE_WRAPPERS: [&str; 9] = [
+const INCLUDE_WRAPPERS: [&str; 11] = [
+    "conversion",
+    "auth",
     "reconciler",
     "reconcile",
     "observe",
@@ -26,6 +28,9 @@ const INCLUDE_WRAPPERS: [&str; 9] = [
     "notes",
     "profiles",
 ];
+
+/// The keys that an item needs even where it only names its object.
+const IDENTITY_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "name", "field"];
 
 impl Loader<'_> {
     pub(super) fn check(&mut self, node: Node, shape: Shape) -> Option<Node> {
@@ -212,6 +217,7 @@ impl Loader<'_> {
 
         let mut missing: Vec<_> = fields()
             .filter(|field| field.required && !is_written(field))
+            .filter(|field| !self.only_names || IDENTITY_KEYS.contains(&field.key))
             .map(|field| field.key)
             .collect();
 
@@ -271,8 +277,14 @@ impl Loader<'_> {
                 None
             }
             shape => {
-                let value = self.check(pair.value, shape)?;
-                Some(Pair { value, ..pair })
+                let outer = self.only_names;
+                self.only_names = field.key == "onDelete" || outer && field.key != "jobs";
+                let value = self.check(pair.value, shape);
+                self.only_names = outer;
+                Some(Pair {
+                    value: value?,
+                    ..pair
+                })
             }
         }
     }

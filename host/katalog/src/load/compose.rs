@@ -1,6 +1,7 @@
 //! Gathers the entries of Katalogs and Komposers.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     rc::Rc,
     sync::Arc,
@@ -28,6 +29,14 @@ impl RawEntry {
     pub fn is_enabled(&self) -> bool {
         self.node.flag("enabled") != Some(false)
     }
+
+    /// A key outside the entry, from the outermost file that has it.
+    pub fn shared(&self, path: &str) -> Option<&Node> {
+        self.documents
+            .iter()
+            .rev()
+            .find_map(|document| document.get(path))
+    }
 }
 
 impl Loader<'_> {
@@ -52,14 +61,17 @@ impl Loader<'_> {
         let name = about("metadata.name");
         let version = about("metadata.version");
 
+        self.leave_out_participants(&mut raw_entries);
+        let gateway = self.gateway(&name, &raw_entries);
         let order = self.start_order(&raw_entries);
         let entry_kinds = self.entry_kinds(&raw_entries);
         let entries: Vec<_> = order
             .into_iter()
-            .filter_map(|raw| self.entry(raw, &entry_kinds))
+            .filter_map(|raw| self.entry(raw, &entry_kinds, gateway.as_ref()))
             .map(Arc::new)
             .collect();
         self.check_target_names(&raw_entries);
+        self.check_served_names(&raw_entries, &entries);
         let profiles: Vec<_> = entries
             .iter()
             .map(|entry| entry.logic.profiles.clone())
@@ -69,6 +81,7 @@ impl Loader<'_> {
             name,
             version,
             entries,
+            gateway,
         }
     }
 
@@ -91,7 +104,15 @@ impl Loader<'_> {
                 }
             }
         })?;
+        let mut names = BTreeSet::new();
         for pair in document.pairs_at("spec.crds") {
+            if !names.insert(&pair.key) {
+                self.error(
+                    pair.key_span,
+                    format!("another entry is also called `{}`", pair.key),
+                )
+                .help("rename one of them");
+            }
             let mut node = pair.value.clone();
             self.unify_entry(&mut node);
             match raw_entries.iter_mut().find(|raw| raw.name == pair.key) {

@@ -103,7 +103,7 @@ impl Loader<'_> {
         }
     }
 
-    fn define_notes(&mut self, sources: &[Node]) {
+    pub(super) fn define_notes(&mut self, sources: &[Node]) {
         let mut written = BTreeMap::new();
         for note in sources
             .iter()

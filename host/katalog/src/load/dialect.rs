@@ -51,7 +51,26 @@ const ENTRY_MOVES: &[(&[&str], &str, &str)] = &[
     (&["imports"], "", "operatorBox."),
     (RUNTIME_KEYS, "", "operatorBox."),
     (&["validation", "mutation"], "admission.", ""),
-    (&["target"], "idp.", "serve."),
+    (&["normalize"], "operatorBox.reconcile.", ""),
+    (&["deletionProtection"], "operatorBox.runtime.", ""),
+    (&["deletionProtection"], "operatorBox.", ""),
+    (SERVE_KEYS, "idp.", "serve."),
+];
+
+const SERVE_KEYS: &[&str] = &[
+    "target",
+    "name",
+    "namespace",
+    "fields",
+    "labels",
+    "annotations",
+    "tokens",
+    "config",
+    "modes",
+    "title",
+    "description",
+    "category",
+    "ignore",
 ];
 
 const RUNTIME_KEYS: &[&str] = &[

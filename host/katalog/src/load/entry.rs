@@ -7,15 +7,21 @@ use serde_json::Value;
 use sha2::Digest;
 
 use super::{
-    Loader, compose::RawEntry, kinds::EntryKinds, order::dependencies, status::status_options,
+    Loader, compose::RawEntry, kinds::EntryKinds, order::dependencies, security::protection,
+    status::status_options,
 };
 use crate::{
-    model::{Entry, Rollout, Setup, Wait, Watch, WatchKey},
+    model::{Entry, Gateway, Rollout, Setup, Wait, Watch, WatchKey},
     node::Node,
 };
 
 impl Loader<'_> {
-    pub(super) fn entry(&mut self, raw: &RawEntry, entry_kinds: &EntryKinds) -> Option<Entry> {
+    pub(super) fn entry(
+        &mut self,
+        raw: &RawEntry,
+        entry_kinds: &EntryKinds,
+        gateway: Option<&Gateway>,
+    ) -> Option<Entry> {
         let node = &raw.node;
         let entry_kind = entry_kinds.get(&raw.name)?.as_ref();
         let schema = entry_kind.map(|entry_kind| entry_kind.schema.clone());
@@ -42,11 +48,12 @@ impl Loader<'_> {
             None => Rollout::default(),
         };
 
-        let shared_finalizers = raw
-            .documents
-            .iter()
-            .rev()
-            .find_map(|document| document.get("spec.finalizers"));
+        let serve = self.serve(raw, entry_kind, gateway);
+        let conversion = self.conversion(raw, entry_kind);
+        let protection = protection(raw);
+        self.note_security(raw);
+
+        let shared_finalizers = raw.shared("spec.finalizers");
         let finalizers = operator_box
             .get("finalizers")
             .or(shared_finalizers)
@@ -88,6 +95,9 @@ impl Loader<'_> {
             watches,
             logic,
             targets,
+            serve,
+            conversion,
+            protection,
         };
         self.check_status_options(operator_box, &entry);
         Some(entry)
@@ -181,6 +191,8 @@ fn plan_settings(entry: &Node) -> Value {
         "crFiles",
         "setup",
         "operatorBox.autoscale",
+        "serve.tokens",
+        "serve.config",
     ] {
         entry.remove(key);
     }

@@ -150,6 +150,7 @@ impl Loader<'_> {
                     "give a System to `konsort system render -f`, or to `konsort diff --systems --cr`"
                 }
                 Some("Simulate") => "run it with `konsort simulate`",
+                Some("E2E") => "run it with `konsort e2e`",
                 _ => "`konsort init` writes a starter",
             };
             self.error(

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     library::FoundMotif,
-    model::{Binding, Block, MotifPlugin, Part, Tree},
+    model::{Binding, Block, CallStage, MotifPlugin, Part, Tree},
     node::{Node, Span},
     shape::documents::MOTIF,
 };
@@ -317,6 +317,9 @@ impl Loader<'_> {
         part.resources
             .extend(self.resources(on_reconcile, Phase::Reconcile, "resources", &usable));
         self.link(&mut part, merge);
+        for phase in [on_reconcile, on_create] {
+            self.calls(phase, CallStage::Objects, &mut part);
+        }
         part.status = self.status_fields(motif);
         part.conditions = self.status_conditions(motif);
         if let Some(admission) = motif.get("admission") {

@@ -15,6 +15,8 @@ pub(super) struct EntryKind {
     pub namespaced: bool,
     pub crd: Option<Value>,
     pub schema: Arc<Schema>,
+    /// Whether it has `crossAccess: false`.
+    pub is_closed: bool,
 }
 
 impl EntryKind {
@@ -138,6 +140,10 @@ impl Loader<'_> {
                 .map_or_else(|| kind.plural(), Into::into),
             namespaced: scope.or(node.flag("namespaced")).unwrap_or(true),
             schema: Arc::new(version.map(Schema::of_version).unwrap_or_default()),
+            is_closed: node
+                .flag("crossAccess")
+                .or(raw.shared("crossAccess").and_then(Node::as_flag))
+                == Some(false),
             kind,
             crd,
         };

@@ -8,11 +8,11 @@ use super::{
     imports::Imports,
     kinds::EntryKinds,
     resources::{Phase, TypedResource},
+    security::{guard_of, protection},
 };
 use crate::{
     model::{
-        Block, Cross, Deletion, Gate, Logic, Lookup, NamespaceGuard, Part, PluginUse, Requeue,
-        Resource,
+        Block, CallStage, Cross, Deletion, Gate, Logic, Lookup, Part, PluginUse, Requeue, Resource,
     },
     node::Node,
 };
@@ -26,6 +26,7 @@ impl Loader<'_> {
             .iter()
             .filter_map(|lookup| Some(lookup.text("as")?.into()))
             .collect();
+        let normalize = self.normalize(&raw.node);
         let mut merge = Imports::default();
         let mut own = Part::default();
         let constructor = node.get("reconciler.constructor");
@@ -53,24 +54,45 @@ impl Loader<'_> {
 
         own.status = self.status_fields(node);
         own.conditions = self.status_conditions(node);
+        self.add_field_rules(&raw.node, &mut own);
         self.admission(&raw.node, &mut own);
+        let gates = self.gates(node, &mut own);
+        self.calls(
+            constructor.or(node.get("reconciler.hooks")),
+            CallStage::Plugin,
+            &mut own,
+        );
+        self.calls(node.get("onReconcile"), CallStage::Objects, &mut own);
+        self.calls(node.get("onCreate"), CallStage::Objects, &mut own);
         merge.parts.push(own);
 
+        let is_remote = |cross: &&Node| {
+            cross.get("source").is_some()
+                && cross
+                    .text("crd")
+                    .is_none_or(|name| !entry_kinds.contains_key(name))
+        };
+        let (remote, local): (Vec<_>, Vec<_>) = node.list("cross").iter().partition(is_remote);
+
         Logic {
-            gates: self.gates(node),
+            gates,
+            normalize,
+            enrich: self.enrich(&raw.node),
+            outside: self.library.outside(),
+            deletion_label: protection(raw).keeps_resources,
+            remote_cross: remote
+                .into_iter()
+                .filter_map(|cross| self.remote_cross(cross))
+                .collect(),
             entry: raw.name.clone(),
             fallback_namespace: raw.node.text("namespace").unwrap_or("default").into(),
             notes: self.scope.notes.clone(),
             profiles: self.scope.profiles.clone(),
-            namespaces: NamespaceGuard {
-                allowed: node.texts("allowedNamespaces"),
-                restricted: node.texts("restrictedNamespaces"),
-            },
+            namespaces: guard_of(raw, node),
             labels: self.tree_at(&raw.node, "labels"),
             mutate_first: raw.node.flag("mutation.mutateFirst").unwrap_or(false),
-            cross: node
-                .list("cross")
-                .iter()
+            cross: local
+                .into_iter()
                 .filter_map(|cross| self.cross(cross, entry_kinds))
                 .collect(),
             lookups: self.lookups(node, entry_kinds),
@@ -86,7 +108,7 @@ impl Loader<'_> {
         }
     }
 
-    fn gates(&mut self, operator_box: &Node) -> Vec<Gate> {
+    fn gates(&mut self, operator_box: &Node, own: &mut Part) -> Vec<Gate> {
         let holders = [
             Some(operator_box),
             operator_box.get("preReconcile"),
@@ -96,9 +118,16 @@ impl Loader<'_> {
 
         let mut gates = Vec::new();
         for holder in holders.into_iter().flatten() {
+            let fails_open = holder.text("failPolicy") != Some("closed");
+            let stage = if fails_open {
+                CallStage::OpenGate
+            } else {
+                CallStage::ClosedGate
+            };
+            self.calls(Some(holder), stage, own);
+
             let when = self.conditions(holder);
             if !when.is_empty() {
-                let fails_open = holder.text("failPolicy") != Some("closed");
                 gates.push(Gate { when, fails_open });
             }
         }
@@ -164,7 +193,15 @@ impl Loader<'_> {
         }
 
         let selector = self.tree(&selector);
+        let is_closed = entry_kind.as_ref()?.is_closed;
+        if is_closed {
+            self.warn(
+                name.span,
+                "that entry has `crossAccess: false`, so its CRs are never found",
+            );
+        }
         Some(Cross {
+            is_closed,
             alias: node.text("as").unwrap_or(name.as_text()).into(),
             kind: entry_kind.as_ref()?.kind.clone(),
             selector,

@@ -2,19 +2,25 @@
 
 mod after;
 mod autoscale;
+mod calls;
 mod check;
 mod compose;
 mod conditions;
+mod conversion;
 mod definitions;
 mod dialect;
+mod e2e;
+mod enrich;
 mod entry;
 mod files;
 mod findings;
+mod gateway;
 mod imports;
 mod inputs;
 mod kinds;
 mod logic;
 mod manifests;
+mod normalize;
 mod order;
 mod paths;
 mod plugins;
@@ -25,7 +31,10 @@ mod resources;
 mod rollout;
 mod rules;
 mod scope;
+mod security;
 mod selector;
+mod serve;
+mod serve_fields;
 mod simple_schema;
 mod simulation;
 mod status;
@@ -43,7 +52,7 @@ use serde_json::Value;
 use crate::{
     diagnostic::{Diagnostic, Report},
     library::Library,
-    model::{Katalog, ProfileClass, Simulation},
+    model::{E2e, Katalog, ProfileClass, Simulation},
     node::Span,
     yaml,
 };
@@ -85,6 +94,13 @@ pub fn load_simulation(
     loader.finish(simulations)
 }
 
+/// Loads an `E2E` file, and then every one that it lists.
+pub fn load_e2e(path: &Path, library: &dyn Library) -> Result<Loaded<Vec<E2e>>, Report> {
+    let mut loader = Loader::new(library);
+    let tests = loader.e2e_tests(path, None);
+    loader.finish(tests)
+}
+
 /// Whether a file says that it is a `Simulate`, even if it does not load.
 pub fn is_simulation(bytes: &[u8]) -> bool {
     let says_so = |line: &str| {
@@ -115,6 +131,8 @@ struct Loader<'a> {
     incomplete: BTreeSet<Span>,
     /// Whether the shape check is inside an item of a resource block.
     is_in_item: bool,
+    /// Whether it is inside `onDelete`, where an item that is not a Job only names its object.
+    only_names: bool,
     /// Faults in files that gave no nodes to point at.
     unreadable: Vec<Diagnostic>,
     /// Literal profile names, which can be checked only once all profiles are known.
@@ -135,6 +153,7 @@ impl<'a> Loader<'a> {
             error_count: 0,
             incomplete: BTreeSet::new(),
             is_in_item: false,
+            only_names: false,
             unreadable: Vec::new(),
             profile_uses: Vec::new(),
             import_stack: Vec::new(),

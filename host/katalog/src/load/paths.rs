@@ -36,6 +36,9 @@ pub(super) enum Spelling {
 
 impl Loader<'_> {
     pub(super) fn check_references(&mut self, references: &References, span: Span) {
+        if self.scope.reads_request {
+            return;
+        }
         for path in &references.paths {
             let steps: Vec<_> = path.iter().map(String::as_str).collect();
             self.check_path(&steps, Spelling::Keys, span);
@@ -56,16 +59,13 @@ impl Loader<'_> {
         self.scope
             .roots
             .insert(path.first().copied().unwrap_or_default().into());
-        if let ["children", rest @ ..] = path {
+        if let [root @ ("children" | "request"), rest @ ..] = path {
             self.scope
                 .roots
-                .insert(format!("children.{}", rest.first().unwrap_or(&"")));
+                .insert(format!("{root}.{}", rest.first().unwrap_or(&"")));
         }
 
         match *path {
-            ["external", ..] => self
-                .error(span, "`.external` is not supported by Konsort")
-                .help("call the API from a `hooks` plugin"),
             ["inputs", name, ..] => self.check_input(name, span),
             ["lookup", name, ..] if !self.scope.has_alias("lookup") => {
                 self.check_lookup(name, span)
@@ -114,6 +114,11 @@ impl Loader<'_> {
         let schema = self.scope.schema.clone();
         let resolved = self.scope.resolve(path);
         let path: Vec<_> = resolved.iter().map(String::as_str).collect();
+        let is_normalized =
+            |set: &String| set.split('.').zip(&path).all(|(own, step)| own == *step);
+        if self.scope.normalized.iter().any(is_normalized) {
+            return;
+        }
         let (at, known) = match path[..] {
             ["metadata", key, ..]
                 if schema.is_given() && key != "*" && !METADATA_KEYS.contains(&key) =>

@@ -8,7 +8,6 @@ use crate::{model::Block, node::Node};
 impl Loader<'_> {
     /// What the grammar cannot say: keys that need, or exclude, each other.
     pub(super) fn check_resource(&mut self, block: Block, node: &Node, once: bool) {
-        self.check_alternatives(block, node);
         self.check_rotation(node, once);
         self.check_pod(block, node);
         self.warn_of_dropped_newlines(node);
@@ -32,7 +31,7 @@ impl Loader<'_> {
     }
 
     /// Some blocks need one of several keys, unless a `patch` supplies it.
-    fn check_alternatives(&mut self, block: Block, node: &Node) {
+    pub(super) fn check_alternatives(&mut self, block: Block, node: &Node) {
         let needs: &[&str] = match block {
             Block::Secret => &["data", "fromSecret", "tls"],
             Block::Service => &["port", "ports", "headless"],

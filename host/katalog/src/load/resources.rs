@@ -54,9 +54,19 @@ impl Loader<'_> {
             return resources;
         };
 
+        if phase == Phase::Delete
+            && let Some(calls) = holder.get("external")
+        {
+            self.warn(calls.span, "`external` has no effect in `onDelete`")
+                .help("make the call from a Job");
+        }
+
         for &(block, key, ..) in Block::ALL {
             for (at, node) in holder.list(key).iter().enumerate() {
                 let outer_loops = self.scope.loops.len();
+                if phase != Phase::Delete {
+                    self.check_alternatives(block, node);
+                }
                 let mut resource =
                     self.resource(block, node, format!("{prefix}.{key}[{at}]"), usable);
                 resource.when.push(self.conditions(holder));

@@ -2,7 +2,7 @@
 
 use super::{Loader, conditions::BareField, paths::Spelling};
 use crate::{
-    model::{Cast, MutationRule, Part, ValidationRule},
+    model::{CallStage, Cast, MutationRule, Part, ValidationRule},
     node::Node,
 };
 
@@ -10,11 +10,14 @@ impl Loader<'_> {
     /// Adds the `validation` and `mutation` of `holder` to a part.
     pub(super) fn admission(&mut self, holder: &Node, part: &mut Part) {
         let on_reconcile = |rule: &Node| rule.flag("fires.reconcile").unwrap_or(true);
+        self.calls(holder.get("validation"), CallStage::Validation, part);
+        self.calls(holder.get("mutation"), CallStage::Mutation, part);
         for rule in holder.list("validation.rules") {
             part.validation.push(ValidationRule {
                 requirement: self.condition(rule, BareField::Path),
                 when: self.conditions(rule),
                 message: self.tree_at(rule, "message"),
+                link: rule.text("link").map(Into::into),
                 warns: rule.text("action") == Some("warn"),
                 on_reconcile: on_reconcile(rule),
             });

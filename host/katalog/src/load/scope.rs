@@ -12,8 +12,19 @@ use crate::{
 };
 
 /// The keys of a template's context that are not the CR's own.
-pub(super) const ADDED_ROOTS: [&str; 9] = [
-    "lookup", "inputs", "children", "cross", "metrics", "health", "item", "index", "value",
+pub(super) const ADDED_ROOTS: [&str; 12] = [
+    "external",
+    "request",
+    "_normalizeChanges",
+    "lookup",
+    "inputs",
+    "children",
+    "cross",
+    "metrics",
+    "health",
+    "item",
+    "index",
+    "value",
 ];
 pub(super) const RESOURCE_ROOTS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
@@ -38,6 +49,10 @@ pub(super) struct Scope {
     pub inputs: Option<Vec<(String, Cast)>>,
     /// The `forEach`s around this place, outermost first.
     pub loops: Vec<Loop>,
+    /// The paths that `normalize` sets, which a schema need not have.
+    pub normalized: Vec<String>,
+    /// Inside a template of `serve`, whose context is a request.
+    pub reads_request: bool,
     /// The `as` of each `lookup`.
     pub lookups: Vec<String>,
     /// The `id` and `after` of the items so far in this part.

@@ -61,6 +61,7 @@ impl Loader<'_> {
             expect_of: expect.by_entry,
             steps,
             file: file.into(),
+            skips_calls: spec.flag("skipExternal").unwrap_or(false),
         })
     }
 

@@ -131,6 +131,22 @@ impl Loader<'_> {
         Some(template)
     }
 
+    /// A value in which each template that is one action keeps its own type, at any depth.
+    pub(super) fn exact_tree(&mut self, node: &Node) -> Tree {
+        match &node.data {
+            Data::List(items) => {
+                Tree::List(items.iter().map(|item| self.exact_tree(item)).collect())
+            }
+            Data::Map(pairs) => Tree::Map(
+                pairs
+                    .iter()
+                    .map(|pair| (pair.key.clone(), self.exact_tree(&pair.value)))
+                    .collect(),
+            ),
+            Data::Null | Data::Scalar(_) => self.untyped_tree(node),
+        }
+    }
+
     /// A free value whose type is decided later. A number that YAML would respell keeps its text.
     pub(super) fn untyped_tree(&mut self, node: &Node) -> Tree {
         match (self.tree(node), node.scalar()) {

@@ -6,7 +6,15 @@ pub use konsort_domain::ReadyMeans;
 use konsort_domain::{Kind, Labels, Manifest, Schema, marks};
 use serde_json::Value;
 
-use super::{condition::Conditions, crd, logic::Logic, rollout::Rollout};
+use super::{
+    condition::Conditions,
+    conversion::Conversion,
+    crd,
+    gateway::Gateway,
+    logic::{DeletionLabel, Logic},
+    rollout::Rollout,
+    serve::Serve,
+};
 
 /// One operator.
 pub struct Katalog {
@@ -16,6 +24,8 @@ pub struct Katalog {
     pub version: String,
     /// The enabled entries, each after those that it depends on.
     pub entries: Vec<Arc<Entry>>,
+    /// Its gateway, if that is on.
+    pub gateway: Option<Gateway>,
 }
 
 /// One kind of CR, and how it is reconciled.
@@ -64,6 +74,27 @@ pub struct Entry {
     pub logic: Arc<Logic>,
     /// The serve targets, by name.
     pub targets: BTreeMap<String, Target>,
+    /// How the gateway offers its kind, if it does.
+    pub serve: Option<Serve>,
+    /// How its CRs go between versions, if the host converts them.
+    pub conversion: Option<Conversion>,
+    /// What the webhooks refuse, besides what its rules do.
+    pub protection: Protection,
+}
+
+/// `deletionProtection` and `namespaceProtection`, for one entry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Protection {
+    /// Whether its CRD cannot be deleted.
+    pub keeps_crd: bool,
+    /// Whether its labelled CRs cannot be deleted.
+    pub keeps_resources: Option<DeletionLabel>,
+    /// Whether such a deletion goes through while no host answers.
+    pub deletion_fails_open: bool,
+    /// Whether a CR in a barred namespace is refused.
+    pub guards_namespaces: bool,
+    /// Whether such a CR is stored while no host answers.
+    pub namespaces_fail_open: bool,
 }
 
 impl Entry {
@@ -72,6 +103,23 @@ impl Entry {
         marks::TARGET_SELECTORS
             .iter()
             .find_map(|key| self.targets.get_key_value(resource.annotation(key)?))
+    }
+
+    /// The logic that a CR gets.
+    pub fn logic_of(&self, resource: &Value) -> &Arc<Logic> {
+        self.target_of(resource)
+            .map_or(&self.logic, |(_, target)| &target.logic)
+    }
+
+    /// Whether it does not work without the host's webhooks.
+    pub fn needs_webhooks(&self) -> bool {
+        let Protection {
+            keeps_crd,
+            keeps_resources,
+            guards_namespaces,
+            ..
+        } = self.protection;
+        self.conversion.is_some() || keeps_crd || keeps_resources.is_some() || guards_namespaces
     }
 
     /// The logic of the entry and of each target.

@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use konsort_domain::{BuiltinKind, Kind, Motif, Permit, Reconciler, matches_pattern};
+use konsort_domain::{BuiltinKind, Kind, Motif, Outside, Permit, Reconciler, matches_pattern};
 use konsort_template::UserNotes;
 
 use super::{
+    call::{Call, RemoteCross},
     cast::Cast,
     condition::{Condition, Conditions},
     profiles::Profiles,
@@ -49,6 +50,75 @@ pub struct Logic {
     pub requeue: Option<Requeue>,
     /// `onDelete`.
     pub deletion: Option<Deletion>,
+    /// What is tidied in a CR's spec before anything reads it.
+    pub normalize: Option<Normalize>,
+    /// What is added to `.children` for status, and when.
+    pub enrich: Vec<(Enrichment, Conditions)>,
+    /// Other operators' CRs to read.
+    pub remote_cross: Vec<RemoteCross>,
+    /// What makes calls. Without it they are skipped.
+    pub outside: Option<Arc<dyn Outside>>,
+    /// Whether each CR gets the label that protects it from deletion.
+    pub deletion_label: Option<DeletionLabel>,
+}
+
+/// Whether the label that protects a CR from deletion can be taken off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeletionLabel {
+    /// It can.
+    Removable,
+    /// It cannot.
+    Strict,
+}
+
+/// `normalize`.
+#[derive(Debug)]
+pub struct Normalize {
+    /// Each path under `spec`, its new value, and its type if one was written.
+    pub fields: Vec<(String, Tree, Option<Cast>)>,
+    /// Whether templates see what changed.
+    pub audits: bool,
+}
+
+/// Something that `enrich` adds to children.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Enrichment {
+    /// A workload's pods.
+    Pods,
+    /// The pods behind a Service.
+    BackingPods,
+    /// A Deployment's ReplicaSets.
+    ReplicaSets,
+    /// The object that controls a child.
+    Owner,
+    /// The Warning Events of a child and its pods.
+    Warnings,
+}
+
+impl Enrichment {
+    /// Every spelling.
+    pub const NAMES: [(&str, Self); 10] = [
+        ("pods", Self::Pods),
+        ("pod", Self::Pods),
+        ("backingpods", Self::BackingPods),
+        ("replicasets", Self::ReplicaSets),
+        ("replicaset", Self::ReplicaSets),
+        ("owner", Self::Owner),
+        ("events", Self::Warnings),
+        ("warnings", Self::Warnings),
+        ("event", Self::Warnings),
+        ("ev", Self::Warnings),
+    ];
+
+    /// The built-in kinds that it reads.
+    pub fn kinds(self) -> &'static [&'static str] {
+        match self {
+            Self::Pods | Self::BackingPods => &["Pod"],
+            Self::ReplicaSets => &["ReplicaSet"],
+            Self::Owner => &[],
+            Self::Warnings => &["Event", "Pod"],
+        }
+    }
 }
 
 impl Logic {
@@ -87,6 +157,12 @@ impl Logic {
         kinds
     }
 
+    /// Every call, those of `cross` too.
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        let external = self.parts.iter().flat_map(|part| &part.calls);
+        external.chain(self.remote_cross.iter().map(|cross| &cross.call))
+    }
+
     /// Every resource entry, those of `onDelete` too.
     pub fn resources(&self) -> impl Iterator<Item = &Resource> {
         let on_delete = self
@@ -120,6 +196,8 @@ pub struct Part {
     pub validation: Vec<ValidationRule>,
     /// Its mutation rules.
     pub mutation: Vec<MutationRule>,
+    /// Its `external` calls.
+    pub calls: Vec<Call>,
 }
 
 impl Part {
@@ -217,6 +295,8 @@ pub struct Cross {
     pub kind: Kind,
     /// `name`, `namespace` and `matchLabels`.
     pub selector: Tree,
+    /// Whether that entry has `crossAccess: false`, so that nothing is found.
+    pub is_closed: bool,
 }
 
 /// One item of `lookup`.
@@ -299,6 +379,8 @@ pub struct ValidationRule {
     pub when: Conditions,
     /// What to say when it is not.
     pub message: Tree,
+    /// The key of an intent that it is about.
+    pub link: Option<String>,
     /// Whether it only warns.
     pub warns: bool,
     /// Whether it runs in a reconcile, and not only at admission.

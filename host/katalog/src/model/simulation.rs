@@ -27,6 +27,8 @@ pub struct Simulation {
     pub steps: Vec<Step>,
     /// The file that it is written in.
     pub file: PathBuf,
+    /// Whether `external` calls are skipped.
+    pub skips_calls: bool,
 }
 
 /// Things that happen, in the order of these fields. Then the CRs are reconciled again.

@@ -7,10 +7,6 @@ pub(super) const TEXTS: Shape = List(&Text);
 pub(super) const WORDS: Shape = List(&Word);
 pub(super) const INCLUDE: Field = optional("include", Word);
 pub(super) const DESCRIPTION: Field = optional("description", Word);
-pub(super) const EXTERNAL: Field = optional(
-    "external",
-    Unsupported("call the API from a `hooks` plugin that has a `grants.http`"),
-);
 
 /// Labels, annotations and selectors: a map, or in the oldest dialect a list of pairs.
 pub(super) const LABELS: Shape = Upgraded {
@@ -93,16 +89,16 @@ pub(super) const CONDITION: Shape = Object(&[
     ],
 ]);
 
-pub(super) const CONDITIONS: &[Field] = &[
+pub(crate) const CONDITIONS: &[Field] = &[
     optional("when", List(&CONDITION)),
     optional("or", List(&CONDITION)),
     optional("anyOf", List(&CONDITION)),
 ];
 
-const VALUE_TYPE: Shape = Choice(&[
+pub(super) const VALUE_TYPE: Shape = Choice(&[
     "string", "str", "int", "integer", "float", "number", "bool", "boolean", "auto",
 ]);
-const FIRES: Field = optional("fires", Object(&[&[optional("reconcile", Flag)]]));
+pub(super) const FIRES: Field = optional("fires", Object(&[&[optional("reconcile", Flag)]]));
 
 const STATUS_FIELD: Shape = Object(&[
     &[
@@ -123,44 +119,6 @@ pub(super) const STATUS_CONDITIONS: Shape = List(&Object(&[
     ],
     CONDITIONS,
 ]));
-
-const VALIDATION_RULE: Shape = Object(&[
-    COMPARISON,
-    CONDITIONS,
-    &[
-        optional("message", Text),
-        optional("action", Choice(&["deny", "warn"])),
-        optional("link", Ignored("it names a field of Orkestra's forms")),
-        FIRES,
-    ],
-]);
-
-const MUTATION_RULE: Shape = Object(&[
-    &[
-        required("field", Text),
-        optional("default", Any),
-        optional("override", Any),
-        optional("valueType", VALUE_TYPE),
-        FIRES,
-    ],
-    CONDITIONS,
-]);
-
-pub(super) const ADMISSION: &[Field] = &[
-    optional(
-        "validation",
-        Object(&[&[optional("rules", List(&VALIDATION_RULE)), INCLUDE, EXTERNAL]]),
-    ),
-    optional(
-        "mutation",
-        Object(&[&[
-            optional("rules", List(&MUTATION_RULE)),
-            optional("mutateFirst", Flag),
-            INCLUDE,
-            EXTERNAL,
-        ]]),
-    ),
-];
 
 pub(super) const FOR_EACH: Field = optional(
     "forEach",

@@ -1,18 +1,17 @@
 //! The grammar of whole files.
 
 use super::{
-    common::{
-        ADMISSION, DESCRIPTION, IMPORTS, INCLUDE, LABELS, STATUS_CONDITIONS, STATUS_FIELDS, WORDS,
-    },
+    admission::ADMISSION,
+    common::{DESCRIPTION, IMPORTS, INCLUDE, LABELS, STATUS_CONDITIONS, STATUS_FIELDS, WORDS},
+    gateway::{GATEWAY, SERVE},
     grammar::{Field, Shape, Shape::*, optional, required},
-    operator_box::{GUARDS, OPERATOR_BOX, POOL, ROLLOUT},
+    operator_box::{GUARDS, NORMALIZE, OPERATOR_BOX, POOL, PROTECTION, ROLLOUT},
     resources::{BLOCKS, BUDGET, CPU_TARGET, LIMITS, NETWORK_POLICY, QUOTA, SCALING},
     workloads::{COMPUTE, CONTAINER_SECURITY, POD_SECURITY, PROBE_TIMING, SURGE},
 };
 use crate::node::Node;
 
 const DESCRIBES: Shape = Ignored("it only describes the operator to Orkestra's own tools");
-const GATEWAY: Shape = Unsupported("Konsort has no gateway; apply CRs with kubectl or GitOps");
 const WEBHOOKS: Shape = Ignored(
     "a host that runs with `--webhook-listen`, as in the chart, serves webhooks for all rules",
 );
@@ -44,6 +43,15 @@ const NOTE_LIST: Shape = List(&Object(&[&[
     DESCRIPTION,
 ]]));
 
+pub(super) const NOTES: Field = optional(
+    "notes",
+    Upgraded {
+        current: &Object(&[&[optional("functions", NOTE_LIST), INCLUDE]]),
+        old: &NOTE_LIST,
+        upgrade: |list| Node::map(list.span, [("functions".into(), list)]),
+    },
+);
+
 macro_rules! profiles {
     ($key:literal, $($fields:expr),+) => {
         optional($key, List(&Object(&[&[required("name", Word), DESCRIPTION], $($fields),+])))
@@ -53,14 +61,7 @@ macro_rules! profiles {
 /// What Katalogs and Motifs can both define.
 const DEFINITIONS: &[Field] = &[
     optional("templates", Choice(&["go", "helm", "jinja"])),
-    optional(
-        "notes",
-        Upgraded {
-            current: &Object(&[&[optional("functions", NOTE_LIST), INCLUDE]]),
-            old: &NOTE_LIST,
-            upgrade: |list| Node::map(list.span, [("functions".into(), list)]),
-        },
-    ),
+    NOTES,
     optional(
         "profiles",
         Object(&[&[
@@ -93,32 +94,6 @@ const DEFINITIONS: &[Field] = &[
 ];
 
 const NEED: Shape = Choice(&["started", "healthy"]);
-const SURFACE: Field = optional(
-    "apply",
-    Object(&[&[optional(
-        "overrides",
-        Object(&[&[optional("keepPreviousSurface", Flag)]]),
-    )]]),
-);
-
-const TARGET: Shape = Object(&[&[
-    optional("primary", Flag),
-    optional("enabled", Flag),
-    optional("operatorBox", OPERATOR_BOX),
-    SURFACE,
-    INCLUDE,
-    optional("tokens", GATEWAY),
-    optional("config", GATEWAY),
-]]);
-const SERVE: Shape = Object(&[&[
-    optional("enabled", Flag),
-    optional("target", Either(&[Word, Map(&TARGET)])),
-    SURFACE,
-    INCLUDE,
-    optional("fields", GATEWAY),
-    optional("tokens", GATEWAY),
-    optional("config", GATEWAY),
-]]);
 
 const SETUP: Shape = Upgraded {
     current: &Object(&[&[
@@ -155,72 +130,109 @@ const SCHEMA: Shape = Object(&[&[
     optional("columns", List(&COLUMN)),
 ]]);
 
-const ENTRY: Shape = Object(&[
-    &[
-        optional("enabled", Flag),
-        DESCRIPTION,
-        optional(
-            "apiTypes",
-            Object(&[&[
-                optional("group", Word),
-                optional("version", Word),
-                optional("kind", Word),
-                optional("plural", Word),
-                optional("apiPath", Choice(&["/apis", "/api"])),
-                optional("location", GO_TYPES),
-                optional("object", GO_TYPES),
-                optional("objectList", GO_TYPES),
-                optional("alias", GO_TYPES),
-            ]]),
-        ),
-        optional("schema", SCHEMA),
-        optional("crdFile", Word),
-        optional("crFiles", WORDS),
-        optional("setup", SETUP),
-        optional("namespaced", Flag),
-        optional("namespace", Word),
-        optional(
-            "dependsOn",
-            Either(&[
-                WORDS,
-                Map(&Either(&[NEED, Object(&[&[optional("condition", NEED)]])])),
-            ]),
-        ),
-        optional("imports", IMPORTS),
-        optional("admission", Object(&[ADMISSION])),
-        optional("labels", LABELS),
-        optional("labelSelector", LABELS),
-        optional("fieldSelector", LABELS),
-        optional("forceConflict", Flag),
-        optional("operatorBox", OPERATOR_BOX),
-        ROLLOUT,
-        optional("serve", SERVE),
-        optional("idp", SERVE),
-        optional(
-            "endpoints",
-            Ignored("every entry has its health and info routes"),
-        ),
-        optional("webhooks", WEBHOOKS),
-        optional(
-            "enrich",
-            Ignored("`.children` holds the objects as they are"),
-        ),
-        optional("mode", GO_TYPES),
-        optional(
-            "conversion",
-            Unsupported("serve one version, or run a conversion webhook of your own"),
-        ),
-    ],
-    POOL,
-    GUARDS,
-    ADMISSION,
-]);
+const CONVERSION: Shape = Object(&[&[
+    optional(
+        "paths",
+        List(&Object(&[&[
+            required("from", Word),
+            required("to", Word),
+            required("spec", Map(&Any)),
+        ]])),
+    ),
+    optional("storageVersion", Word),
+    optional("updateCRD", Flag),
+    optional("participant", Flag),
+    INCLUDE,
+]]);
+
+const ENTRY: &[Field] = &[
+    optional("enabled", Flag),
+    DESCRIPTION,
+    optional(
+        "apiTypes",
+        Object(&[&[
+            optional("group", Word),
+            optional("version", Word),
+            optional("kind", Word),
+            optional("plural", Word),
+            optional("apiPath", Choice(&["/apis", "/api"])),
+            optional("location", GO_TYPES),
+            optional("object", GO_TYPES),
+            optional("objectList", GO_TYPES),
+            optional("alias", GO_TYPES),
+        ]]),
+    ),
+    optional("schema", SCHEMA),
+    optional("crdFile", Word),
+    optional("crFiles", WORDS),
+    optional("setup", SETUP),
+    optional("namespaced", Flag),
+    optional("namespace", Word),
+    optional(
+        "dependsOn",
+        Either(&[
+            WORDS,
+            Map(&Either(&[NEED, Object(&[&[optional("condition", NEED)]])])),
+        ]),
+    ),
+    optional("imports", IMPORTS),
+    optional("admission", Object(&[ADMISSION])),
+    optional("labels", LABELS),
+    optional("labelSelector", LABELS),
+    optional("fieldSelector", LABELS),
+    optional("forceConflict", Flag),
+    optional("operatorBox", OPERATOR_BOX),
+    ROLLOUT,
+    optional("serve", SERVE),
+    optional("idp", SERVE),
+    optional(
+        "endpoints",
+        Ignored("every entry has its health and info routes"),
+    ),
+    optional("webhooks", WEBHOOKS),
+    optional("enrich", Any),
+    optional("enrichAll", Flag),
+    optional("mode", GO_TYPES),
+    optional("conversion", CONVERSION),
+    optional("crossAccess", Flag),
+    NORMALIZE,
+    PROTECTION,
+];
+
+/// By name, or in the oldest dialect a list in which each has its `name`.
+const ENTRIES: Shape = Upgraded {
+    current: &Map(&Object(&[ENTRY, POOL, GUARDS, ADMISSION])),
+    old: &List(&Object(&[
+        &[required("name", Word)],
+        ENTRY,
+        POOL,
+        GUARDS,
+        ADMISSION,
+    ])),
+    upgrade: |list| {
+        let named = |entry: &Node| {
+            let mut entry = entry.clone();
+            let name = entry.remove("name")?;
+            Some((name.value.as_text().into(), entry))
+        };
+        Node::map(list.span, list.items().iter().filter_map(named))
+    },
+};
+
+const PROTECTING_WEBHOOK: &[Field] = &[
+    optional("enabled", Flag),
+    optional("failurePolicy", OneOf(&["Fail", "Ignore"])),
+    optional(
+        "cleanupOnShutdown",
+        Ignored("the webhooks stay until the operator is uninstalled"),
+    ),
+];
 
 const KATALOG_BODY: &[Field] = &[
     optional(
         "spec",
         Object(&[&[
-            optional("crds", Map(&ENTRY)),
+            optional("crds", ENTRIES),
             optional("finalizers", WORDS),
             optional("imports", IMPORTS),
         ]]),
@@ -231,19 +243,32 @@ const KATALOG_BODY: &[Field] = &[
             optional("webhooks", WEBHOOKS),
             optional(
                 "deletionProtection",
-                Unsupported("use a ValidatingAdmissionPolicy"),
+                Object(&[PROTECTING_WEBHOOK, &[optional("strictMode", Flag)]]),
             ),
             optional(
                 "namespaceProtection",
-                Unsupported("use `allowedNamespaces` or `restrictedNamespaces`"),
+                Object(&[
+                    PROTECTING_WEBHOOK,
+                    &[
+                        optional("allowedNamespaces", WORDS),
+                        optional("restrictedNamespaces", WORDS),
+                    ],
+                ]),
             ),
             optional(
                 "conversion",
-                Unsupported("serve one version, or run a conversion webhook of your own"),
+                Object(&[&[
+                    optional("enabled", Flag),
+                    optional(
+                        "conversionWindow",
+                        Ignored("Konsort keeps no statistics of conversions"),
+                    ),
+                ]]),
             ),
         ]]),
     ),
     optional("gateway", GATEWAY),
+    optional("crossAccess", Flag),
     optional(
         "notification",
         Unsupported("alert on Konsort's metrics or Events"),

@@ -1,7 +1,11 @@
 //! The grammar of Katalogs and Motifs, as data. It drives both the check and the JSON Schema.
 
-mod common;
+mod admission;
+mod calls;
+pub(crate) mod common;
 pub(crate) mod documents;
+pub(crate) mod e2e;
+mod gateway;
 pub(crate) mod grammar;
 mod operator_box;
 mod resources;

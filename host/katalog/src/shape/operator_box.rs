@@ -1,9 +1,8 @@
 //! The grammar of an `operatorBox`, with every place that any dialect puts a key.
 
 use super::{
-    common::{
-        CONDITIONS, EXTERNAL, IMPORTS, INCLUDE, LABELS, STATUS_CONDITIONS, STATUS_FIELDS, WORDS,
-    },
+    calls::{EXTERNAL, SOURCE},
+    common::{CONDITIONS, IMPORTS, INCLUDE, LABELS, STATUS_CONDITIONS, STATUS_FIELDS, WORDS},
     grammar::{Field, Shape, Shape::*, optional, required},
     resources::BLOCKS,
 };
@@ -144,10 +143,7 @@ const CROSS: Field = optional(
         ),
         optional("labelSelector", LABELS),
         optional("labels", LABELS),
-        optional(
-            "source",
-            Unsupported("only entries of this Katalog can be read"),
-        ),
+        SOURCE,
     ]])),
 );
 
@@ -225,7 +221,31 @@ const STATUS: Field = optional(
     ]),
 );
 
+pub(super) const NORMALIZE: Field = optional(
+    "normalize",
+    Object(&[&[
+        optional("spec", Map(&Any)),
+        optional(
+            "types",
+            Map(&Choice(&[
+                "int", "integer", "float", "number", "bool", "boolean", "string",
+            ])),
+        ),
+        optional("audit", Flag),
+    ]]),
+);
+
+pub(super) const PROTECTION: Field = optional(
+    "deletionProtection",
+    Object(&[&[
+        optional("protectCRD", Flag),
+        optional("protectCRs", Flag),
+        optional("strictMode", Flag),
+    ]]),
+);
+
 const RUNTIME: &[Field] = &[
+    PROTECTION,
     optional("finalizers", WORDS),
     optional(
         "autoscale",
@@ -270,7 +290,10 @@ pub(super) const OPERATOR_BOX: Shape = Object(&[
         STATUS,
         WATCH,
         optional("reconciler", Object(&[POOL, CODE, RECONCILER])),
-        optional("reconcile", Object(&[POOL, CODE, RECONCILER, PHASES])),
+        optional(
+            "reconcile",
+            Object(&[POOL, CODE, RECONCILER, PHASES, &[NORMALIZE]]),
+        ),
         optional("emit", Object(&[&[STATUS]])),
         optional("observe", Object(&[&[WATCH, CROSS, INCLUDE]])),
         optional("runtime", Object(&[RUNTIME, GUARDS])),

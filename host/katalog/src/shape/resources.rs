@@ -326,5 +326,5 @@ pub(crate) const BLOCKS: &[Field] = &[
     optional("serviceMonitors", UNBUILT),
     optional("storageClasses", UNBUILT),
     optional("priorityClasses", UNBUILT),
-    super::common::EXTERNAL,
+    super::calls::EXTERNAL,
 ];

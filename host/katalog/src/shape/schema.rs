@@ -5,18 +5,19 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{
-    documents,
+    documents, e2e,
     grammar::{Field, Shape},
     simulation,
 };
 
-/// A JSON Schema (draft 7) for Katalog, Komposer, Motif and Simulate files.
+/// A JSON Schema (draft 7) for Katalog, Komposer, Motif, Simulate and E2E files.
 pub fn json_schema() -> Value {
     let documents = [
         ("Katalog", documents::KATALOG),
         ("Komposer", documents::KOMPOSER),
         ("Motif", documents::MOTIF),
         ("Simulate", simulation::SIMULATE),
+        ("E2E", e2e::E2E),
     ];
     let mut objects = Definitions::default();
     let by_kind = documents.map(|(kind, shape)| {

@@ -1,5 +1,6 @@
 //! The rights that a revision needs. `generate rbac` grants exactly these, and a host checks that it has them.
 
+mod gateway;
 mod roles;
 
 use std::{
@@ -8,7 +9,7 @@ use std::{
 };
 
 use konsort_domain::{BuiltinKind, Kind, marks};
-use konsort_katalog::model::{Block, Logic};
+use konsort_katalog::model::{Block, Credential, Logic};
 
 use crate::{program::Program, revision::Revision};
 
@@ -118,6 +119,7 @@ impl Rights {
             rights.add_essentials(program);
             rights.add_surroundings(program);
         }
+        rights.add_gateway(revision);
         rights.add_own_objects(&revision.name, setting);
         rights
     }
@@ -169,7 +171,8 @@ impl Rights {
             &format!("{name}-state"),
             FOLLOW,
         );
-        self.grant_all(Scope::Work, "", "events", &["create"]);
+        // The Control Center shows a CR's Events.
+        self.grant_all(Scope::Work, "", "events", &["create", "list"]);
 
         if setting.elects {
             self.grant_one(
@@ -325,6 +328,30 @@ impl Rights {
                 FOLLOW,
             );
         }
+        if entry
+            .conversion
+            .as_ref()
+            .is_some_and(|conversion| conversion.updates_crd)
+        {
+            let name = format!("{}.{}", entry.plural, entry.kind.group());
+            let verbs = [READ, &["patch"]].concat();
+            self.grant_one(
+                Scope::Cluster,
+                "apiextensions.k8s.io",
+                "customresourcedefinitions",
+                &name,
+                &verbs,
+            );
+        }
+        for logic in entry.all_logic().filter(|logic| logic.reads("children")) {
+            for name in logic
+                .enrich
+                .iter()
+                .flat_map(|(enrichment, _)| enrichment.kinds())
+            {
+                self.grant_kind(&builtin(name), "", FOLLOW);
+            }
+        }
         if !kinds.is_empty() {
             // Some clusters ask for this before they accept `blockOwnerDeletion`.
             self.grant_kind(&entry.kind, "/finalizers", &["update"]);
@@ -384,8 +411,12 @@ fn read_kinds(logic: &Logic) -> Vec<Kind> {
         .iter()
         .any(|root| root.starts_with("children.endpointslice"));
     let crossed = logic.cross.iter().map(|cross| cross.kind.clone());
+    let reads_secrets = logic
+        .calls()
+        .any(|call| matches!(call.credential, Some((_, Credential::Secret(_)))));
     granted
         .chain(crossed)
+        .chain(reads_secrets.then(|| builtin("Secret")))
         .chain(logic.lookups.iter().map(|lookup| lookup.kind.clone()))
         .chain(
             logic

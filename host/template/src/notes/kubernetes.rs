@@ -5,6 +5,7 @@ use konsort_domain::{Manifest, marks};
 use serde_json::{Value, json};
 
 use super::call::{Call, Note, Outcome};
+use crate::format::print::to_text;
 
 /// On a child whose item has `readyWhen`: whether that holds.
 const READY_WHEN_KEY: &str = "_ready";
@@ -71,7 +72,7 @@ pub(super) const NOTES: &[(&str, Note)] = &[
     ),
     (
         "getServeSource",
-        Note::of(1, |c| annotation(c, "orkestra.orkspace.io/serve-source")),
+        Note::of(1, |c| annotation(c, marks::SERVE_SOURCE)),
     ),
     (
         "hasCondition",
@@ -132,6 +133,17 @@ pub(super) const NOTES: &[(&str, Note)] = &[
     ),
     ("serviceNodePort", Note::of(2, node_port)),
     ("endpointsReady", Note::of(1, endpoints_ready)),
+    (
+        "cronJobLastScheduleTime",
+        Note::of(1, |c| text(c, "/status/lastScheduleTime")),
+    ),
+    // Kubernetes has no such field, so this is empty for its own CronJobs, as in Orkestra.
+    (
+        "cronJobNextScheduleTime",
+        Note::of(1, |c| text(c, "/status/nextScheduleTime")),
+    ),
+    ("resourceCPU", Note::of(1, |c| request(c, "cpu"))),
+    ("resourceMemory", Note::of(1, |c| request(c, "memory"))),
 ];
 
 fn exists(object: &Value) -> bool {
@@ -161,6 +173,11 @@ fn count(call: &Call, pointer: &str) -> i64 {
         .pointer(pointer)
         .and_then(Value::as_i64)
         .unwrap_or_default()
+}
+
+fn request(call: &Call, resource: &str) -> Outcome {
+    let amount = &call.value(0)["spec"]["resources"]["requests"][resource];
+    Ok(to_text(amount).into())
 }
 
 fn desired(call: &Call) -> i64 {

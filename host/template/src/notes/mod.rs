@@ -6,7 +6,9 @@ mod builtins;
 mod call;
 mod clock;
 mod collections;
+mod cron;
 mod documents;
+mod enriched;
 pub(crate) mod helm;
 mod kubernetes;
 mod numbers;
@@ -35,7 +37,9 @@ pub(crate) fn all() -> impl Iterator<Item = (&'static str, Note)> {
         numbers::NOTES,
         random::NOTES,
         kubernetes::NOTES,
+        enriched::NOTES,
         clock::NOTES,
+        cron::NOTES,
     ]
     .into_iter()
     .flatten()

@@ -8,6 +8,11 @@ use super::call::{Call, Note, Outcome};
 use crate::{error::RenderError, format::print::to_text, limits::MAX_OUTPUT};
 
 pub(super) const NOTES: &[(&str, Note)] = &[
+    ("domainHost", Note::of(1, |c| Ok(domain_host(c).into()))),
+    (
+        "domainBare",
+        Note::of(1, |c| Ok(without_prefix(domain_host(c), "www.").into())),
+    ),
     (
         "toLower",
         Note::of(1, |c| Ok(c.text(0)?.to_lowercase().into())),
@@ -182,4 +187,18 @@ fn slugify(text: &str) -> String {
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()
         .join("-")
+}
+
+fn domain_host<'a>(call: &'a Call) -> &'a str {
+    let url = call.value(0).as_str().unwrap_or_default().trim();
+    let host = without_prefix(without_prefix(url, "https://"), "http://");
+    host.strip_suffix('/').unwrap_or(host)
+}
+
+/// As `strip_prefix`, in any case.
+fn without_prefix<'a>(text: &'a str, prefix: &str) -> &'a str {
+    match text.split_at_checked(prefix.len()) {
+        Some((start, rest)) if start.eq_ignore_ascii_case(prefix) => rest,
+        _ => text,
+    }
 }

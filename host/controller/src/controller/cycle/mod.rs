@@ -19,7 +19,7 @@ use konsort_revision::Program;
 use serde_json::{Map, Value, json};
 
 pub(super) use self::rivals::Rivalry;
-use super::Controller;
+use super::{Controller, Hold};
 use crate::{candidate::Observation, context::Context, reader::LiveReader};
 
 /// How soon to try again if a cache is stale, or the newer CR that a write was refused for never arrives.
@@ -103,9 +103,13 @@ impl Handler for Controller {
                 message,
             })) => {
                 cycle.standing = Some(Standing::Untouched);
+                self.hold(&work.key, Some(Hold::Gate(message.clone())));
                 Verdict::Gated(message)
             }
-            Err(Halt::Failed(failure)) => cycle.fail(failure).await,
+            Err(Halt::Failed(failure)) => {
+                self.hold(&work.key, None);
+                cycle.fail(failure).await
+            }
         };
         cycle.tell_observer();
         cycle.outcome
@@ -172,6 +176,8 @@ impl<'a> Cycle<'a> {
         self.prepare(program, &plan).await?;
         let applied = self.apply(&plan, &leftovers).await?;
         self.outcome.requeue_after = plan.requeue_after;
+        let waits = (!applied.waits.is_empty()).then(|| Hold::Waits(applied.waits.clone()));
+        self.controller.hold(&self.work.key, waits);
         // Status that was planned for objects which then failed could move a state machine past them.
         if let Some(failure) = summarize(&applied.failures) {
             return Err(failure.into());

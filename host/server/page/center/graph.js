@@ -1,6 +1,6 @@
 // The dependency graph, from left to right in order of starting.
 
-import { link, svg } from "./dom.js";
+import { link, svg } from "../dom.js";
 
 const [WIDTH, HEIGHT, ACROSS, DOWN] = [190, 58, 70, 18];
 

@@ -1,0 +1,153 @@
+//! One word for how a CR is doing, for people.
+
+use konsort_apply::{Wait, is_reconciled};
+use konsort_domain::{Manifest, marks};
+use konsort_kordinator::Key;
+use serde_json::Value;
+
+use super::{Controller, key_of};
+
+/// What a CR's last reconcile did not write, which its status cannot show.
+pub(super) enum Hold {
+    /// Anything at all, for this reason.
+    Gate(String),
+    /// These objects.
+    Waits(Vec<Wait>),
+}
+
+/// How a CR is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum State {
+    /// It has not been reconciled yet.
+    New,
+    /// It is on its way to working.
+    Waiting,
+    /// It is being deleted.
+    Deleting,
+    /// It is reconciled, and its children are ready.
+    Working,
+    /// Its reconcile fails, or one of its children has.
+    Failing,
+    /// Something else keeps rewriting its children.
+    Contested,
+    /// A person has paused it.
+    Paused,
+    /// A gate or a guard keeps it from being reconciled.
+    Gated,
+}
+
+impl State {
+    /// The four groups that states are counted in.
+    pub const GROUPS: [&str; 4] = ["failing", "progressing", "paused", "working"];
+
+    /// Its name in routes.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Waiting => "waiting",
+            Self::Deleting => "deleting",
+            Self::Working => "working",
+            Self::Failing => "failing",
+            Self::Contested => "contested",
+            Self::Paused => "paused",
+            Self::Gated => "gated",
+        }
+    }
+
+    /// Which of the [`GROUPS`](Self::GROUPS) it is in.
+    pub fn group(self) -> &'static str {
+        match self {
+            Self::Failing | Self::Contested => "failing",
+            Self::New | Self::Waiting | Self::Deleting => "progressing",
+            Self::Paused | Self::Gated => "paused",
+            Self::Working => "working",
+        }
+    }
+}
+
+impl Controller {
+    pub(super) fn hold(&self, key: &Key, hold: Option<Hold>) {
+        let mut holds = self.holds.lock();
+        match hold {
+            Some(hold) => holds.insert(key.clone(), hold),
+            None => holds.remove(key),
+        };
+    }
+
+    /// The objects of a CR that wait for others.
+    pub fn waits(&self, resource: &Value) -> Vec<Wait> {
+        match self.holds.lock().get(&key_of(resource)) {
+            Some(Hold::Waits(waits)) => waits.clone(),
+            Some(Hold::Gate(_)) | None => Vec::new(),
+        }
+    }
+
+    /// How a CR is doing, and why. It goes by this host's memory where the status cannot tell.
+    pub fn state(&self, resource: &Value) -> (State, String) {
+        let key = key_of(resource);
+        let message_if = |kind: &str, status: &str| {
+            let condition = resource
+                .condition(kind)
+                .filter(|found| found["status"] == status)?;
+            self.writes_conditions()
+                .then(|| condition["message"].text().to_owned())
+        };
+
+        if resource.is_terminating() {
+            return (
+                State::Deleting,
+                message_if("Ready", "False").unwrap_or_default(),
+            );
+        }
+        if marks::is_paused(resource) {
+            return (State::Paused, format!("{} is true", marks::PAUSED));
+        }
+        if let Some(Hold::Gate(reason)) = self.holds.lock().get(&key) {
+            return (State::Gated, reason.clone());
+        }
+        if let Some(message) = message_if("Contested", "True") {
+            return (State::Contested, message);
+        }
+
+        let observed = &resource["status"]["observedGeneration"];
+        let is_edited = observed.as_i64().is_some_and(|seen| seen > 0)
+            && *observed != resource["metadata"]["generation"];
+        if is_edited && self.writes_conditions() {
+            return (
+                State::Waiting,
+                "its latest edit has not been reconciled yet".into(),
+            );
+        }
+        if let Some(message) = self
+            .failures
+            .lock()
+            .get(&key)
+            .cloned()
+            .or_else(|| message_if("Stalled", "True"))
+        {
+            return (State::Failing, message);
+        }
+
+        if !self.writes_conditions() {
+            let mut children = self.children(&resource.id()).into_iter();
+            return match children
+                .find_map(|(id, cause)| Some(format!("{}/{}: {}", id.kind, id.name, cause?)))
+            {
+                Some(cause) => (State::Waiting, cause),
+                None => (State::Working, String::new()),
+            };
+        }
+        match (
+            resource.condition("Ready"),
+            message_if("ChildrenReady", "False"),
+        ) {
+            (None, _) => (State::New, String::new()),
+            (Some(ready), _) if !is_reconciled(resource) => {
+                (State::Failing, ready["message"].text().into())
+            }
+            (Some(_), Some(cause)) => (State::Waiting, cause),
+            (Some(_), None) => (State::Working, String::new()),
+        }
+    }
+}
