@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::{
     caller::Caller,
-    draft::Draft,
+    draft::{Draft, unused_keys},
     refusal::{Refusal, Violation, json_object, whole},
     response::Shown,
 };
@@ -118,6 +118,11 @@ async fn store(
     let tried = api.dry_run().submit(&resource, &id, patch).await;
     let (would_be, more_warnings) = draft.validate(caller, tried).await?;
     warnings.extend(more_warnings);
+    if body.get("target").is_some() {
+        for key in unused_keys(draft.offer, body) {
+            warnings.push(format!("this target has no field `{key}`"));
+        }
+    }
     if !draft.offer.filter().selects(&would_be) {
         return Err(Refusal::new(
             StatusCode::UNPROCESSABLE_ENTITY,

@@ -205,17 +205,14 @@ impl<'a> Draft<'a> {
 
     /// What the CR keeps of an intent: the fields that are not excluded, and the keys that the Katalog reads by name.
     fn record_of(&self, intent: &Value) -> Result<Value, Refusal> {
-        let Offer { entry, serve, .. } = self.offer;
+        let serve = self.offer.serve;
         let exclusions = Exclusions::of(self.offer, self.surface, &self.resource)?;
         let placing = placing_keys(self.offer);
         let is_kept = |key: &str| {
             let is_shown = |field: &ServeField| field.key == key && !exclusions.hide(field);
-            let is_read = entry
-                .all_logic()
-                .any(|logic| logic.roots.contains(&format!("request.{key}")));
             key == "target"
                 || placing.contains(&key)
-                || is_read
+                || is_read_by_katalog(self.offer, key)
                 || serve.fields.iter().any(is_shown)
         };
         let mut record = intent.clone();
@@ -385,4 +382,32 @@ fn is_label(text: &str) -> bool {
         .chars()
         .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
     is_plain && !text.is_empty() && !text.starts_with('-') && !text.ends_with('-')
+}
+
+fn is_read_by_katalog(offer: Offer, key: &str) -> bool {
+    let root = format!("request.{key}");
+    offer
+        .entry
+        .all_logic()
+        .any(|logic| logic.roots.contains(&root))
+}
+
+/// The keys of an intent that nothing reads. They are no error, since a webhook's sender may add its own.
+pub(crate) fn unused_keys<'a>(offer: Offer, intent: &'a Value) -> Vec<&'a str> {
+    let serve = offer.serve;
+    let mut used = placing_keys(offer);
+    used.extend(["target", "name"]);
+    used.extend(keys_in(&serve.poll_url));
+    used.extend(keys_in(&serve.poll_field));
+    for field in &serve.fields {
+        used.push(&field.key);
+        for destination in &field.destinations {
+            used.extend(keys_in(&destination.value));
+        }
+    }
+
+    let keys = intent.as_object().into_iter().flat_map(Map::keys);
+    keys.map(String::as_str)
+        .filter(|key| !used.contains(key) && !is_read_by_katalog(offer, key))
+        .collect()
 }

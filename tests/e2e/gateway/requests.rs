@@ -38,6 +38,10 @@ fn an_intent_becomes_a_cr_and_a_later_one_replaces_it() {
         &reply,
         json!({"accepted": true, "kind": "Thing", "pollUrl": "/api/v1/resources/Thing/gateway-intents/a"}),
     );
+    assert_eq!(
+        reply["warnings"],
+        json!(["this target has no field `stray`"])
+    );
     let stored = lab.ready("Thing", "a");
     assert_eq!(
         stored["spec"],
