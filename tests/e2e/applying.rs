@@ -68,11 +68,14 @@ fn a_hundred_sites_take_four_writes_each_and_none_at_resync_or_restart() {
 
 #[test]
 fn a_site_is_planned_once_from_yaml_and_from_wasm() {
-    let lab = Lab::new("planned-once");
-    sites(&lab, "1h");
-    lab.write_bytes("site.wasm", &plugin("tests/plugins/site"));
-    let mut count = 0;
-    for katalog in ["katalog.yaml", "katalog-wasm.yaml"] {
+    // The two give Deployments other selectors, so neither could take over the other's Sites.
+    for (name, katalog) in [
+        ("planned-once", "katalog.yaml"),
+        ("planned-once-wasm", "katalog-wasm.yaml"),
+    ] {
+        let lab = Lab::new(name);
+        sites(&lab, "1h");
+        lab.write_bytes("site.wasm", &plugin("tests/plugins/site"));
         let text = std::fs::read_to_string(project("tests/bench").join(katalog)).unwrap();
         lab.write(
             "katalog.yaml",
@@ -80,25 +83,19 @@ fn a_site_is_planned_once_from_yaml_and_from_wasm() {
                 .replace("name: bench", "name: $NAME")
                 .replace("30s", "1h"),
         );
-        let mut host = lab.host("").ready();
-        let is_idle = |host: &Host| {
-            includes(
-                &host.json("/katalog/site"),
-                &json!({"queueDepth": 0, "workersActive": 0}),
-            )
-        };
-        host.wait_for("/katalog/site", json!({"resourceCount": count}));
-        until("the Sites from before are reconciled", || {
-            host.reconciles("site") >= count && is_idle(&host)
-        });
-        let before = host.reconciles("site");
-        (count..count + 20)
-            .for_each(|n| drop(lab.put("Site", &format!("site-{n}"), json!({"image": "nginx"}))));
-        count += 20;
-        lab.all_ready("Site", count as usize);
-        until("the host is idle", || is_idle(&host));
-        assert_eq!(host.reconciles("site") - before, 20, "{katalog}");
-        host.stop();
+        let host = lab.host("").ready();
+
+        for n in 0..20 {
+            lab.put("Site", &format!("site-{n}"), json!({"image": "nginx"}));
+        }
+        lab.all_ready("Site", 20);
+        host.wait_for(
+            "/katalog/site",
+            json!({"queueDepth": 0, "workersActive": 0}),
+        );
+
+        assert_eq!(host.json("/health")["refused"], Value::Null);
+        assert_eq!(host.reconciles("site"), 20, "{katalog}");
     }
 }
 

@@ -139,6 +139,7 @@ impl Children {
                     return;
                 };
                 let availability = Availability::after(&event);
+                let _observing = children.pending.observe();
                 let deltas = children.update(kind.group(), &kind.kind, |store| {
                     store.observe(event, CachedChild::new)
                 });

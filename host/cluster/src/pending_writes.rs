@@ -6,16 +6,19 @@
 use std::collections::HashMap;
 
 use konsort_domain::ObjectId;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::{error::WriteError, raw::Raw};
 
 /// A version of an object, and what announces it. A deletion has no version.
 type Held = (Option<u64>, Box<dyn FnOnce() + Send>);
 
-/// The objects that are being written. Events are announced under this lock, and so in order.
 #[derive(Default)]
-pub(crate) struct PendingWrites(Mutex<HashMap<ObjectId, Vec<Held>>>);
+pub(crate) struct PendingWrites {
+    /// The objects that are being written. Events are announced under this lock, and so in order.
+    held: Mutex<HashMap<ObjectId, Vec<Held>>>,
+    observing: Mutex<()>,
+}
 
 /// Releases what was held, also if the write is cancelled.
 struct Guard<'a> {
@@ -25,6 +28,11 @@ struct Guard<'a> {
 }
 
 impl PendingWrites {
+    /// A watch holds this from caching an event to filtering it. A write that ended in between would leave its echo to pass.
+    pub fn observe(&self) -> MutexGuard<'_, ()> {
+        self.observing.lock()
+    }
+
     /// Announces a version of an object now, or when the write to it ends.
     pub fn filter(
         &self,
@@ -32,7 +40,7 @@ impl PendingWrites {
         version: Option<u64>,
         announce: impl FnOnce() + Send + 'static,
     ) {
-        match self.0.lock().get_mut(id) {
+        match self.held.lock().get_mut(id) {
             Some(held) => held.push((version, Box::new(announce))),
             None => announce(),
         }
@@ -44,7 +52,7 @@ impl PendingWrites {
         id: &ObjectId,
         write: impl Future<Output = Result<Raw, WriteError>>,
     ) -> Result<Raw, WriteError> {
-        self.0.lock().entry(id.clone()).or_default();
+        self.held.lock().entry(id.clone()).or_default();
         let mut guard = Guard {
             pending: self,
             id,
@@ -58,7 +66,8 @@ impl PendingWrites {
 
 impl Drop for Guard<'_> {
     fn drop(&mut self) {
-        let mut all = self.pending.0.lock();
+        let _no_watch = self.pending.observe();
+        let mut all = self.pending.held.lock();
         for (version, announce) in all.remove(self.id).into_iter().flatten() {
             if version.is_none() || version != self.answered {
                 announce();

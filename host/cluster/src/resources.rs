@@ -74,6 +74,7 @@ impl Reflector {
             WatchEvent::Synced | WatchEvent::Unavailable(Error::NotServed(_))
         );
 
+        let _observing = self.cache.pending.observe();
         // Kept, so that the object need not be parsed again to report it.
         let mut parsed = None;
         let deltas = self.cache.store.lock().observe(event, |object, _| {
