@@ -78,7 +78,7 @@ fn calls_see_each_other_carry_their_credentials_and_are_cached_apart() {
                   all: "{{ .external.early.zkey }}, {{ .external.next.bearer }}, {{ .external.never.called }}"
                   stored: '{{ eq .external.stored.bearer "Bearer hunter2" }}'
                   length: "{{ len .external.next.body }}""#;
-    let lab = Lab::new("calls");
+    let lab = Lab::new("outside-calls");
     lab.apply(
         json!({"kind": "Secret", "metadata": {"name": "api"}, "stringData": {"token": "hunter2"}}),
     );
