@@ -5,3 +5,4 @@ metadata:
   name: notes
 spec:
   type: database
+  settings: {superuser: false}

@@ -33,12 +33,14 @@ spec:
   resources:
     orders:
       type: database
+      superuser: false
       instances:
         prod:
           external: true
           remote: {path: "databases/{system}/{resource}"}
     warehouse:
       type: database
+      superuser: false
       storage: 2Gi
       instances:
         prod: {storage: 50Gi}

@@ -31,7 +31,7 @@ spec:
         columns: [spec.image, {name: URL, path: status.url}]
 
       imports:
-        - {motif: database, as: db, with: {storage: 1Gi}, when: [{field: spec.database, equals: true}]}
+        - {motif: database, as: db, with: {superuser: false}, when: [{field: spec.database, equals: true}]}
         - {motif: cache, as: cache, when: [{field: spec.cache, equals: true}]}
 
       operatorBox:

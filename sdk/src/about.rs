@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use konsort_contract::Contract;
+use konsort_contract::{Contract, OCCASIONAL_KINDS};
+use schemars::Schema;
+use serde_json::json;
 
 /// A kind at one API version.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +19,7 @@ pub struct Kind {
 #[allow(missing_docs, reason = "each is the kind of its name")]
 impl Kind {
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap");
+    pub const CRON_JOB: Self = Self::new("batch/v1", "CronJob");
     pub const DEPLOYMENT: Self = Self::new("apps/v1", "Deployment");
     pub const JOB: Self = Self::new("batch/v1", "Job");
     pub const NAMESPACE: Self = Self::new("v1", "Namespace");
@@ -41,6 +44,19 @@ impl Kind {
         Self {
             api_version: api_version.into().into(),
             kind: kind.into().into(),
+        }
+    }
+
+    /// Marks an input's schema with the kinds that are planned only if it is set.
+    ///
+    /// Use it as `#[schemars(transform = Kind::only_if_set(&KINDS))]`. On a reconciler's own type, it names those of its
+    /// `managedResources` that few CRs need.
+    pub fn only_if_set(kinds: &[Self]) -> impl FnMut(&mut Schema) {
+        move |schema| {
+            let listed = kinds
+                .iter()
+                .map(|kind| json!({"apiVersion": kind.api_version, "kind": kind.kind}));
+            schema.insert(OCCASIONAL_KINDS.into(), listed.collect());
         }
     }
 

@@ -157,6 +157,22 @@ impl Container {
         )
     }
 
+    /// Runs a shell script, which ends at its first error.
+    #[must_use]
+    pub fn script(self, script: &str) -> Self {
+        self.set("command", konsort_contract::archive::shell(script))
+    }
+
+    /// Its fields. Its volumes are added to `volumes`, unless one of that name is there.
+    pub(crate) fn into_fields(self, volumes: &mut Vec<Value>) -> Value {
+        for volume in self.volumes {
+            if volumes.iter().all(|known| known["name"] != volume["name"]) {
+                volumes.push(volume);
+            }
+        }
+        self.fields.into()
+    }
+
     pub(crate) fn take(&mut self, key: &str) -> Option<Value> {
         self.fields.remove(key)
     }

@@ -262,6 +262,12 @@ impl Object {
         self.merge(serde_json::json!({"metadata": {"namespace": namespace}}))
     }
 
+    /// Sets an annotation.
+    #[must_use]
+    pub fn annotation(self, key: &str, value: impl Into<String>) -> Self {
+        self.merge(serde_json::json!({"metadata": {"annotations": {key: value.into()}}}))
+    }
+
     /// Sets a label.
     #[must_use]
     pub fn label(self, key: &str, value: &str) -> Self {

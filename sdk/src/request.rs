@@ -185,6 +185,8 @@ pub struct MotifRequest {
     pub last_inputs: Option<Value>,
     /// The CR's `apiVersion`, `kind`, and name, namespace and UID.
     pub owner: Value,
+    /// Those of the CR's annotations by which a person [asks](konsort_contract::annotations::REQUESTS) for something.
+    pub annotations: Value,
     /// Its objects, retained ones too. Secrets come without their values.
     pub children: Vec<Value>,
     /// The time.

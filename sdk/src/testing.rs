@@ -2,7 +2,8 @@
 
 use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::SystemTime};
 
-use serde_json::{Value, json};
+use konsort_contract::OCCASIONAL_KINDS;
+use serde_json::{Map, Value, json};
 
 use crate::{
     about::{About, Kind},
@@ -10,7 +11,7 @@ use crate::{
     host::{Host, HttpRequest, HttpResponse},
     instance::Instance,
     plan::{Object, Plan},
-    plugin::{Motif, Reconciler},
+    plugin::{Motif, Reconciler, schema_of},
     request::{Mode, MotifRequest, Request, parse},
 };
 
@@ -168,6 +169,7 @@ impl Harness {
             instance: instance.clone(),
             last_inputs: None,
             owner: self.resource.clone(),
+            annotations: self.resource["metadata"]["annotations"].clone(),
             children: self.children.clone(),
             now: self.now,
             mode: Mode::Live,
@@ -175,7 +177,15 @@ impl Harness {
 
         let plan = parse::<M>("inputs", inputs)?.render(&request)?.checked()?;
 
-        let kinds = M::about().kinds;
+        let mut kinds = M::about().kinds;
+        let schema = schema_of::<M>();
+        for input in inputs.as_object().into_iter().flat_map(Map::keys) {
+            let occasional = schema["properties"][input][OCCASIONAL_KINDS].as_array();
+            for kind in occasional.into_iter().flatten() {
+                let text = |key: &str| kind[key].as_str().unwrap_or_default();
+                kinds.push(Kind::dynamic(text("apiVersion"), text("kind")));
+            }
+        }
         for object in &plan.objects {
             if !kinds.iter().any(|kind| kind.describes(&object.manifest)) {
                 return Err(Error::permanent(format!(

@@ -53,7 +53,12 @@ impl Image {
 
     /// Copies a file or a folder to the path that it has here, where a program from conda-forge looks for it.
     pub fn copy(self, path: &Path) -> Self {
-        let target = self.inside(path);
+        self.copy_to(path, path)
+    }
+
+    /// Copies a file or a folder to another path.
+    pub fn copy_to(self, path: &Path, target: impl AsRef<Path>) -> Self {
+        let target = self.inside(target.as_ref());
         fs::create_dir_all(target.parent().unwrap()).unwrap();
         run(Command::new("cp").arg("-RLT").arg(path).arg(target)).ok();
         self

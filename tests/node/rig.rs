@@ -30,7 +30,6 @@ const DEBIAN: &[&str] = &[
     "containerd",
     "containernetworking-plugins",
     "iproute2",
-    "nats-server",
     "nftables",
     "runc",
 ];
@@ -79,6 +78,8 @@ pub fn obstacle() -> Option<String> {
 pub fn run_again_beside_a_node() -> ExitCode {
     // There is no route out of the node, so all that the tests use is fetched first.
     conda("helm");
+    nats_server();
+    nats_client();
     konsort_local::program("kubectl").unwrap();
     for folder in PLUGINS {
         plugin(folder);

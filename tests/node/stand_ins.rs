@@ -1,6 +1,6 @@
 //! Stand-ins for the images that Konsort and its examples name.
 //!
-//! Each has the real server, in the version that conda-forge or Debian has, and does what the real image documents.
+//! Each has the real server, in the version that conda-forge or its own source gives, and does what the real image documents.
 //! The one for nginx has busybox's web server.
 
 use std::{path::Path, sync::Once};
@@ -53,19 +53,31 @@ fn server(program: &Path) -> Image {
         .config(json!({"Cmd": null, "StopSignal": null}))
 }
 
+/// The server and its own tools.
+pub fn postgres_programs() -> Image {
+    let prefix = conda("postgres").ancestors().nth(2).unwrap().to_owned();
+    let mut image = server(&conda("postgres")).copy(&prefix.join("share/zoneinfo"));
+    for program in [
+        "initdb",
+        "pg_ctl",
+        "pg_dump",
+        "pg_isready",
+        "pg_restore",
+        "vacuumdb",
+    ] {
+        image = image.program(&conda(program));
+    }
+    for file in POSTGRES_FILES {
+        image = image.copy(&prefix.join(file));
+    }
+
+    image
+}
+
 pub fn postgres() {
     static IMPORTED: Once = Once::new();
     IMPORTED.call_once(|| {
-        let prefix = conda("postgres").ancestors().nth(2).unwrap().to_owned();
-        let mut image = server(&conda("postgres"))
-            .program(&conda("initdb"))
-            .program(&conda("pg_isready"))
-            .copy(&prefix.join("share/zoneinfo"));
-        for file in POSTGRES_FILES {
-            image = image.copy(&prefix.join(file));
-        }
-
-        image
+        postgres_programs()
             .file("/etc/passwd", "postgres:x:999:999::/var/lib/postgresql:/bin/sh")
             .file("/bin/docker-entrypoint.sh", POSTGRES_ENTRYPOINT)
             .config(json!({"Entrypoint": ["docker-entrypoint.sh"], "Cmd": ["postgres"], "StopSignal": "SIGINT"}))
@@ -78,6 +90,7 @@ pub fn valkey() {
     IMPORTED.call_once(|| {
         server(&conda("valkey-server"))
             .program(&conda("valkey-cli"))
+            .program(&conda("valkey-check-rdb"))
             .config(json!({"WorkingDir": "/data"}))
             .import("valkey/valkey:9.1.3");
     });
@@ -86,7 +99,14 @@ pub fn valkey() {
 pub fn seaweedfs() {
     static IMPORTED: Once = Once::new();
     IMPORTED.call_once(|| {
+        // This version is older than that flag, and has no such catalog.
+        let wrapper = format!(
+            "#!/bin/sh\nfor word; do shift; [ \"$word\" = -s3.port.lance=0 ] || set -- \"$@\" \"$word\"; done\nexec {} \"$@\"",
+            conda("weed").display()
+        );
         server(&conda("weed"))
+            .file("/sbin/weed", &wrapper)
+            .config(json!({"Env": ["PATH=/sbin:/bin"]}))
             .config(json!({"WorkingDir": "/data"}))
             .import("chrislusf/seaweedfs:4.51");
     });
@@ -94,7 +114,21 @@ pub fn seaweedfs() {
 
 pub fn nats() {
     static IMPORTED: Once = Once::new();
-    IMPORTED.call_once(|| server(&rig::debian_program("nats-server")).import("nats:2.15.2-alpine"));
+    IMPORTED.call_once(|| {
+        server(&nats_server()).import("nats:2.15.2-alpine");
+        Image::busybox()
+            .program(&nats_client())
+            .import("natsio/nats-box:0.20.1");
+    });
+}
+
+pub fn rclone() {
+    static IMPORTED: Once = Once::new();
+    IMPORTED.call_once(|| {
+        Image::busybox()
+            .program(&conda("rclone"))
+            .import("rclone/rclone:1.73.3")
+    });
 }
 
 pub fn nginx() {
@@ -127,6 +161,9 @@ pub fn clients() {
         Image::busybox()
             .program(&conda("psql"))
             .program(&conda("valkey-cli"))
+            .program(&conda("valkey-benchmark"))
+            .program(&conda("rclone"))
+            .program(&nats_client())
             .program(&rig::conda_prefix().join("bin/curl"))
             .import(CLIENTS);
     });

@@ -2,7 +2,7 @@
 
 use konsort_domain::{Action, Manifest, ObjectId, Plan, Planned, Policy};
 
-use crate::{lifetime::Lifetime, memory::is_claim, owner::Owner};
+use crate::{lifetime::Lifetime, memory::holds_data, owner::Owner};
 
 /// What stands under a planned object's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,9 +55,7 @@ impl Owner<'_> {
     pub fn decide(&self, planned: &Planned, found: Found) -> Decision {
         match found {
             Found::Nothing if planned.policy == Policy::Keep => Decision::Skip,
-            Found::Nothing
-                if planned.retain && is_claim(&planned.id()) && self.has_seen(&planned.id()) =>
-            {
+            Found::Nothing if holds_data(planned) && self.has_seen(&planned.id()) => {
                 Decision::Lost(self.describe_loss(
                     &planned.id(),
                     "has been deleted, and a new one would be empty",

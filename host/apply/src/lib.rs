@@ -5,6 +5,7 @@
 //! them up in memory. Both then ask an [`Owner`] what to do, so the two cannot disagree.
 
 mod after;
+mod backups;
 mod conditions;
 mod decision;
 mod lifetime;
@@ -17,6 +18,7 @@ mod runs;
 mod status;
 
 pub use after::{Wait, held_back, with_waits};
+pub use backups::{BACKUP_FAILING, backup_condition, backups_in, settle_backups};
 pub use conditions::{Findings, contested, is_reconciled};
 pub use decision::{Decision, Found, Removal};
 pub use lifetime::Lifetime;

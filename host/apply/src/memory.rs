@@ -2,6 +2,7 @@
 
 use std::{cell::LazyCell, collections::BTreeSet};
 
+use konsort_contract::annotations::HOLDS_DATA;
 use konsort_domain::{Manifest, ObjectId, Plan, Planned, Policy, marks};
 
 use crate::{owner::Owner, runs::digest_of_run};
@@ -9,6 +10,12 @@ use crate::{owner::Owner, runs::digest_of_run};
 /// Whether this is a PersistentVolumeClaim.
 pub fn is_claim(id: &ObjectId) -> bool {
     id.is("", "PersistentVolumeClaim")
+}
+
+/// Whether this outlives its CR for the sake of the data that it holds.
+pub(crate) fn holds_data(planned: &Planned) -> bool {
+    planned.retain
+        && (is_claim(&planned.id()) || planned.object.annotation(HOLDS_DATA) == Some("true"))
 }
 
 fn seen_mark(id: &ObjectId) -> String {
@@ -58,7 +65,7 @@ impl Owner<'_> {
         if planned.policy == Policy::CreateOnce {
             return Some(planned.id().mark());
         }
-        let is_data = planned.retain && is_claim(&planned.id());
+        let is_data = holds_data(planned);
         let is_run = self.is_expiring_job(planned) || digest_of_run(&planned.object).is_some();
         (is_data || is_run || is_generated_credential(planned)).then(|| planned_mark(planned))
     }

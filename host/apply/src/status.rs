@@ -7,7 +7,13 @@ use serde_json::{Map, Value, json};
 /// The longest message in a condition or an Event.
 const MAX_MESSAGE: usize = 1024;
 /// Conditions that are present only while they are true.
-const ABNORMAL: [&str; 4] = ["Reconciling", "Stalled", "Paused", "Unpruned"];
+const ABNORMAL: [&str; 5] = [
+    "Reconciling",
+    "Stalled",
+    "Paused",
+    "Unpruned",
+    "BackupFailing",
+];
 
 /// A message, cut to what a condition or an Event may hold.
 pub fn clip(message: &str) -> String {

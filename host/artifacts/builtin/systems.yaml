@@ -19,6 +19,7 @@ spec:
               - {kind: Service}
               - {kind: ResourceInstance}
               - {apiVersion: external-secrets.io/v1, kind: ExternalSecret}
+              - {apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute}
             grants:
               read: [{kind: Namespace}, {kind: System}]
               namespaces: ["*"]
@@ -31,4 +32,5 @@ spec:
           resync: 5m
           constructor:
             plugin: system
+            managedResources: [{kind: Secret}]
             limits: {timeout: 5s}

@@ -202,6 +202,13 @@ impl Api {
             .await
     }
 
+    /// What the one container of a pod has printed.
+    pub async fn log(&self, pod: &ObjectId) -> Result<String, Error> {
+        let url = format!("{}/log", Resource::builtin("Pod").object_url(pod));
+        let answer = self.send(Method::GET, &url, None).await;
+        answer.map_err(|error| Error::new(format!("read the log of {pod}"), &error, false))
+    }
+
     /// The objects that have all of `labels`.
     pub async fn list(
         &self,

@@ -44,6 +44,46 @@ impl Discovery {
 }
 
 impl Api {
+    /// The kinds outside the core group that a person may mean by a name such as `Site`, `sites` or `sites.example.com`.
+    pub async fn resources_called(&self, words: &str) -> Result<Vec<Resource>, Error> {
+        let (name, wanted_group) = words.split_once('.').unwrap_or((words, ""));
+        let groups = self
+            .read("/apis", || "discover the API groups".into())
+            .await?
+            .unwrap_or_default();
+
+        let mut found = Vec::new();
+        for group in groups["groups"].items() {
+            if !wanted_group.is_empty() && group["name"] != wanted_group {
+                continue;
+            }
+            let api_version = group["preferredVersion"]["groupVersion"].text();
+            // A broken unrelated API does no harm.
+            let Ok(Some(list)) = self
+                .read(&format!("/apis/{api_version}"), String::new)
+                .await
+            else {
+                continue;
+            };
+            for served in list["resources"]
+                .items()
+                .iter()
+                .filter(|served| !served["name"].text().contains('/'))
+            {
+                let mut names = [&served["name"], &served["kind"]]
+                    .into_iter()
+                    .chain(served["shortNames"].items());
+                if names.any(|known| known.text().eq_ignore_ascii_case(name)) {
+                    found.push(
+                        self.discover(&Kind::new(api_version, served["kind"].text()))
+                            .await?,
+                    );
+                }
+            }
+        }
+        Ok(found)
+    }
+
     /// Asks the server how it serves a kind.
     pub async fn discover(&self, kind: &Kind) -> Result<Resource, Error> {
         let list = self

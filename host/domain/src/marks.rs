@@ -57,7 +57,7 @@ pub const GENERATED_AT: &str = "orkestra.orkspace.io/generated-at";
 /// Annotation on a generated Secret: its `rotateAfter`, for people to read.
 pub const ROTATE_AFTER: &str = "orkestra.orkspace.io/rotate-after";
 /// Annotation on a rotated Secret, and on the pods that use it: when it last rotated.
-pub const ROTATED_AT: &str = "konsort.dev/rotated-at";
+pub const ROTATED_AT: &str = konsort_contract::annotations::ROTATED_AT;
 /// Annotation on a plugin's Secret: for each key that is a copy, the `<secret>/<key>` that it is of, as JSON.
 pub const COPIES: &str = "konsort.dev/copies";
 /// Annotation on an Ingress's generated certificate: the hosts that it is for, joined by commas.

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use konsort_contract::Contract;
+use konsort_contract::{Contract, OCCASIONAL_KINDS};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Child, Failure, Kind, Mode, Plan, Reader, Request};
+use crate::{Child, Failure, Kind, Manifest, Mode, Plan, Reader, Request};
 
 /// Decides what should exist for a CR. It writes nothing itself.
 #[async_trait]
@@ -60,6 +60,29 @@ pub struct Description {
     /// The motifs that a reconciler can render.
     #[serde(skip)]
     pub motifs: Vec<Description>,
+}
+
+impl Description {
+    /// The kinds that it plans only for some CRs, or only if an input for which `is_set` holds is set.
+    pub fn occasional_kinds(&self, is_set: impl Fn(&str) -> bool) -> Vec<Kind> {
+        let inputs = self.inputs["properties"].as_object().into_iter().flatten();
+        let schemas = inputs
+            .filter(|(name, _)| is_set(name))
+            .map(|(_, schema)| schema);
+        let listed = schemas
+            .chain([&self.inputs])
+            .flat_map(|schema| schema[OCCASIONAL_KINDS].items());
+        listed.map(Manifest::kind).collect()
+    }
+
+    /// The kinds that a motif may plan from these inputs.
+    pub fn kinds_for(&self, inputs: &Value) -> Vec<Kind> {
+        [
+            self.kinds.clone(),
+            self.occasional_kinds(|name| !inputs[name].is_null()),
+        ]
+        .concat()
+    }
 }
 
 /// One use of a motif.

@@ -220,6 +220,8 @@ impl<'a> Draft<'a> {
         self.warn_of_idle_selectors(&doubtful);
         self.order_variables();
         self.plan_generated_secrets().await?;
+        self.check_needs()?;
+        self.roll_users_of_resources();
         self.link_prerequisites();
         self.restart_on_changes().await?;
         self.mark_runs()

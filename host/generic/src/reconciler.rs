@@ -285,8 +285,15 @@ fn declared_kinds(logic: &Logic) -> BTreeSet<Kind> {
         }
     }
 
-    for plugin in logic.parts.iter().filter_map(|part| part.plugin.as_ref()) {
+    for part in &logic.parts {
+        let Some(plugin) = &part.plugin else { continue };
+        let is_set = |input: &str| {
+            part.bindings
+                .last()
+                .is_some_and(|binding| !binding.with.get(input).is_absent())
+        };
         kinds.extend(plugin.motif.description().kinds.iter().cloned());
+        kinds.extend(plugin.motif.description().occasional_kinds(is_set));
         if !plugin.placement.get("secretStore").is_absent() {
             kinds.insert(typed::external_secret_kind());
         }

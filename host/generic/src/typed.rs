@@ -1,8 +1,12 @@
 //! Imports of motif plugins, in the cluster or external.
 
-use konsort_contract::{Contract, External, Remote, SecretStore, instance_name, secret_name};
+use konsort_contract::{
+    Contract, External, Remote, SecretStore, annotations::Need, instance_name, secret_name,
+};
 pub(crate) use konsort_domain::external_secret_kind;
-use konsort_domain::{Failure, Instance, Manifest, MotifRequest, Plan, Planned, Policy};
+use konsort_domain::{
+    Failure, Instance, Manifest, MotifRequest, Plan, Planned, Policy, merge_patch,
+};
 use konsort_katalog::model::MotifPlugin;
 use serde_json::{Map, Value, json};
 
@@ -68,6 +72,25 @@ impl Draft<'_> {
         self.status_claims.get(path).copied()
     }
 
+    /// Fails if a motif's input names a resource that the CR does not have.
+    pub(crate) fn check_needs(&self) -> Result<(), Failure> {
+        let Some(resources) = self.plan.status.get("resources") else {
+            return Ok(());
+        };
+        for item in &self.items {
+            for need in Need::of(&item.planned.object) {
+                let summary = &resources[&need.resource];
+                let found = summary["type"]
+                    .as_str()
+                    .map(|kind| (kind, summary["placement"] == "external"));
+                need.check(found).map_err(|cause| {
+                    Failure::permanent(cause).during(self.place(item.part, None))
+                })?;
+            }
+        }
+        Ok(())
+    }
+
     /// Takes the resources that the CR no longer has out of its status.
     pub(crate) fn clear_dropped_resources(&mut self) {
         if !self.instances.vary() {
@@ -121,8 +144,11 @@ impl Draft<'_> {
             };
             let summary =
                 json!({"type": description.name, "placement": placement, "secret": secret});
-            plan.status
-                .insert("resources".into(), json!({name: summary}));
+            let resources = plan.status.entry("resources").or_insert(Value::Null);
+            merge_patch(
+                resources.map_at(&[]).entry(name).or_insert(Value::Null),
+                &summary,
+            );
         }
 
         Ok(plan)

@@ -20,7 +20,9 @@ mod yaml;
 pub use diagnostic::{Diagnostic, Report, Severity};
 pub use konsort_template::to_yaml;
 pub use library::{FoundMotif, Library, LibraryError};
-pub use load::{Loaded, is_simulation, load, load_e2e, load_manifests, load_simulation};
+pub use load::{
+    Loaded, is_simulation, load, load_checked_manifests, load_e2e, load_manifests, load_simulation,
+};
 pub use shape::json_schema;
 pub use violations::refusals;
 pub use yaml::MAX_FILE_SIZE;

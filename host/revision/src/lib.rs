@@ -12,6 +12,7 @@ mod native;
 mod program;
 mod revision;
 pub mod rights;
+mod system_schema;
 
 pub use loader::{Attempt, Loader};
 pub use native::NativeReconcilers;

@@ -101,12 +101,34 @@ impl Loader {
 
     /// The Kubernetes objects in some files.
     pub async fn manifests(&self, paths: &[PathBuf]) -> Result<Vec<Value>, Report> {
+        self.checked_manifests(paths, |_| Value::Null).await
+    }
+
+    /// The same, but each key of a System that neither its CRD nor its resource's type knows is an error.
+    pub async fn systems(
+        &self,
+        paths: &[PathBuf],
+        revision: Arc<Revision>,
+    ) -> Result<Vec<Value>, Report> {
+        self.checked_manifests(paths, move |object| {
+            crate::system_schema::of(object, &revision)
+        })
+        .await
+    }
+
+    async fn checked_manifests(
+        &self,
+        paths: &[PathBuf],
+        schema_of: impl Fn(&Value) -> Value + Send + 'static,
+    ) -> Result<Vec<Value>, Report> {
         let paths = paths.to_vec();
         let library = self.library(NativeReconcilers::default(), None);
         blocking(move || {
             let mut objects = Vec::new();
             for path in &paths {
-                objects.extend(konsort_katalog::load_manifests(path, &library)?);
+                objects.extend(konsort_katalog::load_checked_manifests(
+                    path, &library, &schema_of,
+                )?);
             }
             Ok(objects)
         })

@@ -48,6 +48,30 @@ impl Program {
         kinds
     }
 
+    /// The kinds that its reconciler plugins plan only for some CRs. Those are watched once a CR needs them.
+    pub fn occasional_kinds(&self) -> Vec<Kind> {
+        let mut kinds = Vec::new();
+        for plugin in self
+            .entry
+            .all_logic()
+            .filter_map(|logic| logic.plugin.as_ref())
+        {
+            let description = plugin.reconciler.description();
+            kinds.extend(
+                plugin
+                    .permit
+                    .managed
+                    .iter()
+                    .filter(|kind| !description.kinds.contains(kind))
+                    .cloned(),
+            );
+            for motif in &description.motifs {
+                kinds.extend(motif.occasional_kinds(|_| true));
+            }
+        }
+        kinds
+    }
+
     /// The plugins that it uses.
     pub fn plugins(&self) -> Vec<&Description> {
         let logic = || self.entry.all_logic();

@@ -1,12 +1,14 @@
 //! `/metrics`. The `controller_` series have Orkestra's names.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use axum::{
     extract::State,
     http::{StatusCode, header::CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
+use jiff::Timestamp;
+use konsort_contract::BackupStatus;
 use konsort_delivery::{History, Refused};
 use konsort_kordinator::{DURATION_BUCKETS, Health, Histogram, Snapshot};
 use konsort_operator::WatchHealth;
@@ -21,9 +23,20 @@ use prometheus_client::{
 use crate::{Shared, entries};
 
 pub(crate) async fn scrape(State(operator): Shared) -> Response {
+    let entries = entries::current(&operator);
+    let controllers = entries
+        .iter()
+        .filter_map(|entry| operator.controller(&entry.name));
+    // A System repeats what its ResourceInstances say.
+    let backups = controllers
+        .flat_map(|controller| controller.backups())
+        .map(|backup| (backup.source.clone(), backup))
+        .collect();
+
     let mut registry = Registry::default();
     registry.register_collector(Box::new(Scrape {
-        entries: entries::current(&operator),
+        entries,
+        backups,
         history: operator.history(),
         progress: operator.progress(),
         has_api_server: operator.outage().is_none(),
@@ -48,6 +61,8 @@ pub(crate) async fn scrape(State(operator): Shared) -> Response {
 #[derive(Debug)]
 struct Scrape {
     entries: Vec<Snapshot>,
+    /// By their source.
+    backups: BTreeMap<String, BackupStatus>,
     history: History,
     progress: Progress,
     has_api_server: bool,
@@ -121,6 +136,7 @@ impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         self.encode_entries(&mut encoder)?;
         self.encode_host(&mut encoder)?;
+        self.encode_backups(&mut encoder)?;
         self.encode_revisions(&mut encoder)?;
         self.encode_rollout(&mut encoder)
     }
@@ -256,6 +272,35 @@ impl Scrape {
             "konsort_watch_age_seconds",
             "The longest time since a watch was answered",
             [(Vec::new(), Sample::Gauge(oldest.as_secs_f64()))],
+        )
+    }
+
+    fn encode_backups(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
+        let mut successes = Vec::new();
+        let mut failing = Vec::new();
+        for (source, backup) in &self.backups {
+            let labels = vec![("source", source.as_str())];
+            let last = backup
+                .last_success
+                .as_ref()
+                .and_then(|time| time.parse::<Timestamp>().ok());
+            successes.push((
+                labels.clone(),
+                Sample::Gauge(last.map_or(0, Timestamp::as_second) as f64),
+            ));
+            failing.push((labels, flag(backup.state.is_failing())));
+        }
+        family(
+            encoder,
+            "konsort_backup_last_success_timestamp_seconds",
+            "When a resource's last good backup ended, or 0",
+            successes,
+        )?;
+        family(
+            encoder,
+            "konsort_backup_failing",
+            "1 while a resource's backup has failed or is overdue",
+            failing,
         )
     }
 

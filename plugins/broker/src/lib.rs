@@ -1,9 +1,10 @@
 //! The `broker` resource type: one NATS server with JetStream.
 
 use konsort_sdk::{
+    contract::{label_value, parse_bytes},
     objects::Container,
     prelude::*,
-    server::{self, Compute, Server, Version},
+    server::{self, Backup, Compute, Protocol, Restore, Server, Version},
 };
 
 const IMAGES: &[(&str, &str)] = &[
@@ -13,13 +14,10 @@ const IMAGES: &[(&str, &str)] = &[
 const PORT: u16 = 4222;
 const UID: u32 = 1000;
 const USER: &str = "app";
-/// The monitor asks for no credentials, so it stays on the pod's loopback.
-const CONFIG: &str = "\
-listen: 0.0.0.0:4222
-http: 127.0.0.1:8222
-jetstream { store_dir: /data }
-authorization { user: $NATS_USER, password: $NATS_PASSWORD }
-";
+/// It has NATS's own client.
+const TOOLS: &str = "natsio/nats-box:0.20.1";
+/// On the claim: whether `storage` bounds the streams. NATS would not open older ones that have reserved more.
+const IS_BOUNDED: &str = "konsort.dev/store-limit";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -36,6 +34,8 @@ struct Broker {
     cluster_assigns_user: bool,
     /// Only 1.
     replicas: u32,
+    backup: Option<Backup>,
+    restore: Option<Restore>,
 }
 
 impl Default for Broker {
@@ -47,8 +47,35 @@ impl Default for Broker {
             resources: Compute::default(),
             cluster_assigns_user: false,
             replicas: 1,
+            backup: None,
+            restore: None,
         }
     }
+}
+
+impl Broker {
+    /// The server's configuration. By itself, NATS would size its stores by the node's memory and disk.
+    fn config(&self, is_bounded: bool) -> Result<String> {
+        let mut stores = String::from("store_dir: /data");
+        if let Some(limit) = self.resources.memory_limit() {
+            stores += &format!(", max_memory_store: {}", limit / 4);
+        }
+        if is_bounded {
+            stores += &format!(", max_file_store: {}", parse_bytes(&self.storage)? / 10 * 9);
+        }
+
+        // The monitor asks for no credentials, so it stays on the pod's loopback.
+        Ok(format!(
+            "listen: 0.0.0.0:{PORT}\nhttp: 127.0.0.1:8222\njetstream {{ {stores} }}\n\
+             authorization {{ user: $NATS_USER, password: $NATS_PASSWORD }}\n"
+        ))
+    }
+}
+
+/// Neither question looks at the streams, so one that is broken does not take the others down.
+fn health(question: &str) -> Value {
+    let url = format!("http://127.0.0.1:8222/healthz?{question}=true");
+    json!({"exec": {"command": ["wget", "-q", "-O", "-", url]}})
 }
 
 impl Motif for Broker {
@@ -70,6 +97,8 @@ impl Motif for Broker {
         server::check_replicas(self.replicas)?;
         let image = self.version.image(IMAGES)?;
         let mut server = Server::new(request, UID, PORT)?;
+        server.rotate_on_request();
+        server.speak(Protocol::ServerFirst);
         if self.cluster_assigns_user {
             server.let_cluster_assign_user();
         }
@@ -89,17 +118,43 @@ impl Motif for Broker {
             ("password", password),
         ]);
 
+        let config = self.config(server.remember_or(IS_BOUNDED, true, false))?;
         server.add(objects::config_map(
             &request.instance.name,
-            [("nats.conf", CONFIG)],
+            [("nats.conf", &config)],
         ));
+
+        if let Some(backup) = &self.backup {
+            let mut dump = Container::new(TOOLS).script(include_str!("dump.sh"));
+            for (variable, key) in [
+                ("NATS_URL", "url"),
+                ("NATS_USER", "user"),
+                ("NATS_PASSWORD", "password"),
+            ] {
+                dump = dump.secret_env(variable, &request.instance.secret_name(), key);
+            }
+            server.back_up(backup, dump)?;
+        }
+        if let Some(restore) = &self.restore {
+            server.borrow_program(TOOLS, "nats");
+            let load = Container::new(image)
+                .env("CONFIG", &config)
+                .go_memory(&self.resources);
+            server.restore(restore, load, include_str!("load.sh"))?;
+        }
 
         let container = Container::new(image)
             .set("command", ["nats-server"])
             .set("args", ["--config", "/etc/nats-config/nats.conf"])
             .env("NATS_USER", USER)
-            .secret_env("NATS_PASSWORD", &server.credentials_name(), "password")
-            .set("resources", self.resources.clone())
+            .secret_env(
+                "NATS_PASSWORD",
+                &server.credentials_name(),
+                &server.credential_key("password"),
+            )
+            // The server reads its configuration only when it starts.
+            .env("CONFIG_DIGEST", label_value(&config))
+            .go_memory(&self.resources)
             .mount(
                 "config",
                 "/etc/nats-config",
@@ -107,8 +162,8 @@ impl Motif for Broker {
             )
             .mount("data", "/data", claim);
 
-        let probe = ["wget", "-q", "-O", "-", "http://127.0.0.1:8222/healthz"];
-        Ok(server.plan(container, json!({"exec": {"command": probe}})))
+        server.probe_liveness_with(health("js-enabled-only"));
+        Ok(server.plan(container, health("js-server-only")))
     }
 }
 

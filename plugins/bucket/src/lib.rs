@@ -4,23 +4,25 @@ use konsort_sdk::{
     contract::parse_bytes,
     objects::Container,
     prelude::*,
-    server::{self, Compute, Server},
+    server::{self, Backup, Compute, Protocol, Restore, Server},
 };
 
 const VERSION: &str = "4.51";
 const PORT: u16 = 8333;
 const UID: u32 = 1000;
 const MAX_NAME: usize = 45;
+/// The volume server waits up to 30 s for its connections, and the filer 25 s more.
+const STOP_SECONDS: u32 = 90;
 const KEY_ID_ALPHABET: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
 /// The master, the volume server and the filer ask for no credentials, so only S3 leaves the pod's loopback.
 const FLAGS: [&str; 11] = [
     "server",
-    "-dir=/data",
     "-ip=127.0.0.1",
     "-ip.bind=127.0.0.1",
     "-s3",
     "-s3.ip.bind=0.0.0.0",
     "-s3.port.iceberg=0",
+    "-s3.port.lance=0",
     "-s3.iam=false",
     "-master.telemetry=false",
     "-volume.max=0",
@@ -45,6 +47,8 @@ struct Bucket {
     cluster_assigns_user: bool,
     /// Only 1.
     replicas: u32,
+    backup: Option<Backup>,
+    restore: Option<Restore>,
 }
 
 impl Default for Bucket {
@@ -56,6 +60,8 @@ impl Default for Bucket {
             versioning: false,
             cluster_assigns_user: false,
             replicas: 1,
+            backup: None,
+            restore: None,
         }
     }
 }
@@ -87,6 +93,42 @@ impl Bucket {
     fn file_megabytes(&self) -> Result<u64> {
         let megabytes = parse_bytes(&self.storage)? >> 20;
         Ok((megabytes / 100).clamp(8, 1024))
+    }
+
+    fn flags(&self) -> Result<Vec<String>> {
+        let mut flags = FLAGS.map(String::from).to_vec();
+        flags.push(format!(
+            "-master.volumeSizeLimitMB={}",
+            self.file_megabytes()?
+        ));
+        if let Some(limit) = self.resources.memory_limit() {
+            // An upload passes through all three, and each holds it in memory. Further ones wait.
+            let megabytes = ((limit >> 20) / 16).max(8);
+            for part in ["s3", "filer", "volume"] {
+                flags.push(format!("-{part}.concurrentUploadLimitMB={megabytes}"));
+            }
+        }
+        Ok(flags)
+    }
+
+    /// The image with its variables.
+    fn container(&self, server: &Server, bucket: &str) -> Container {
+        let mut container = Container::new(&format!("chrislusf/seaweedfs:{VERSION}"))
+            .env("BUCKET", bucket)
+            .go_memory(&self.resources);
+        for (variable, value) in [
+            ("AWS_ACCESS_KEY_ID", "accessKeyId"),
+            ("AWS_SECRET_ACCESS_KEY", "secretAccessKey"),
+            // S3's gRPC port cannot be bound apart from S3. This is what its calls must be signed with.
+            ("WEED_JWT_FILER_SIGNING_KEY", "signingKey"),
+        ] {
+            container = container.secret_env(
+                variable,
+                &server.credentials_name(),
+                &server.credential_key(value),
+            );
+        }
+        container
     }
 }
 
@@ -120,6 +162,9 @@ impl Motif for Bucket {
         let name = &request.instance.name;
         self.check(name)?;
         let mut server = Server::new(request, UID, PORT)?;
+        server.rotate_on_request();
+        server.speak(Protocol::Http);
+        server.allow_seconds_to_stop(STOP_SECONDS);
         if self.cluster_assigns_user {
             server.let_cluster_assign_user();
         }
@@ -144,21 +189,26 @@ impl Motif for Bucket {
             ("secretAccessKey", secret_key),
         ]);
 
-        let limit = self.file_megabytes()?;
-        let mut flags = FLAGS.map(String::from).to_vec();
-        flags.push(format!("-master.volumeSizeLimitMB={limit}"));
+        let flags = self.flags()?;
+        let weed = self.container(&server, name);
+        if let Some(backup) = &self.backup {
+            server.back_up_bucket(backup)?;
+        }
+        if let Some(restore) = &self.restore {
+            // While it is filled, no client may reach it.
+            let private = flags.join(" ").replace("0.0.0.0", "127.0.0.1");
+            server.restore_bucket(
+                restore,
+                weed.clone().env("FLAGS", private),
+                include_str!("load.sh"),
+            )?;
+        }
 
-        let credentials = server.credentials_name();
         let make_bucket = json!({"exec": {"command": ["sh", "-c", MAKE_BUCKET]}});
-        let container = Container::new(&format!("chrislusf/seaweedfs:{VERSION}"))
+        let container = weed
             .set("command", ["weed"])
             .set("args", flags)
-            .env("BUCKET", name)
-            .secret_env("AWS_ACCESS_KEY_ID", &credentials, "accessKeyId")
-            .secret_env("AWS_SECRET_ACCESS_KEY", &credentials, "secretAccessKey")
-            // S3's gRPC port cannot be bound apart from S3. This is what its calls must be signed with.
-            .secret_env("WEED_JWT_FILER_SIGNING_KEY", &credentials, "signingKey")
-            .set("resources", self.resources.clone())
+            .push("args", "-dir=/data".into())
             .set("startupProbe", make_bucket)
             .mount("data", "/data", claim)
             .mount("tmp", "/tmp", json!({"emptyDir": {}}));

@@ -4,7 +4,7 @@ use konsort_sdk::{
     contract::parse_bytes,
     objects::Container,
     prelude::*,
-    server::{self, Server, Version},
+    server::{self, Backup, Restore, Server, Version},
 };
 
 const IMAGES: &[(&str, &str)] = &[("8", "valkey/valkey:8.1.11"), ("9", "valkey/valkey:9.1.3")];
@@ -27,7 +27,7 @@ const MIN_MEMORY: u64 = 64 << 20;
 struct Cache {
     /// Valkey's major version: 8 or 9.
     version: Version,
-    /// The pod's memory, at least 64Mi. Keys may fill four fifths of it.
+    /// The pod's memory, at least 64Mi. Keys may fill four fifths of it. With persistence, the limit is twice this.
     memory: String,
     /// Which keys go when that is full.
     maxmemory_policy: String,
@@ -41,6 +41,8 @@ struct Cache {
     cluster_assigns_user: bool,
     /// Only 1.
     replicas: u32,
+    backup: Option<Backup>,
+    restore: Option<Restore>,
 }
 
 impl Default for Cache {
@@ -54,12 +56,14 @@ impl Default for Cache {
             storage_class: None,
             cluster_assigns_user: false,
             replicas: 1,
+            backup: None,
+            restore: None,
         }
     }
 }
 
 impl Cache {
-    /// Checks the inputs, and gives the bytes that keys may take.
+    /// Checks the inputs, and gives `memory` in bytes.
     fn check(&self) -> Result<u64> {
         server::check_replicas(self.replicas)?;
         let memory =
@@ -83,7 +87,13 @@ impl Cache {
             return Err(Error::permanent("storage needs `persistence: true`"));
         }
 
-        Ok(memory - memory.div_ceil(5))
+        if !self.persistence && (self.backup.is_some() || self.restore.is_some()) {
+            return Err(Error::permanent(
+                "backup and restore need `persistence: true`",
+            ));
+        }
+
+        Ok(memory)
     }
 }
 
@@ -103,8 +113,11 @@ impl Motif for Cache {
     }
 
     fn render(&self, request: &MotifRequest) -> Result<Plan> {
-        let max_memory = self.check()?.to_string();
+        let memory = self.check()?;
+        let max_memory = (memory - memory.div_ceil(5)).to_string();
+        let image = self.version.image(IMAGES)?;
         let mut server = Server::new(request, UID, PORT)?;
+        server.rotate_on_request();
         if self.cluster_assigns_user {
             server.let_cluster_assign_user();
         }
@@ -114,7 +127,7 @@ impl Motif for Cache {
         server.connection([
             (
                 "url",
-                SecretValue::text("redis://:")
+                SecretValue::text("redis://default:")
                     .then(password.clone())
                     .then(format!("@{host}:{PORT}/0")),
             ),
@@ -129,13 +142,16 @@ impl Motif for Cache {
         args.extend(["--save", ""]);
         args.extend(["--dir", "/data"]);
 
-        let mut container = Container::new(self.version.image(IMAGES)?)
+        // Rewriting the log forks, and each page that is written meanwhile is copied.
+        let limit = if self.persistence {
+            format!("{}Mi", memory.div_ceil(1 << 19))
+        } else {
+            self.memory.clone()
+        };
+        let mut container = Container::new(image)
             .set("command", ["valkey-server"])
-            .secret_env("VALKEY_PASSWORD", &server.credentials_name(), "password")
-            .set(
-                "resources",
-                json!({"requests": {"cpu": "50m", "memory": self.memory}, "limits": {"memory": self.memory}}),
-            );
+            .secret_env("VALKEY_PASSWORD", &server.credentials_name(), &server.credential_key("password"))
+            .set("resources", json!({"requests": {"cpu": "50m", "memory": self.memory}, "limits": {"memory": limit}}));
         if self.persistence {
             server.check_upgrade(&self.version)?;
             let claim = server.claim(
@@ -147,6 +163,17 @@ impl Motif for Cache {
             args.extend(["--appendonly", "yes", "--appendfsync", "everysec"]);
         } else {
             args.extend(["--appendonly", "no"]);
+        }
+
+        if let Some(backup) = &self.backup {
+            let dump = Container::new(image)
+                .env("HOST", request.instance.host())
+                .secret_env("REDISCLI_AUTH", &request.instance.secret_name(), "password")
+                .script(include_str!("dump.sh"));
+            server.back_up(backup, dump)?;
+        }
+        if let Some(restore) = &self.restore {
+            server.restore(restore, Container::new(image), include_str!("load.sh"))?;
         }
 
         let ping = r#"REDISCLI_AUTH="$VALKEY_PASSWORD" valkey-cli ping | grep -q PONG"#;

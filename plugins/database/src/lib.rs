@@ -1,25 +1,38 @@
-//! The `database` resource type: one PostgreSQL server.
+//! The `database` resource type: PostgreSQL, as one plain server or under CloudNativePG.
+
+mod cloudnative_pg;
+mod plain;
 
 use konsort_sdk::{
-    objects::Container,
     prelude::*,
-    server::{self, Compute, Server, Version},
+    server::{self, Backup, Compute, Restore, Version},
 };
 
-const IMAGES: &[(&str, &str)] = &[
-    ("15", "postgres:15.19"),
-    ("16", "postgres:16.15"),
-    ("17", "postgres:17.11"),
-    ("18", "postgres:18.6"),
-];
 const PORT: u16 = 5432;
-const UID: u32 = 999;
-/// On the claim: the database and its owner, which the server names only on an empty volume.
+/// Each major version, and the release of it that runs.
+const RELEASES: &[(&str, &str)] = &[
+    ("15", "15.19"),
+    ("16", "16.15"),
+    ("17", "17.11"),
+    ("18", "18.6"),
+];
+/// On what holds the data: the database and its owner, which are named only once.
 const DATABASE: &str = "konsort.dev/database";
+
+#[derive(Clone, Copy, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Engine {
+    #[default]
+    Plain,
+    CloudnativePg,
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Database {
+    /// What runs it: `plain` is one server, and `cloudnative-pg` needs that operator. It cannot change once there is data.
+    #[schemars(transform = Kind::only_if_set(&cloudnative_pg::KINDS))]
+    engine: Engine,
     /// PostgreSQL's major version, from 15 to 18. It cannot change once there is data.
     version: Version,
     /// The volume's size.
@@ -30,8 +43,12 @@ struct Database {
     resources: Compute,
     /// Whether the cluster chooses the pod's user and group, as OpenShift does.
     cluster_assigns_user: bool,
-    /// Only 1.
+    /// More than 1 needs `engine: cloudnative-pg`.
     replicas: u32,
+    /// Whether the application is a superuser. By default it is one on a plain server, and not under CloudNativePG.
+    superuser: Option<bool>,
+    backup: Option<Backup>,
+    restore: Option<Restore>,
 }
 
 impl Default for Database {
@@ -43,6 +60,10 @@ impl Default for Database {
             resources: Compute::default(),
             cluster_assigns_user: false,
             replicas: 1,
+            engine: Engine::Plain,
+            superuser: None,
+            backup: None,
+            restore: None,
         }
     }
 }
@@ -56,6 +77,33 @@ fn database_name(system: &str) -> String {
         format!("app_{name}")
     } else {
         name
+    }
+}
+
+/// The values of the connection Secret.
+fn connection(
+    request: &MotifRequest,
+    name: &str,
+    password: SecretValue,
+) -> [(&'static str, SecretValue); 6] {
+    let host = request.instance.host();
+    let uri = SecretValue::text(format!("postgresql://{name}:")).then(password.clone());
+    [
+        ("uri", uri.then(format!("@{host}:{PORT}/{name}"))),
+        ("host", host.into()),
+        ("port", PORT.to_string().into()),
+        ("dbname", name.into()),
+        ("user", name.into()),
+        ("password", password),
+    ]
+}
+
+fn check_version(written: Option<&str>, version: &str) -> Result<()> {
+    match written {
+        Some(written) if written != version => Err(Error::permanent(format!(
+            "version cannot change from {written} to {version}: nothing migrates the data. Restore a backup into a new resource"
+        ))),
+        _ => Ok(()),
     }
 }
 
@@ -77,62 +125,25 @@ impl Motif for Database {
     }
 
     fn render(&self, request: &MotifRequest) -> Result<Plan> {
-        server::check_replicas(self.replicas)?;
-        let image = self.version.image(IMAGES)?;
-        let version = self.version.as_str();
-
-        let mut server = Server::new(request, UID, PORT)?;
-        if self.cluster_assigns_user {
-            server.let_cluster_assign_user();
-        }
-
-        if let Some(written) = server.data_version()
-            && written != version
+        let (other, holder) = match self.engine {
+            Engine::Plain => ("cloudnative-pg", "Cluster"),
+            Engine::CloudnativePg => ("plain", "PersistentVolumeClaim"),
+        };
+        if let Some(data) = request
+            .children
+            .iter()
+            .find(|child| child["kind"] == holder)
         {
             return Err(Error::permanent(format!(
-                "version cannot change from {written} to {version}: nothing migrates the data"
+                "engine cannot change from {other}: the {holder} {} holds data that the new engine cannot open",
+                data["metadata"]["name"].as_str().unwrap_or_default()
             )));
         }
 
-        let name = server.remember(DATABASE, database_name(&request.instance.system));
-        let claim = server.claim(&self.storage, self.storage_class.as_deref(), version)?;
-
-        let host = request.instance.host();
-        let [password] = server.credentials([("password", SecretValue::password(32))]);
-        let uri = SecretValue::text(format!("postgresql://{name}:")).then(password.clone());
-        server.connection([
-            ("uri", uri.then(format!("@{host}:{PORT}/{name}"))),
-            ("host", host.into()),
-            ("port", PORT.to_string().into()),
-            ("dbname", name.as_str().into()),
-            ("user", name.as_str().into()),
-            ("password", password),
-        ]);
-
-        // The name that clients of CloudNativePG use.
-        server.alias("rw");
-
-        // `initdb` refuses a volume's root, which holds `lost+found`. The image moved its volume in 18.
-        let (mount, data) = match version {
-            "15" | "16" | "17" => ("/var/lib/postgresql/data", "pgdata".into()),
-            _ => ("/var/lib/postgresql", format!("{version}/docker")),
-        };
-
-        let container = Container::new(image)
-            .env("PGDATA", format!("{mount}/{data}"))
-            .env("POSTGRES_DB", &name)
-            .env("POSTGRES_USER", &name)
-            .secret_env("POSTGRES_PASSWORD", &server.credentials_name(), "password")
-            // By default loopback is trusted, and that is where a mesh's or a port-forward's clients come from.
-            .env("POSTGRES_INITDB_ARGS", "--auth-host=scram-sha-256")
-            .set("resources", self.resources.clone())
-            .mount("data", mount, claim)
-            .mount("sockets", "/var/run/postgresql", json!({"emptyDir": {}}))
-            .mount("tmp", "/tmp", json!({"emptyDir": {}}));
-
-        // Over TCP, since the temporary server of a first start listens only on its socket.
-        let probe = ["pg_isready", "-h", "127.0.0.1", "-U", &name, "-d", &name];
-        Ok(server.plan(container, json!({"exec": {"command": probe}})))
+        match self.engine {
+            Engine::Plain => plain::plan(self, request),
+            Engine::CloudnativePg => cloudnative_pg::plan(self, request),
+        }
     }
 }
 
@@ -192,5 +203,109 @@ mod tests {
             .render::<Database>()
             .unwrap();
         assert_eq!(variable(&plan, "POSTGRES_USER"), "earlier");
+    }
+
+    #[test]
+    fn data_keeps_the_superuser_that_made_it() {
+        let old = objects::named(&Kind::PERSISTENT_VOLUME_CLAIM, "shop-database-data");
+        let harness = Harness::new("shop").inputs(json!({"superuser": false}));
+        let is_superuser = |plan: &Plan| {
+            plan.object("PersistentVolumeClaim", "shop-database-data")
+                .unwrap()["metadata"]["annotations"]["konsort.dev/superuser"]
+                .clone()
+        };
+
+        assert_eq!(
+            is_superuser(&harness.render::<Database>().unwrap()),
+            "false"
+        );
+        let plan = harness.child(old.manifest).render::<Database>().unwrap();
+        assert_eq!(is_superuser(&plan), "true");
+        assert_eq!(plan.events[0].reason, "SuperuserUnchanged");
+    }
+
+    #[test]
+    fn a_claim_follows_the_rules_of_the_cluster() {
+        let render = |status: Value, inputs: Value| {
+            let spec =
+                json!({"storageClassName": "a", "resources": {"requests": {"storage": "9Gi"}}});
+            let claim = objects::named(&Kind::PERSISTENT_VOLUME_CLAIM, "shop-database-data")
+                .merge(json!({"spec": spec, "status": status}));
+            Harness::new("shop")
+                .child(claim.manifest)
+                .inputs(inputs)
+                .render::<Database>()
+                .map_err(|error| error.to_string())
+        };
+        let not_grown = json!({"phase": "Bound", "capacity": {"storage": "2Gi"}});
+        assert!(render(not_grown.clone(), json!({"storage": "3Gi"})).is_ok());
+        assert!(
+            render(not_grown, json!({"storage": "2Gi"}))
+                .unwrap_err()
+                .contains("above 2Gi")
+        );
+        let unbound = render(
+            json!({"phase": "Pending"}),
+            json!({"storage": "9Gi", "storageClass": "b"}),
+        );
+        assert!(unbound.unwrap_err().contains("delete the claim"));
+    }
+
+    /// The host writes the server's Secret, the connection Secret and the StatefulSet in that order, and may die after any.
+    #[test]
+    fn a_rotation_ends_wherever_the_host_dies_and_never_drops_a_password_that_is_in_use() {
+        const WRITES: [(&str, &str); 3] = [
+            ("Secret", "a-database-credentials"),
+            ("Secret", "a-database-app"),
+            ("StatefulSet", "a-database"),
+        ];
+        let up = json!({"status": {"replicas": 1, "updatedReplicas": 1, "readyReplicas": 1}});
+        let first = Harness::new("a").render::<Database>().unwrap();
+
+        for deaths in 0..3_usize.pow(4) {
+            let mut stored = WRITES.map(|(kind, name)| first.find(kind, name).unwrap().clone());
+            let mut in_server = String::from("password");
+            for round in 0..7 {
+                let mut harness = Harness::new("a")
+                    .resource(json!({"metadata": {"annotations": {"konsort.dev/rotate": "x"}}}));
+                for object in &stored {
+                    harness = harness.child(object.clone().merge(up.clone()).manifest);
+                }
+                let plan = harness.render::<Database>().unwrap();
+                let written = 3 - deaths / 3_usize.pow(round) % 3;
+                for (at, (kind, name)) in WRITES.into_iter().enumerate().take(written) {
+                    stored[at] = plan.find(kind, name).unwrap().clone();
+                }
+
+                let [own, connection, server] = &stored;
+                let (_, published) = connection
+                    .secret_values
+                    .iter()
+                    .find(|(key, _)| key == "password")
+                    .unwrap();
+                let published = published
+                    .to_string()
+                    .replace("<a-database-credentials/", "")
+                    .replace('>', "");
+                assert!(
+                    published == "password" || published == in_server,
+                    "clients got it before the server"
+                );
+                let variable =
+                    &server.manifest["spec"]["template"]["spec"]["containers"][0]["env"][3];
+                in_server = variable["valueFrom"]["secretKeyRef"]["key"]
+                    .as_str()
+                    .unwrap()
+                    .into();
+                for key in [&published, &in_server] {
+                    assert!(
+                        own.secret_values.iter().any(|(kept, _)| kept == key),
+                        "{key} was dropped"
+                    );
+                }
+            }
+            assert_eq!(in_server, "password-1");
+            assert_eq!(stored[0].secret_values.len(), 1);
+        }
     }
 }

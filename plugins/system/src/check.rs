@@ -4,7 +4,8 @@ use konsort_sdk::{contract::check_name, prelude::*};
 
 use crate::{
     spec::{
-        Api, ApiType, Component, ComponentType, DEFAULT_ENVIRONMENT, Resource, Spec, namespace,
+        Api, ApiType, Component, ComponentType, DEFAULT_ENVIRONMENT, Probes, Resource, Spec,
+        namespace,
     },
     types::Types,
 };
@@ -21,7 +22,7 @@ macro_rules! refuse_if {
     };
 }
 
-fn is_label(name: &str) -> bool {
+pub fn is_label(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_lowercase())
         && konsort_sdk::contract::container_name(name) == name
 }
@@ -66,6 +67,21 @@ pub fn system(name: &str, spec: &Spec, types: &Types) -> Result<()> {
     for (name, own) in &spec.components {
         component(name, own, spec)
             .map_err(|error| error.during(format_args!("components.{name}")))?;
+    }
+
+    for (name, own) in &spec.environments {
+        if let Some(backup) = own.as_ref().and_then(|own| own.backup.as_ref()) {
+            let to = backup.get("to").unwrap_or(&Value::Null);
+            let is_bucket = |name: &str| {
+                spec.resources
+                    .get(name)
+                    .is_some_and(|resource| resource.kind == "bucket")
+            };
+            refuse_if!(
+                !to.as_str().map_or(to.is_object(), is_bucket),
+                "environments.{name}.backup: `to` must name a resource of the type `bucket`"
+            );
+        }
     }
 
     for (name, own) in &spec.apis {
@@ -144,6 +160,7 @@ fn resource(name: &str, resource: &Resource, spec: &Spec, types: &Types) -> Resu
 fn component(name: &str, component: &Component, spec: &Spec) -> Result<()> {
     refuse_if!(!is_label(name), "its name must {LABEL_RULE}");
     refuse_if!(component.port == Some(0), "port must be from 1 to 65535");
+    container(component)?;
     match &component.instances {
         Some(instances) => environments(instances.keys(), spec)?,
         None => refuse_if!(
@@ -177,6 +194,46 @@ fn component(name: &str, component: &Component, spec: &Spec) -> Result<()> {
         );
     }
 
+    Ok(())
+}
+
+fn container(component: &Component) -> Result<()> {
+    let Probes {
+        liveness,
+        readiness,
+    } = &component.probes;
+    for (key, path) in [
+        ("probes.liveness", liveness),
+        ("probes.readiness", readiness),
+        ("metrics", &component.metrics),
+    ] {
+        if let Some(path) = path {
+            refuse_if!(
+                !path.starts_with('/'),
+                "{key}: `{path}` must be a path, such as /health"
+            );
+            refuse_if!(component.port.is_none(), "{key} needs a `port`");
+        }
+    }
+    refuse_if!(
+        component.expose.is_some() && component.port.is_none(),
+        "expose needs a `port`"
+    );
+    refuse_if!(
+        component.user == Some(0),
+        "user must not be 0, which is root"
+    );
+
+    for (name, path) in component.volumes.iter().flatten() {
+        refuse_if!(
+            !is_label(name),
+            "volumes: the name `{name}` must {LABEL_RULE}"
+        );
+        refuse_if!(
+            !path.starts_with('/') || path == "/",
+            "volumes.{name}: `{path}` must be an absolute path below /"
+        );
+    }
     Ok(())
 }
 

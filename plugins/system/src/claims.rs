@@ -39,10 +39,8 @@ fn wanted(system: &str, spec: &Spec) -> Claims {
     let mut claims = Claims::new();
     for environment in spec.environments.keys() {
         claims.insert(namespace_claim(&namespace(system, environment)));
-        for resource in spec.resources.keys() {
-            if spec.first_user(resource, environment).is_some() {
-                claims.insert(secret_claim(&secret_name(&instance_name(system, resource))));
-            }
+        for resource in spec.users(environment).into_keys() {
+            claims.insert(secret_claim(&secret_name(&instance_name(system, resource))));
         }
     }
 
@@ -109,7 +107,7 @@ pub fn check(request: &Request<Value>, spec: &Spec) -> Result<()> {
         let is_older = seniority(&other) < seniority(request.resource());
         if is_waiting
             && is_older
-            && let Ok(spec) = Spec::deserialize(&other["spec"])
+            && let Ok((spec, _)) = Spec::read(&other["spec"])
         {
             theirs.extend(wanted(name, &spec));
         }

@@ -14,12 +14,16 @@ use konsort_sdk::prelude::*;
 
 use crate::{
     environment::Environment,
-    names::{EXTERNAL_SECRET, RESOURCE_INSTANCE},
+    names::{EXTERNAL_SECRET, HTTP_ROUTE, RESOURCE_INSTANCE},
     spec::Spec,
     types::Types,
 };
 
+/// Few Systems expose a component, so a host needs no rights for that until one does.
+const OCCASIONAL: [Kind; 1] = [HTTP_ROUTE];
+
 #[derive(Deserialize, JsonSchema)]
+#[schemars(transform = Kind::only_if_set(&OCCASIONAL))]
 struct Systems {}
 
 impl Reconciler for Systems {
@@ -30,6 +34,7 @@ impl Reconciler for Systems {
             Kind::NAMESPACE,
             Kind::DEPLOYMENT,
             Kind::SERVICE,
+            Kind::SECRET,
             RESOURCE_INSTANCE,
             EXTERNAL_SECRET,
         ];
@@ -43,11 +48,20 @@ impl Reconciler for Systems {
             return instance::plan(request, &types);
         }
 
-        let spec: Spec = konsort_sdk::parse("spec", &request.spec)?;
+        let (spec, ignored) = Spec::read(&request.spec)?;
         check::system(&request.name, &spec, &types)?;
         claims::check(request, &spec)?;
 
         let mut plan = Plan::new();
+        if !ignored.is_empty() {
+            plan = plan.warning(
+                "KeysIgnored",
+                format!(
+                    "these keys are for other tools, and have no effect: {}",
+                    ignored.join(", ")
+                ),
+            );
+        }
         let mut reports = Vec::new();
         for name in spec.environments.keys() {
             let environment = Environment {

@@ -10,3 +10,6 @@ pub const NAME_LABEL: &str = "app.kubernetes.io/name";
 pub const SYSTEM_LABEL: &str = "app.kubernetes.io/part-of";
 pub const COMPONENT_LABEL: &str = "konsort.dev/component";
 pub const ENVIRONMENT_LABEL: &str = "konsort.dev/environment";
+pub const HTTP_ROUTE: Kind = Kind::new("gateway.networking.k8s.io/v1", "HTTPRoute");
+/// The type of a ResourceInstance that is only a Secret with generated values.
+pub const GENERATED_SECRET: &str = "generated-secret";

@@ -5,6 +5,9 @@
 //!
 //! Both sides also judge here whether an object works: see [`readiness()`].
 
+pub mod annotations;
+pub mod archive;
+mod backup;
 mod contract;
 mod env;
 mod error;
@@ -15,6 +18,12 @@ mod quantity;
 mod readiness;
 mod variables;
 
+/// In a plugin's JSON Schema: kinds that it plans only if this input is set, or at the root, only for some CRs.
+///
+/// The host neither watches those kinds nor needs rights for them until then.
+pub const OCCASIONAL_KINDS: &str = "x-konsort-kinds";
+
+pub use backup::{BackupRequest, BackupState, BackupStatus};
 pub use contract::{Contract, Variable};
 pub use env::order_by_references;
 pub use error::Error;

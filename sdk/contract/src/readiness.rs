@@ -18,12 +18,18 @@ use serde_json::{Value, json};
 pub use status::Readiness;
 use status::{condition, conditions, explanation, is_true, reason_and_message, text};
 
+use crate::annotations::{CONDITION, IGNORED, READINESS};
+
 /// The keys of `spec` that [`readiness`] reads. Besides them it reads only `apiVersion`, `kind`,
 /// `metadata` and `status`.
 pub const READINESS_SPEC_KEYS: &[&str] = &["clusterIP", "replicas", "type", "updateStrategy"];
 
 /// Judges an object as the API server gives it. One that has no notion of readiness is ready.
 pub fn readiness(object: &Value) -> Readiness {
+    if object["metadata"]["annotations"][READINESS] == IGNORED {
+        return Readiness::Ready;
+    }
+
     if !object["metadata"]["deletionTimestamp"].is_null() {
         return Readiness::Progressing("being deleted".into());
     }
@@ -167,6 +173,9 @@ fn custom_resource(object: &Value) -> Readiness {
         match group_and_kind(object) {
             (_, "ExternalSecret") => return Readiness::Progressing("not synced yet".into()),
             ("konsort.dev", _) => return Readiness::Progressing("not reconciled yet".into()),
+            _ if object["metadata"]["annotations"][READINESS] == CONDITION => {
+                return Readiness::Progressing("not reconciled yet".into());
+            }
             _ => {}
         }
     }

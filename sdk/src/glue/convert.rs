@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use konsort_contract::{Contract, Variable};
-use schemars::{JsonSchema, generate::SchemaSettings};
+use schemars::JsonSchema;
 use serde_json::Value;
 
 use super::bindings::wit;
@@ -12,6 +12,7 @@ use crate::{
     error::{Error, Result},
     instance::Instance,
     plan::{Event, Object, Plan, Policy},
+    plugin::schema_of,
     request::Mode,
     secret::{Part, SecretValue},
 };
@@ -19,17 +20,13 @@ use crate::{
 const NO_EXTENSIONS: &str = "{}";
 
 pub(super) fn description<T: JsonSchema>(about: About) -> wit::Description {
-    let schema = SchemaSettings::draft07()
-        .with(|settings| settings.inline_subschemas = true)
-        .into_generator()
-        .into_root_schema_for::<T>();
     let variable = |Variable { name, key }| wit::Variable { name, key };
 
     wit::Description {
         name: about.name,
         version: about.version,
         summary: about.summary,
-        inputs: schema.as_value().to_string(),
+        inputs: schema_of::<T>().to_string(),
         kinds: about.kinds.into_iter().map(Into::into).collect(),
         contract: about.contract.map(|contract| wit::Contract {
             keys: contract.keys,

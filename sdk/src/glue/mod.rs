@@ -51,6 +51,7 @@ impl<M: Motif> motif::exports::konsort::plugin::renderer::Guest for Exported<M> 
                 instance: request.instance.into(),
                 last_inputs: request.last_inputs.as_deref().map(json).transpose()?,
                 owner: json(&request.owner)?,
+                annotations: json(&request.extensions)?["annotations"].take(),
                 children: all_json(&request.children)?,
                 now: time(request.now_ms),
                 mode: request.mode.into(),

@@ -6,7 +6,10 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    objects::Container,
+};
 
 /// An input that people write with or without quotes, such as `17` or `"2.15"`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -91,6 +94,29 @@ impl Default for Compute {
             ]
             .into(),
             limits: [("memory".into(), "512Mi".into())].into(),
+        }
+    }
+}
+
+impl Compute {
+    /// The memory limit in bytes, if there is one.
+    pub fn memory_limit(&self) -> Option<u64> {
+        match self.limits.get("memory")? {
+            Value::String(size) => konsort_contract::parse_bytes(size).ok(),
+            bytes => bytes.as_u64(),
+        }
+    }
+}
+
+impl Container {
+    /// Sets `resources` for a program in Go, which learns of its memory limit only from `GOMEMLIMIT`.
+    #[must_use]
+    pub fn go_memory(self, resources: &Compute) -> Self {
+        let container = self.set("resources", resources.clone());
+        match resources.memory_limit() {
+            // That variable does not count the program's own code, which is resident too.
+            Some(limit) => container.env("GOMEMLIMIT", (limit / 4 * 3).to_string()),
+            None => container,
         }
     }
 }

@@ -1,25 +1,32 @@
-//! A resource type's server: one locked-down pod, its Service, its credentials and its data.
+//! A resource type's server: one locked-down pod, its Service, its credentials, its data and its backups.
 
+mod backup;
+mod claim;
+mod credentials;
 mod inputs;
+mod moment;
+mod pod;
 
+pub use backup::{Archive, Backup, BackupLog, Location, Restore};
+pub use credentials::Credentials;
 pub use inputs::{Compute, Version, check_replicas};
-use konsort_contract::{label_value, parse_bytes};
-
+use konsort_contract::{container_name, label_value};
 use serde_json::{Value, json};
 
 use crate::{
     about::Kind,
     error::{Error, Result},
+    instance::Instance,
     objects::{self, Container},
     plan::{Object, Plan},
     request::MotifRequest,
     secret::SecretValue,
 };
 
-/// On a claim: the version of the server that wrote its data.
-const DATA_VERSION: &str = "konsort.dev/data-version";
 /// A StatefulSet's pods carry its name in a label, with 11 characters added.
 const MAX_NAME: usize = 52;
+/// Where the clients of Istio's ambient mode, and those of Linkerd, arrive.
+pub const MESH_PORTS: [u16; 2] = [15008, 4143];
 
 /// The kinds that [`Server::plan`] makes.
 pub const KINDS: [Kind; 5] = [
@@ -30,16 +37,46 @@ pub const KINDS: [Kind; 5] = [
     Kind::NETWORK_POLICY,
 ];
 
+/// The labels of an instance's objects.
+pub fn labels(instance: &Instance) -> Value {
+    json!({
+        "app.kubernetes.io/name": label_value(&instance.resource),
+        "app.kubernetes.io/part-of": label_value(&instance.system),
+        "app.kubernetes.io/managed-by": "konsort",
+    })
+}
+
+/// What a server speaks, so that a service mesh need not guess.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Protocol {
+    /// Anything in which the client speaks first.
+    #[default]
+    Tcp,
+    /// HTTP.
+    Http,
+    /// The server speaks first, so a proxy that waits for the client would stall.
+    ServerFirst,
+}
+
 /// Builds the objects of one instance. They pass the `restricted` Pod Security level.
 pub struct Server<'a> {
     request: &'a MotifRequest,
     /// `None` if the cluster assigns it.
     uid: Option<u32>,
     port: u16,
+    protocol: Protocol,
+    secrets: Credentials<'a>,
     objects: Vec<Object>,
     aliases: Vec<String>,
     /// Annotations for the claim.
     remembered: Value,
+    /// The init containers.
+    steps: Vec<Container>,
+    liveness: Option<Value>,
+    grace_seconds: Option<u32>,
+    backups: Plan,
+    restored_from: Option<Archive>,
 }
 
 impl<'a> Server<'a> {
@@ -62,6 +99,13 @@ impl<'a> Server<'a> {
             objects: Vec::new(),
             aliases: Vec::new(),
             remembered: json!({}),
+            protocol: Protocol::default(),
+            secrets: Credentials::fixed(request),
+            steps: Vec::new(),
+            liveness: None,
+            grace_seconds: None,
+            backups: Plan::new(),
+            restored_from: None,
         })
     }
 
@@ -72,19 +116,54 @@ impl<'a> Server<'a> {
         self.uid = None;
     }
 
+    /// Says what the server speaks.
+    pub fn speak(&mut self, protocol: Protocol) {
+        self.protocol = protocol;
+    }
+
+    /// Gives the liveness probe an action of its own.
+    pub fn probe_liveness_with(&mut self, action: Value) {
+        self.liveness = Some(action);
+    }
+
+    /// Gives the server longer than the usual 30 seconds to stop.
+    pub fn allow_seconds_to_stop(&mut self, seconds: u32) {
+        self.grace_seconds = Some(seconds);
+    }
+
+    /// Lets the CR's annotation `konsort.dev/rotate` replace the credentials. Call it before [`credentials`](Self::credentials).
+    ///
+    /// The pod is replaced, and the server must then take its credentials from their [new keys](Self::credential_key).
+    pub fn rotate_on_request(&mut self) {
+        let template = &self.live_stateful_set()["spec"]["template"];
+        self.secrets = Credentials::rotating(self.request, template, self.is_serving());
+    }
+
+    /// Whether the credentials are no longer those with which the data was made.
+    pub fn has_rotated(&self) -> bool {
+        self.secrets.have_rotated()
+    }
+
+    fn live_stateful_set(&self) -> &'a Value {
+        self.request
+            .child(&Kind::STATEFUL_SET, &self.request.instance.name)
+            .unwrap_or(&Value::Null)
+    }
+
+    fn is_serving(&self) -> bool {
+        let live = self.live_stateful_set();
+        !live.is_null() && objects::is_rolled_out(live)
+    }
+
     /// The name of the server's own Secret. It is kept apart from the connection Secret, which an
     /// external instance overwrites.
     pub fn credentials_name(&self) -> String {
-        format!("{}-credentials", self.request.instance.name)
+        self.secrets.name()
     }
 
-    fn claim_name(&self) -> String {
-        format!("{}-data", self.request.instance.name)
-    }
-
-    fn live_claim(&self) -> Option<&'a Value> {
-        self.request
-            .child(&Kind::PERSISTENT_VOLUME_CLAIM, &self.claim_name())
+    /// The key of that Secret from which the server reads this value. A rotation changes it.
+    pub fn credential_key(&self, name: &str) -> String {
+        self.secrets.key(name)
     }
 
     /// Adds the server's own Secret, and gives a reference to each of its keys.
@@ -92,10 +171,8 @@ impl<'a> Server<'a> {
         &mut self,
         values: [(&str, SecretValue); N],
     ) -> [SecretValue; N] {
-        let references = values
-            .each_ref()
-            .map(|(key, _)| SecretValue::key(self.credentials_name(), *key));
-        self.add(objects::secret(&self.credentials_name(), values).retained());
+        let (secret, references) = self.secrets.own_secret(values);
+        self.add(secret);
         references
     }
 
@@ -103,7 +180,7 @@ impl<'a> Server<'a> {
     ///
     /// If the server's own Secret loses a value that this one holds whole, the host restores it from here.
     pub fn connection<const N: usize>(&mut self, values: [(&str, SecretValue); N]) {
-        self.add(objects::secret(&self.request.instance.secret_name(), values).retained());
+        self.add(self.secrets.connection_secret(values));
     }
 
     /// Adds any other object.
@@ -111,38 +188,17 @@ impl<'a> Server<'a> {
         self.objects.push(object);
     }
 
-    /// The version that wrote the data which exists already, retained data too.
-    pub fn data_version(&self) -> Option<&'a str> {
-        self.live_claim()?["metadata"]["annotations"][DATA_VERSION].as_str()
+    /// Adds a container that runs to its end each time that the pod starts. It must have a `name`.
+    pub fn prepare(&mut self, container: Container) {
+        self.steps.push(container);
     }
 
-    /// Refuses a version below the one that wrote the data.
-    pub fn check_upgrade(&self, version: &Version) -> Result<()> {
-        let numbers = |text: &str| {
-            text.split('.')
-                .map(|part| part.parse().unwrap_or(0))
-                .collect::<Vec<u64>>()
-        };
-        let wanted = version.as_str();
-        if let Some(written) = self.data_version()
-            && numbers(written) > numbers(wanted)
-        {
-            return Err(Error::permanent(format!(
-                "version {wanted} cannot read the data that version {written} wrote"
-            )));
-        }
-
-        Ok(())
-    }
-
-    /// Gives `value`, or else the one that the data was first made with. It is kept in an annotation of the claim.
-    pub fn remember(&mut self, annotation: &str, value: String) -> String {
-        let earlier = self
-            .live_claim()
-            .and_then(|claim| claim["metadata"]["annotations"][annotation].as_str());
-        let value = earlier.map_or(value, Into::into);
-        self.remembered[annotation] = value.as_str().into();
-        value
+    /// Gives a helper the default `resources` unless it has its own, since a quota refuses a pod with none.
+    fn sized(mut container: Container) -> Container {
+        let resources = container
+            .take("resources")
+            .unwrap_or_else(|| Compute::default().into());
+        container.set("resources", resources)
     }
 
     /// Adds a second Service, `<instance>-<suffix>`.
@@ -151,146 +207,113 @@ impl<'a> Server<'a> {
             .push(format!("{}-{suffix}", self.request.instance.name));
     }
 
-    /// Adds a retained claim, and gives it as a source for [`Container::mount`]. It can grow, but not shrink.
-    pub fn claim(&mut self, size: &str, class: Option<&str>, version: &str) -> Result<Value> {
-        let bytes = parse_bytes(size).map_err(|error| Error::from(error).during("storage"))?;
-        let mut spec =
-            json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});
-        let live = self
-            .live_claim()
-            .map_or(&Value::Null, |claim| &claim["spec"]);
-
-        if let Some(current) = live["resources"]["requests"]["storage"].as_str()
-            && parse_bytes(current).is_ok_and(|current| bytes < current)
-        {
-            return Err(Error::permanent(format!(
-                "storage cannot shrink from {current} to {size}: the claim {} holds data",
-                self.claim_name()
-            )));
-        }
-
-        let live_class = live["storageClassName"].as_str();
-        if let (Some(wanted), Some(current)) = (class, live_class)
-            && wanted != current
-        {
-            return Err(Error::permanent(format!(
-                "storageClass cannot change from {current} to {wanted}: nothing moves the data"
-            )));
-        }
-
-        // Once it is set the class is immutable, so it is never dropped from the apply either.
-        if let Some(class) = class.or(live_class) {
-            spec["storageClassName"] = class.into();
-        }
-
-        let annotations =
-            json!({DATA_VERSION: version, "argocd.argoproj.io/sync-options": "Delete=false"});
-        let claim = objects::named(&Kind::PERSISTENT_VOLUME_CLAIM, &self.claim_name());
-        self.add(
-            claim
-                .merge(json!({"metadata": {"annotations": annotations}, "spec": spec}))
-                .retained(),
-        );
-
-        Ok(json!({"persistentVolumeClaim": {"claimName": self.claim_name()}}))
-    }
-
     /// The plan: all that was added, and a StatefulSet that runs `container` behind a Service.
     ///
     /// `probe` is a probe's action, such as `{"httpGet": …}`. The container may have its own for `startupProbe`.
-    pub fn plan(self, container: Container, probe: Value) -> Plan {
-        let instance = &self.request.instance;
-        let name = &instance.name;
+    pub fn plan(mut self, container: Container, probe: Value) -> Plan {
+        let name = &self.request.instance.name;
         let selector = objects::selector(&Kind::STATEFUL_SET, name);
-        let labels = json!({
-            "app.kubernetes.io/name": label_value(&instance.resource),
-            "app.kubernetes.io/part-of": label_value(&instance.system),
-            "app.kubernetes.io/managed-by": "konsort",
-        });
+        let labels = labels(&self.request.instance);
 
-        let pod_labels = Object::from(&labels).merge(selector.clone()).manifest;
-        let stateful_set = objects::named(&Kind::STATEFUL_SET, name).merge(json!({"spec": {
+        let template = Object::from(json!({"metadata": {"labels": labels}})).merge(
+            json!({"metadata": {"labels": selector}, "spec": self.pod_spec(container, &probe)}),
+        );
+        let template = self.for_mesh(self.secrets.mark(template));
+        let mut stateful_set = objects::named(&Kind::STATEFUL_SET, name).merge(json!({"spec": {
             "replicas": 1,
             "serviceName": name,
             // With the default, a pod that never gets ready would block the update that mends it.
             "podManagementPolicy": "Parallel",
             "selector": {"matchLabels": selector},
-            "template": {"metadata": {"labels": pod_labels}, "spec": self.pod_spec(container, &probe)},
+            "template": template.manifest,
         }}));
+        if let Some(archive) = &self.restored_from {
+            stateful_set = backup::with_need(stateful_set, archive, "restore.from");
+        }
 
-        let ports = json!([{"port": self.port, "protocol": "TCP"}]);
-        let service = |name: &String| {
-            objects::named(&Kind::SERVICE, name)
-                .merge(json!({"spec": {"selector": selector, "ports": ports}}))
-        };
-
+        let admitted = [self.port].into_iter().chain(MESH_PORTS);
+        let admitted: Vec<_> = admitted
+            .map(|port| json!({"port": port, "protocol": "TCP"}))
+            .collect();
         let network_policy = objects::named(&Kind::NETWORK_POLICY, name).merge(json!({"spec": {
             "podSelector": {"matchLabels": selector},
             "policyTypes": ["Ingress"],
-            "ingress": [{"ports": ports}],
+            "ingress": [{"ports": admitted}],
         }}));
 
-        let mut all = self.objects;
-        all.extend([stateful_set, service(name), network_policy]);
-        all.extend(self.aliases.iter().map(service));
+        let mut plan = Plan::new().status(self.secrets.status());
+        plan.objects = std::mem::take(&mut self.objects);
+        plan.objects
+            .extend([stateful_set, self.service(name, &selector), network_policy]);
+        plan.objects.extend(
+            self.aliases
+                .iter()
+                .map(|alias| self.service(alias, &selector)),
+        );
+        plan = plan.and(self.backups);
 
-        let mut plan = Plan::new();
-        for object in all {
+        for object in &mut plan.objects {
             let mut metadata = json!({"labels": labels});
             if Kind::PERSISTENT_VOLUME_CLAIM.describes(&object.manifest) {
                 metadata["annotations"] = self.remembered.clone();
             }
-
-            plan.add(object.merge(json!({"metadata": metadata})));
+            *object = std::mem::take(object).merge(json!({"metadata": metadata}));
         }
-
         plan
     }
 
-    /// A locked-down pod that runs `container`, with its port and its three probes.
-    fn pod_spec(&self, mut container: Container, probe: &Value) -> Value {
+    fn service(&self, name: &str, selector: &Value) -> Object {
+        let protocol = match self.protocol {
+            Protocol::Http => "http",
+            Protocol::Tcp | Protocol::ServerFirst => "tcp",
+        };
+        let ports = json!([{"port": self.port, "protocol": "TCP", "appProtocol": protocol}]);
+        let service = objects::named(&Kind::SERVICE, name)
+            .merge(json!({"spec": {"selector": selector, "ports": ports}}));
+        self.for_mesh(service)
+    }
+
+    /// Linkerd ignores `appProtocol: tcp`, and reads this on both the Service and the pod.
+    fn for_mesh(&self, object: Object) -> Object {
+        if self.protocol == Protocol::ServerFirst {
+            object.annotation("config.linkerd.io/opaque-ports", self.port.to_string())
+        } else {
+            object
+        }
+    }
+
+    /// A pod that runs `container`, with its port and its three probes.
+    fn pod_spec(&mut self, mut container: Container, probe: &Value) -> Value {
         let startup = container
             .take("startupProbe")
             .unwrap_or_else(|| probe.clone());
-        let timed = |action: &Value, period: u32, failures: u32| {
-            let timing =
-                json!({"periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures});
-            Object::from(action).merge(timing).manifest
-        };
-
-        let security = json!({
-            "allowPrivilegeEscalation": false,
-            "readOnlyRootFilesystem": true,
-            "capabilities": {"drop": ["ALL"]},
-        });
-
+        let name = container
+            .take("name")
+            .unwrap_or_else(|| container_name(&self.request.instance.resource).into());
+        let liveness = self.liveness.as_ref().unwrap_or(probe);
         let container = container
+            .set("name", name.clone())
             .port(self.port)
-            .set("startupProbe", timed(&startup, 3, 200))
-            .set("readinessProbe", timed(probe, 10, 3))
-            .set("livenessProbe", timed(probe, 20, 6))
-            .set("securityContext", security);
+            .set("startupProbe", pod::probe(&startup, 3, 200))
+            .set("readinessProbe", pod::probe(probe, 10, 3))
+            .set("livenessProbe", pod::probe(liveness, 20, 6));
 
-        let mut pod_security = json!({
-            "runAsNonRoot": true,
-            "fsGroupChangePolicy": "OnRootMismatch",
-            "seccompProfile": {"type": "RuntimeDefault"},
-        });
-
-        if let Some(uid) = self.uid {
-            for field in ["runAsUser", "runAsGroup", "fsGroup"] {
-                pod_security[field] = uid.into();
-            }
+        let mut steps = Vec::new();
+        for mut step in std::mem::take(&mut self.steps) {
+            // The server's container is named after its resource, which may be called anything.
+            let own = step.take("name").unwrap_or_default();
+            let own = if own == name {
+                format!("{}-first", name.as_str().unwrap_or_default()).into()
+            } else {
+                own
+            };
+            steps.push(Self::sized(step.set("name", own)));
         }
 
-        let pod = container.into_pod(&self.request.instance.resource);
-        let pod = Object::from(pod).merge(json!({
-            "automountServiceAccountToken": false,
-            // A Service called `nats` or `postgres` would otherwise set variables that the server reads.
-            "enableServiceLinks": false,
-            "securityContext": pod_security,
-        }));
-
-        pod.manifest
+        let mut pod = pod::locked_down(self.uid, steps, container);
+        if let Some(seconds) = self.grace_seconds {
+            pod["terminationGracePeriodSeconds"] = seconds.into();
+        }
+        pod
     }
 }

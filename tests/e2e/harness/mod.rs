@@ -25,7 +25,7 @@ pub use proxy::{Fault, Flow, Proxy};
 pub use serde_json::{Value, json};
 #[allow(unused_imports, reason = "it is for the tests on a node")]
 pub use tools::debian_root;
-pub use tools::{Daemon, conda, debian, free_port, is_root, path_with, python, start_registry};
+pub use tools::*;
 
 /// Long enough for the garbage collector to notice a new CRD on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(150);

@@ -15,12 +15,14 @@ use tempfile::NamedTempFile;
 use super::*;
 
 const CONDA: Toolset = Toolset {
-    name: "test-servers",
+    name: "test-servers-2",
     packages: &[
         "postgresql=17",
         "valkey-server",
         "seaweedfs",
         "kubernetes-helm",
+        "rclone=1.73",
+        "cosign=3",
     ],
     what: "the servers that the tests run",
     by_hand: "skip these tests",
@@ -30,7 +32,6 @@ const DEBIAN: &[&str] = &[
     "chromium-driver",
     "docker-registry",
     "fonts-dejavu-core",
-    "nats-server",
 ];
 const PYTHON: &[&str] = &[
     "boto3",
@@ -44,10 +45,10 @@ const PYTHON: &[&str] = &[
 ];
 
 /// A folder of the cache that `fill` has filled, now or in an earlier run.
-fn installed(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
+pub fn installed(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
     let folder = cache_folder().join("tools").join(name);
     fs::create_dir_all(&folder).unwrap();
-    let lock = File::create(folder.with_extension("lock")).unwrap();
+    let lock = File::create(folder.with_added_extension("lock")).unwrap();
     lock.lock().unwrap();
     if !folder.join("complete").exists() {
         fill(&folder);
@@ -56,10 +57,70 @@ fn installed(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
     folder
 }
 
-/// PostgreSQL, Valkey, SeaweedFS and Helm.
+/// PostgreSQL, Valkey, SeaweedFS, rclone, cosign and Helm.
 pub fn conda(program: &str) -> PathBuf {
     CONDA.install().unwrap().join(program)
 }
+
+/// Go's own command, from PATH or else from conda-forge.
+pub fn go() -> Command {
+    const GO: Toolset = Toolset {
+        name: "test-go",
+        packages: &["go-nocgo>=1.26"],
+        what: "Go",
+        by_hand: "put it on PATH",
+    };
+    let mut command =
+        Command::new(on_path("go").unwrap_or_else(|| GO.install().unwrap().join("go")));
+    command.env("CGO_ENABLED", "0");
+    command
+}
+
+/// The source of a Go module, given as `PATH@VERSION`.
+pub fn go_module(module: &str) -> PathBuf {
+    let folder = installed(&format!("test-{}", module.replace('/', "-")), |folder| {
+        let found: Value = run(go()
+            .current_dir(folder)
+            .args(["mod", "download", "-json", module]))
+        .ok()
+        .parse()
+        .unwrap();
+        fs::write(folder.join("source"), found["Dir"].text()).unwrap();
+    });
+    fs::read_to_string(folder.join("source")).unwrap().into()
+}
+
+/// A program that is built from a package of a Go module.
+pub fn go_program(name: &str, module: &str, package: &str) -> PathBuf {
+    let folder = installed(
+        &format!("test-{}-{name}", module.replace('/', "-")),
+        |folder| {
+            run(go()
+                .current_dir(go_module(module))
+                .args(["build", "-ldflags=-s", "-o"])
+                .arg(folder.join(name))
+                .arg(package))
+            .ok();
+        },
+    );
+    folder.join(name)
+}
+
+pub fn nats_server() -> PathBuf {
+    go_program(
+        "nats-server",
+        "github.com/nats-io/nats-server/v2@v2.15.2",
+        ".",
+    )
+}
+
+pub fn nats_client() -> PathBuf {
+    go_program("nats", "github.com/nats-io/natscli@v0.5.0", "./nats")
+}
+
+/// The operator and its backup plugin, whose CRDs and programs the tests use.
+pub const CLOUDNATIVE_PG: &str = "github.com/cloudnative-pg/cloudnative-pg@v1.30.0";
+pub const BARMAN_CLOUD: &str = "github.com/cloudnative-pg/plugin-barman-cloud@v0.15.0";
 
 /// A program of a private Python environment.
 pub fn python(program: &str) -> Command {

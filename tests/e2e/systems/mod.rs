@@ -1,9 +1,12 @@
 //! Typed resources, and the System operator.
 
+mod backups;
+mod cloudnative_pg;
 mod contracts;
 mod data;
 mod gitops;
 mod pod;
+mod real_files;
 mod refusals;
 mod servers;
 

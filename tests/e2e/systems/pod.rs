@@ -111,7 +111,7 @@ impl Pod {
     /// A command in the container. PostgreSQL refuses to run as root.
     fn command(&self, words: &[Value]) -> Command {
         let mut command = match words[0].text() {
-            "nats-server" => debian("usr/sbin/nats-server"),
+            "nats-server" => Command::new(nats_server()),
             program if is_root() => {
                 let mut command = Command::new("unshare");
                 command.args(["--user", "--map-user=nobody", program]);
@@ -152,6 +152,8 @@ impl Pod {
             }
             // These are the image's default, every address.
             "valkey/valkey" => words.extend(["--bind", "0.0.0.0", "127.0.0.1"].map(Value::from)),
+            // The version that runs here is older than that flag.
+            "chrislusf/seaweedfs" => words.retain(|word| word != "-s3.port.lance=0"),
             _ => {}
         }
         let mut server = Daemon::start(&mut self.command(&words));

@@ -9,7 +9,7 @@ use super::{
 
 struct Case {
     resource: &'static str,
-    /// The ports that the pod listens on. Its NetworkPolicy admits the first alone.
+    /// The ports that the pod listens on. Its NetworkPolicy admits the first, and those of service meshes.
     ports: &'static [u16],
     /// Shell commands. `$PYTHON` has the client libraries.
     write: &'static str,
@@ -28,7 +28,7 @@ fn exercise(system: &str, number: u8, case: Case) {
         let policy = platform.must("NetworkPolicy", &name)["spec"].take();
         assert_eq!(
             policy["ingress"],
-            json!([{"ports": [{"port": case.ports[0], "protocol": "TCP"}]}])
+            json!([{"ports": ([case.ports[0], 15008, 4143].map(|port| json!({"port": port, "protocol": "TCP"})))}])
         );
         assert!(selects(
             &json!({"spec": {"selector": policy["podSelector"]}}),

@@ -30,7 +30,9 @@ const NOISE: [&str; 5] = [
 pub async fn diff(arguments: &Diff) -> Result<ExitCode> {
     let loader = arguments.sources.loader()?;
     let revision = load(&loader).await?;
-    let drafts = loader.manifests(&arguments.resources).await?;
+    let drafts = loader
+        .systems(&arguments.resources, revision.clone())
+        .await?;
 
     let connection = &arguments.connection;
     let api = connection.connect(connection.config().await?).await?;

@@ -1,5 +1,6 @@
 //! One function for each command. Results go to standard output, and all else to standard error.
 
+mod backup;
 mod diff;
 mod e2e;
 mod generate;
@@ -23,13 +24,14 @@ use std::{
 
 use anstream::{eprint, eprintln};
 use anstyle::{AnsiColor, Style};
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::CommandFactory;
-use konsort_cluster::Api;
+use konsort_cluster::{Api, Resource};
 use konsort_katalog::{Loaded, Report};
 use konsort_revision::{Loader, Revision};
 use konsort_sandbox::Sandbox;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::Value;
 
 use crate::arguments::{Arguments, Command, Connection, Sources};
 
@@ -44,6 +46,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::E2e(arguments) => e2e::e2e(&arguments).await?,
         Command::Diff(arguments) => return diff::diff(&arguments).await,
         Command::Rollout(command) => return rollout::run(command).await,
+        Command::Backup(command) => backup::run(command).await?,
         Command::Plugin(command) => plugin::run(command).await?,
         Command::Init { folder } => {
             print_paths(&konsort_authoring::new_operator(&folder)?)?;
@@ -173,6 +176,34 @@ impl Connection {
     async fn connect(&self, config: kube::Config) -> Result<Api> {
         // Longer than kube's own wait for a silent watch, so that this only ends a silent list or write.
         Ok(Api::connect(config, self.watch_timeout + Duration::from_secs(10)).await?)
+    }
+
+    /// The CR that `KIND/NAME` names, as kubectl would take that.
+    async fn find(&self, api: &Api, words: &str) -> Result<(Resource, Value)> {
+        let (kind, name) = words
+            .split_once('/')
+            .with_context(|| format!("expected KIND/NAME, found `{words}`"))?;
+        let resource = match api.resources_called(kind).await?.as_slice() {
+            [] => bail!("the cluster serves no kind `{kind}`"),
+            [resource] => resource.clone(),
+            several => {
+                let names: Vec<_> = several
+                    .iter()
+                    .map(|resource| format!("{}.{}", resource.plural, resource.kind.group()))
+                    .collect();
+                bail!(
+                    "`{kind}` names several kinds: write one of {}",
+                    names.join(", ")
+                )
+            }
+        };
+        let namespace = resource.namespaced.then(|| self.records_namespace(api));
+        let id = resource.kind.id(namespace.as_deref(), name);
+        let object = api
+            .get(&resource, &id)
+            .await?
+            .with_context(|| format!("there is no {id}"))?;
+        Ok((resource, object))
     }
 
     /// Where the operator's records and Lease are.

@@ -134,11 +134,15 @@ pub async fn render(arguments: &Render) -> Result<()> {
     Ok(())
 }
 
-/// Prints one CR's plan.
-pub fn show(id: &ObjectId, plan: Plan, format: Format) -> Result<()> {
+pub fn show_warnings(id: &ObjectId, plan: &Plan) {
     for event in plan.events.iter().filter(|event| event.warning) {
         eprintln!("warning: {id}: {}", event.message);
     }
+}
+
+/// Prints one CR's plan.
+pub fn show(id: &ObjectId, plan: Plan, format: Format) -> Result<()> {
+    show_warnings(id, &plan);
     let (objects, status) = rendered(plan);
     print(&match format {
         Format::Json => format!("{:#}\n", json!({"objects": objects, "status": status})),

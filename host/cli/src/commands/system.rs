@@ -6,7 +6,11 @@ use konsort_deploy::gitops::Tree;
 use konsort_domain::Manifest;
 use konsort_offline::{World, rendered};
 
-use super::{load, offline::show, print_paths};
+use super::{
+    load,
+    offline::{show, show_warnings},
+    print_paths,
+};
 use crate::arguments::{Sources, System};
 
 pub async fn run(
@@ -26,7 +30,9 @@ pub async fn run(
     .loader()?;
     let revision = load(&loader).await?;
     let mut world = World::new(&revision, Vec::new());
-    let mut systems = loader.manifests(std::slice::from_ref(&file)).await?;
+    let mut systems = loader
+        .systems(std::slice::from_ref(&file), revision.clone())
+        .await?;
     systems.retain(|object| object["kind"] == "System");
 
     // Nothing is written unless all of them render.
@@ -50,6 +56,7 @@ pub async fn run(
         match out.as_ref().zip(repo_url.as_ref()) {
             None => show(&system.id(), plan, output)?,
             Some((out, repository)) => {
+                show_warnings(&system.id(), &plan);
                 let written = Tree::new(system.name(), rendered(plan).0, repository).write(out)?;
                 print_paths(&written)?;
             }

@@ -14,6 +14,7 @@ use std::{
 
 use konsort_apply::is_reconciled;
 use konsort_cluster::{Definition, Error, Task};
+use konsort_contract::BackupStatus;
 use konsort_domain::{Child, Kind, Manifest, ObjectId, marks};
 use konsort_katalog::model::Entry;
 use konsort_kordinator::{Cause, Inbox, Key, Lane, Source};
@@ -54,6 +55,8 @@ pub struct Controller {
     holds: Mutex<HashMap<Key, Hold>>,
     /// The CRs that were seen to be deleted with `--cascade=orphan`, of which no trace stays on them.
     orphaning: Mutex<HashSet<Key>>,
+    /// What each CR's resources last said of their backups, if they have any.
+    backups: Mutex<HashMap<Key, Vec<(String, BackupStatus)>>>,
     rivalries: Mutex<HashMap<Key, cycle::Rivalry>>,
     watches: Mutex<Vec<Task>>,
     _follower: Task,
@@ -107,6 +110,7 @@ impl Controller {
                 failures: Mutex::default(),
                 holds: Mutex::default(),
                 orphaning: Mutex::default(),
+                backups: Mutex::default(),
                 rivalries: Mutex::default(),
                 watches: Mutex::default(),
                 _follower: Task::new(tokio::spawn(follower)),
@@ -142,6 +146,16 @@ impl Controller {
     /// A CR's children, each with what keeps it from being ready.
     pub fn children(&self, owner: &ObjectId) -> Vec<(ObjectId, Option<String>)> {
         self.context.cluster.children_readiness(owner)
+    }
+
+    /// The backups of its CRs' resources, as this host last saw them.
+    pub fn backups(&self) -> Vec<BackupStatus> {
+        let known = self.backups.lock();
+        known
+            .values()
+            .flatten()
+            .map(|(_, backup)| backup.clone())
+            .collect()
     }
 
     /// Waits until its CRs are cached, or their CRD is known to be missing. It fails if they cannot be listed.

@@ -35,6 +35,32 @@ impl Draft<'_> {
         users.of(secret).any(|at| has_volumes(&self.items[at]))
     }
 
+    /// Rolls the users of each resource's connection Secret, once that holds its rotated values.
+    pub(crate) fn roll_users_of_resources(&mut self) {
+        let is_rotated = |item: &&Item| {
+            let secret = &item.planned.object;
+            item.id.is_secret()
+                && secret.annotation(marks::MOTIF).is_some()
+                && secret.annotation(marks::ROTATED_AT).is_some()
+        };
+        let rotated: Vec<_> = self
+            .items
+            .iter()
+            .filter(is_rotated)
+            .map(|item| item.id.clone())
+            .collect();
+        if rotated.is_empty() {
+            return;
+        }
+
+        let users = Users::among(&self.items);
+        for id in rotated {
+            if let Some(live) = self.request.child(&id) {
+                self.roll_users(&id, &live.redacted(), &users);
+            }
+        }
+    }
+
     /// Puts the time of the last rotation on the pod templates that use the Secret, so that they roll.
     pub(super) fn roll_users(&mut self, id: &ObjectId, live: &Value, users: &Users) {
         let Some(rotated_at) = live.annotation(marks::ROTATED_AT) else {

@@ -121,6 +121,17 @@ pub fn load_manifests(path: &Path, library: &dyn Library) -> Result<Vec<Value>, 
     Ok(loader.finish(manifests)?.value)
 }
 
+/// Like [`load_manifests`], but a key is an error if the JSON Schema that `schema_of` gives for an object's spec rules it out.
+pub fn load_checked_manifests(
+    path: &Path,
+    library: &dyn Library,
+    schema_of: &dyn Fn(&Value) -> Value,
+) -> Result<Vec<Value>, Report> {
+    let mut loader = Loader::new(library);
+    let manifests = loader.checked_manifests(path, None, schema_of);
+    Ok(loader.finish(manifests)?.value)
+}
+
 /// The state of one load. Each submodule adds the methods for one part of the language.
 struct Loader<'a> {
     library: &'a dyn Library,

@@ -352,6 +352,9 @@ impl Rights {
                 self.grant_kind(&builtin(name), "", FOLLOW);
             }
         }
+        for kind in program.occasional_kinds() {
+            self.grant_kind(&kind, "", &[READ, WRITE].concat());
+        }
         if !kinds.is_empty() {
             // Some clusters ask for this before they accept `blockOwnerDeletion`.
             self.grant_kind(&entry.kind, "/finalizers", &["update"]);

@@ -160,8 +160,8 @@ impl Capabilities {
         let request = MotifRequest::within(&self.request, instance, inputs);
         let plan = motif.render(&request).await?;
 
-        let kinds = &motif.description().kinds;
-        self.usage.motif_kinds.extend_from_slice(kinds);
+        let kinds = motif.description().kinds_for(&request.inputs);
+        self.usage.motif_kinds.extend(kinds);
         for planned in &plan.objects {
             if planned.adopt {
                 self.usage.adoptions.push(planned.id());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use konsort_contract::{Contract, secret_name};
+use konsort_contract::{Contract, annotations::REQUESTS, secret_name};
 use konsort_domain::{
     Description, Failure, Instance, Limits, Manifest, Motif, MotifRequest, Plan, Policy,
     SecretHandover, marks, secret_data,
@@ -14,7 +14,6 @@ use super::{Plugin, World};
 use crate::{
     bindings::{MotifPre, types as wit},
     check::{Bounds, Scope},
-    convert::NO_EXTENSIONS,
     error::Error,
     state::State,
 };
@@ -103,13 +102,13 @@ impl Motif for WasmMotif {
             children: objects.iter().map(Value::to_string).collect(),
             now_ms: request.now.as_millisecond().unsigned_abs(),
             mode: request.mode.into(),
-            extensions: NO_EXTENSIONS.into(),
+            extensions: json!({"annotations": requests(&request.owner)}).to_string(),
         };
 
         let planned = self.call_render(&name, &asked).await?;
 
         let bounds = Bounds {
-            kinds: &description.kinds,
+            kinds: &description.kinds_for(&request.inputs),
             home: Some(&instance.namespace),
             scope: Scope::Motif,
             children: &children,
@@ -191,7 +190,15 @@ fn last_inputs(objects: &[Value]) -> Option<&str> {
         .find_map(|object| object.annotation(marks::INPUTS))
 }
 
-/// All that a motif is told of its CR.
+/// The annotations by which a person asks something of a CR's resources.
+fn requests(owner: &Value) -> Value {
+    REQUESTS
+        .into_iter()
+        .filter_map(|key| Some((key, owner.annotation(key)?)))
+        .collect()
+}
+
+/// All else that a motif is told of its CR.
 fn identity(owner: &Value) -> Value {
     json!({
         "apiVersion": owner["apiVersion"],

@@ -62,7 +62,9 @@ impl WasmReconciler {
         motifs: Vec<Arc<dyn Motif>>,
     ) -> Result<Self, Error> {
         let mut description = plugin.description.clone();
+        let occasional = description.occasional_kinds(|_| false);
         description.kinds = permit.managed.clone();
+        description.kinds.retain(|kind| !occasional.contains(kind));
         description.motifs = Vec::new();
         for motif in &motifs {
             let motif = motif.description();

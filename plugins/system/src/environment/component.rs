@@ -1,7 +1,7 @@
 //! One running component: its Deployment, its Service and its variables.
 
 use konsort_sdk::{
-    contract::{Injected, Used, injected, order_by_references},
+    contract::{Injected, Used, annotations::ROTATED_AT, injected, order_by_references},
     objects::Container,
     prelude::*,
 };
@@ -23,7 +23,82 @@ fn literal(name: &str, value: &Value) -> Result<String> {
     }
 }
 
+fn configured(
+    mut container: Container,
+    component: &Component,
+    instance: &ComponentInstance,
+) -> Container {
+    let probe = |path: &str| json!({"httpGet": {"path": path, "port": component.port}});
+    if let Some(path) = &component.probes.liveness {
+        // It may take five minutes to start before it is judged dead.
+        let startup =
+            Object::from(probe(path)).merge(json!({"periodSeconds": 2, "failureThreshold": 150}));
+        container = container
+            .set("livenessProbe", probe(path))
+            .set("startupProbe", startup.manifest);
+    }
+    if let Some(path) = &component.probes.readiness {
+        container = container.set("readinessProbe", probe(path));
+    }
+    if let Some(resources) = &instance.resources {
+        container = container.set("resources", resources.clone());
+    }
+
+    let declared = instance.secrets.iter().map(|secret| &secret.name);
+    for name in component.secret_refs.iter().chain(declared) {
+        container = container.push("envFrom", json!({"secretRef": {"name": name}}));
+    }
+    for (name, path) in component.volumes.iter().flatten() {
+        container = container.mount(name, path, json!({"emptyDir": {}}));
+    }
+
+    let mut security = Value::Null;
+    if component.user.is_some() {
+        security = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    }
+    if component.volumes.is_some() {
+        security["readOnlyRootFilesystem"] = true.into();
+    }
+    if security.is_null() {
+        container
+    } else {
+        container.set("securityContext", security)
+    }
+}
+
+/// What a component's pod has besides its container and its labels.
+fn pod_template(component: &Component) -> Object {
+    let mut template = Object::from(json!({}));
+    if let Some(user) = component.user {
+        template = template.merge(json!({"spec": {"securityContext": {
+            "runAsNonRoot": true,
+            "runAsUser": user,
+            "runAsGroup": user,
+            "fsGroup": user,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        }}}));
+    }
+    if let (Some(path), Some(port)) = (&component.metrics, component.port) {
+        template = template
+            .annotation("prometheus.io/scrape", "true")
+            .annotation("prometheus.io/path", path)
+            .annotation("prometheus.io/port", port.to_string());
+    }
+    template
+}
+
 impl Environment<'_> {
+    /// When the last of the passwords that a component uses rotated. It never goes back, since each change rolls the pods.
+    fn rotated_at<'a>(&'a self, component: &str, uses: &[Used]) -> Option<&'a str> {
+        let live = self
+            .child("Deployment", component)
+            .map(|live| &live["spec"]["template"]["metadata"]["annotations"][ROTATED_AT]);
+        let rotations = uses
+            .iter()
+            .map(|used| &self.status_of(used.name)["rotation"]["rotatedAt"]);
+        rotations.chain(live).filter_map(Value::as_str).max()
+    }
+
     /// Its plan, and the names of its variables.
     pub fn component(
         &self,
@@ -65,10 +140,16 @@ impl Environment<'_> {
             container = container.port(port);
         }
 
+        container = configured(container, component, &instance);
+
+        let mut template = pod_template(component);
+        if let Some(time) = self.rotated_at(name, &uses) {
+            template = template.annotation(ROTATED_AT, time);
+        }
         let labels =
             json!({NAME_LABEL: name, SYSTEM_LABEL: self.request.name, COMPONENT_LABEL: name});
         let deployment = objects::deployment(name, instance.replicas.unwrap_or(1), container)
-            .merge(json!({"spec": {"template": {"metadata": {"labels": labels}}}}));
+            .merge(json!({"spec": {"template": template.merge(json!({"metadata": {"labels": labels}})).manifest}}));
 
         let place = |object| self.place(object, name).label(COMPONENT_LABEL, name);
         let mut plan = Plan::new().with(place(deployment));

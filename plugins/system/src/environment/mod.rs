@@ -1,10 +1,19 @@
 //! The objects of one environment.
 
 mod component;
+mod route;
+mod secrets;
 
 use std::collections::BTreeMap;
 
-use konsort_sdk::{Instance, contract::External, prelude::*};
+use konsort_sdk::{
+    Instance,
+    contract::{
+        External, Remote, SecretStore,
+        annotations::{Need, REQUESTS},
+    },
+    prelude::*,
+};
 
 use crate::{
     names::{COMPONENT_LABEL, ENVIRONMENT_LABEL, NAME_LABEL, RESOURCE_INSTANCE, SYSTEM_LABEL},
@@ -49,6 +58,18 @@ impl Environment<'_> {
         })
     }
 
+    /// What a resource's ResourceInstance says of it.
+    fn status_of(&self, resource: &str) -> &Value {
+        let name = konsort_sdk::contract::instance_name(&self.request.name, resource);
+        self.child("ResourceInstance", &name)
+            .map_or(&Value::Null, |live| &live["status"]["resources"][resource])
+    }
+
+    fn store(&self) -> Result<&SecretStore> {
+        let store = self.spec.secret_store.as_ref();
+        store.ok_or_else(|| Error::permanent("it is external, so the system needs a `secretStore`"))
+    }
+
     fn labelled(&self, object: Object) -> Object {
         object
             .label(SYSTEM_LABEL, &self.request.name)
@@ -71,9 +92,10 @@ impl Environment<'_> {
         let mut resources = Vec::new();
         let mut components = Vec::new();
 
+        let users = self.spec.users(self.name);
         for (name, resource) in &self.spec.resources {
             let at = format!("resources.{name}");
-            let user = self.spec.first_user(name, self.name);
+            let user = users.get(name.as_str()).copied();
             let instance = Instance::new(&self.request.name, name, &self.namespace());
 
             // One that nothing uses yet is checked all the same.
@@ -95,9 +117,19 @@ impl Environment<'_> {
                     json!({"name": name, "type": resource.kind, "placement": placement, "secret": secret}),
                 );
                 plan.add(self.place(object, name));
+
+                let backup = &self.status_of(name)["backup"];
+                if !backup.is_null() {
+                    plan = plan.status(
+                        json!({"resources": {format!("{}-{name}", self.name): {"backup": backup}}}),
+                    );
+                }
             }
         }
 
+        plan = plan
+            .and(self.secrets(&mut names)?)
+            .and(self.routes(&mut names)?);
         for (name, component) in &self.spec.components {
             let Some(instance) = component.instance(self.name) else {
                 continue;
@@ -129,17 +161,19 @@ impl Environment<'_> {
         resource: &Resource,
         user: &str,
     ) -> Result<(Object, Vec<String>)> {
-        let placement = resource.placement(self.name);
+        let placement = self.spec.placement(resource, self.name);
         if placement.is_external() {
-            let no_store =
-                || Error::permanent("it is external, so the system needs a `secretStore`");
+            let remote = placement.remote.unwrap_or_default();
             let external = External {
                 system: &instance.system,
                 env: self.name,
                 resource: &instance.resource,
                 namespace: &instance.namespace,
-                store: self.spec.secret_store.as_ref().ok_or_else(no_store)?,
-                remote: &placement.remote.unwrap_or_default(),
+                store: self.store()?,
+                remote: &Remote {
+                    path: remote.path,
+                    refresh_interval: remote.refresh_interval,
+                },
             };
 
             let contract = self.types.contract(&resource.kind)?;
@@ -163,15 +197,32 @@ impl Environment<'_> {
         let trial = self
             .request
             .render(&resource.kind, instance, &json!(placement.settings))?;
+        for need in trial
+            .objects
+            .iter()
+            .flat_map(|object| Need::of(&object.manifest))
+        {
+            let found = self.spec.resources.get(&need.resource);
+            let found = found.map(|other| {
+                (
+                    other.kind.as_str(),
+                    other.placement(self.name).is_external(),
+                )
+            });
+            need.check(found).map_err(Error::permanent)?;
+        }
         let names = trial
             .objects
             .iter()
             .filter_map(|object| object.manifest["metadata"]["name"].as_str());
         let spec = json!({"spec": {"type": resource.kind, "settings": placement.settings}});
 
-        Ok((
-            objects::named(&RESOURCE_INSTANCE, &instance.name).merge(spec),
-            names.map(Into::into).collect(),
-        ))
+        let mut object = objects::named(&RESOURCE_INSTANCE, &instance.name).merge(spec);
+        for key in REQUESTS {
+            if let Some(value) = self.request.metadata()["annotations"][key].as_str() {
+                object = object.annotation(key, value);
+            }
+        }
+        Ok((object, names.map(Into::into).collect()))
     }
 }

@@ -1,5 +1,6 @@
 //! One reconcile: read, plan, apply, report.
 
+mod backups;
 mod finalize;
 mod report;
 mod rivals;

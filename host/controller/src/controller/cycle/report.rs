@@ -13,17 +13,22 @@ impl Cycle<'_> {
     pub(super) async fn report(
         &mut self,
         findings: Findings,
-        fields: Map<String, Value>,
+        mut fields: Map<String, Value>,
         mut events: Vec<Event>,
     ) -> Result<(), Halt> {
         self.standing = Some(findings.standing());
         let problem = self.note_problem(findings.problem());
 
+        let backup = match findings {
+            Findings::Applied { .. } => self.note_backups(&mut fields),
+            _ => None,
+        };
+
         let written = self.write_status(&findings, fields).await;
         if !self.wrote {
             events.clear();
         }
-        for event in events.iter().chain(&problem) {
+        for event in events.iter().chain(&problem).chain(&backup) {
             self.context.cluster.raise(&self.resource, event).await;
         }
         written
@@ -90,6 +95,9 @@ impl Cycle<'_> {
                 .conditions
                 .extend(contested(&self.resource, self.work.contested));
             update.conditions.extend(self.unpruned_condition());
+            if let Findings::Applied { .. } = findings {
+                update.conditions.extend(self.backup_condition());
+            }
         } else {
             update.fields.remove("conditions");
         }
