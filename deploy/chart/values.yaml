@@ -16,6 +16,9 @@ image: konsort:0.1.0
 imagePullSecrets: []
 replicas: 2
 
+# Each prefix of oci:// references, and the cosign public key for it, in PEM. With any, every such reference must be signed.
+trust: {}
+
 # Turn this off where the CRDs are installed some other way, or by another release.
 installCrds: true
 

@@ -1,4 +1,4 @@
-//! Lists the SDK's sources, which `plugin new` writes beside a new plugin.
+//! Lists each SDK's sources and its starter, which `plugin new` writes beside a new plugin.
 
 use std::{env, fs, io, path::Path};
 
@@ -8,6 +8,9 @@ fn list(folder: &Path, target: &str, entries: &mut Vec<String>) -> io::Result<()
         let entry = entry?;
         let path = entry.path();
         let target = format!("{target}/{}", entry.file_name().display());
+        if entry.file_name() == "__pycache__" {
+            continue;
+        }
         if path.is_dir() {
             list(&path, &target, entries)?;
         } else {
@@ -19,20 +22,35 @@ fn list(folder: &Path, target: &str, entries: &mut Vec<String>) -> io::Result<()
 }
 
 fn main() -> io::Result<()> {
-    let vendor = env::current_dir()?.join("vendor");
-    let mut entries = Vec::new();
-    for (source, target) in [
-        ("sdk", "sdk/src"),
-        ("contract", "sdk/contract/src"),
-        ("wit", "sdk/wit"),
-    ] {
-        list(&vendor.join(source), target, &mut entries)?;
+    let languages: [(_, &[_]); 4] = [
+        (
+            "rust",
+            &[
+                ("vendor/sdk", "sdk/src"),
+                ("vendor/contract", "sdk/contract/src"),
+                ("vendor/wit", "sdk/wit"),
+            ],
+        ),
+        (
+            "typescript",
+            &[("vendor/typescript", "sdk"), ("starters/typescript", ".")],
+        ),
+        ("go", &[("vendor/go", "sdk"), ("starters/go", ".")]),
+        (
+            "python",
+            &[("vendor/python", "konsort"), ("starters/python", ".")],
+        ),
+    ];
+    for (language, folders) in languages {
+        let mut entries = Vec::new();
+        for (source, target) in folders {
+            list(&env::current_dir()?.join(source), target, &mut entries)?;
+        }
+        entries.sort();
+
+        let file =
+            Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join(format!("{language}.rs"));
+        fs::write(file, format!("&[{}]", entries.join(",")))?;
     }
-
-    entries.sort();
-
-    fs::write(
-        Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("sdk.rs"),
-        format!("&[{}]", entries.join(",")),
-    )
+    Ok(())
 }

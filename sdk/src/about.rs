@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use konsort_contract::{Contract, OCCASIONAL_KINDS};
-use schemars::Schema;
-use serde_json::json;
+use schemars::{JsonSchema, Schema, generate::SchemaSettings};
+use serde_json::{Value, json};
 
 /// A kind at one API version.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,6 +83,8 @@ pub struct About {
     pub finalizes: bool,
     /// Whether a reconciler renders motifs.
     pub renders_motifs: bool,
+    pub(crate) spec_schema: Value,
+    pub(crate) status_schema: Value,
 }
 
 impl About {
@@ -118,6 +120,24 @@ impl About {
         }
     }
 
+    /// Describes the CR's `spec`, from which `konsort generate crds` makes its schema.
+    #[must_use]
+    pub fn spec<T: JsonSchema>(self) -> Self {
+        Self {
+            spec_schema: schema_of::<T>(),
+            ..self
+        }
+    }
+
+    /// The same for its `status`.
+    #[must_use]
+    pub fn status<T: JsonSchema>(self) -> Self {
+        Self {
+            status_schema: schema_of::<T>(),
+            ..self
+        }
+    }
+
     /// Holds each CR until [`Reconciler::finalize`](crate::Reconciler::finalize) has run.
     #[must_use]
     pub fn finalizes(self) -> Self {
@@ -135,4 +155,13 @@ impl About {
             ..self
         }
     }
+}
+
+/// The JSON Schema of a type, with no references.
+pub(crate) fn schema_of<T: JsonSchema>() -> serde_json::Value {
+    SchemaSettings::draft07()
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
 }

@@ -1,5 +1,7 @@
 //! What a reconciler can ask of the host, which is the real one or the test harness.
 
+use std::time::Duration;
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -87,12 +89,19 @@ impl HttpResponse {
         }
     }
 
-    /// This, if its status is 2xx. Otherwise an error, which is transient for 408, 429 and 5xx.
+    /// This, if its status is 2xx. Otherwise an error, which is transient for 408, 429 and 5xx, and has
+    /// the delay of a `Retry-After` in seconds.
     pub fn success(self) -> Result<Self> {
         let message = format!("the API answered {}", self.status);
         match self.status {
             200..=299 => Ok(self),
-            408 | 429 | 500.. => Err(Error::Transient(message)),
+            408 | 429 | 500.. => {
+                let asked = self.headers.iter().find(|(name, _)| name == "retry-after");
+                match asked.and_then(|(_, seconds)| seconds.parse().ok()) {
+                    Some(seconds) => Err(Error::Delayed(message, Duration::from_secs(seconds))),
+                    None => Err(Error::Transient(message)),
+                }
+            }
             _ => Err(Error::Permanent(message)),
         }
     }

@@ -23,6 +23,8 @@ pub struct Plan {
     pub status: Value,
     /// A merge patch for the CR itself.
     pub patch: Value,
+    /// Fields for objects that the CR does not own.
+    pub patches: Vec<Object>,
     /// Raised if carrying out the plan changes anything.
     pub events: Vec<Event>,
     /// When to run again.
@@ -56,6 +58,7 @@ impl Plan {
     pub fn and(mut self, other: Plan) -> Self {
         self.objects.extend(other.objects);
         self.remove.extend(other.remove);
+        self.patches.extend(other.patches);
         self.events.extend(other.events);
         self.requeue_after = match (self.requeue_after, other.requeue_after) {
             (Some(own), Some(theirs)) => Some(own.min(theirs)),
@@ -86,6 +89,15 @@ impl Plan {
     pub fn patch(mut self, changes: impl Serialize) -> Self {
         let changes = self.serialize(changes);
         overlay(&mut self.patch, changes);
+        self
+    }
+
+    /// Sets fields on an object that the CR does not own, for as long as the plan has them. Needs `grants.patch`.
+    ///
+    /// `fields` is a manifest with the object's kind and name. The object is awaited, and never made or deleted.
+    #[must_use]
+    pub fn patch_object(mut self, fields: impl Into<Object>) -> Self {
+        self.patches.push(fields.into());
         self
     }
 
@@ -155,7 +167,11 @@ impl Plan {
 
     /// This plan, unless something in it would not serialize.
     pub(crate) fn checked(self) -> Result<Self> {
-        let in_object = self.objects.iter().find_map(|object| object.error.as_ref());
+        let in_object = self
+            .objects
+            .iter()
+            .chain(&self.patches)
+            .find_map(|object| object.error.as_ref());
         match self.error.as_ref().or(in_object) {
             Some(error) => Err(error.clone()),
             None => Ok(self),
@@ -192,6 +208,8 @@ pub struct Object {
     pub policy: Policy,
     /// Whether it outlives the plan and the CR.
     pub retain: bool,
+    /// For a patch: whether it may take a field that another manager has set.
+    pub force: bool,
     /// For a Secret: the keys that the host fills in.
     pub secret_values: Vec<(String, SecretValue)>,
     error: Option<Error>,
@@ -245,6 +263,15 @@ impl Object {
     pub fn retained(self) -> Self {
         Self {
             retain: true,
+            ..self
+        }
+    }
+
+    /// Lets a [patch](Plan::patch_object) take a field that another manager has set.
+    #[must_use]
+    pub fn forced(self) -> Self {
+        Self {
+            force: true,
             ..self
         }
     }

@@ -1,6 +1,6 @@
 //! The two sorts of plugin.
 
-use schemars::{JsonSchema, generate::SchemaSettings};
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
@@ -9,15 +9,6 @@ use crate::{
     plan::Plan,
     request::{MotifRequest, Request},
 };
-
-/// The JSON Schema of a plugin's inputs, with no references.
-pub(crate) fn schema_of<T: JsonSchema>() -> serde_json::Value {
-    SchemaSettings::draft07()
-        .with(|settings| settings.inline_subschemas = true)
-        .into_generator()
-        .into_root_schema_for::<T>()
-        .to_value()
-}
 
 /// A reusable piece of a plan. The type's fields are the motif's inputs.
 pub trait Motif: DeserializeOwned + JsonSchema {

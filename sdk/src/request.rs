@@ -24,7 +24,7 @@ pub enum Mode {
     /// It will be carried out.
     #[default]
     Live,
-    /// It is only tried. HTTP is refused.
+    /// It is only tried. HTTP is refused, but for reads that its grant allows.
     Shadow,
     /// There is no cluster. HTTP is refused.
     Offline,

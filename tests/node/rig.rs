@@ -11,6 +11,10 @@ use konsort_tools::Toolset;
 
 use crate::harness::*;
 
+pub fn nats_client() -> PathBuf {
+    go_program("nats", "github.com/nats-io/natscli@v0.5.0", "./nats")
+}
+
 const CONDA: Toolset = Toolset {
     name: "test-node",
     packages: &[

@@ -117,7 +117,7 @@ pub fn nats() {
     IMPORTED.call_once(|| {
         server(&nats_server()).import("nats:2.15.2-alpine");
         Image::busybox()
-            .program(&nats_client())
+            .program(&rig::nats_client())
             .import("natsio/nats-box:0.20.1");
     });
 }
@@ -163,7 +163,7 @@ pub fn clients() {
             .program(&conda("valkey-cli"))
             .program(&conda("valkey-benchmark"))
             .program(&conda("rclone"))
-            .program(&nats_client())
+            .program(&rig::nats_client())
             .program(&rig::conda_prefix().join("bin/curl"))
             .import(CLIENTS);
     });

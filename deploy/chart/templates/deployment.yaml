@@ -65,6 +65,9 @@ spec:
             {{- if .Values.operator.namespaced }}
             - --namespace={{ .Release.Namespace }}
             {{- end }}
+            {{- range $prefix, $key := .Values.trust }}
+            - {{ printf "--trust=%s=%s" $prefix $key | toJson }}
+            {{- end }}
             {{- range concat .Values.operator.args .Values.extraArgs }}
             - {{ toJson . }}
             {{- end }}

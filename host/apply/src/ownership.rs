@@ -71,7 +71,7 @@ impl Owner<'_> {
             },
             None if planned.adopt => Claim::Adoptable,
             None => Claim::Theirs(format!(
-                "exists, and was not made for this {}: annotate it with {}=true to hand it over",
+                "exists, and was not made for this {}: annotate it with {}=true to hand it over. It is then overwritten, and deleted with the plan. To set only some of its fields, patch it instead",
                 self.id.kind,
                 marks::ADOPT
             )),

@@ -35,6 +35,15 @@ impl Cache {
         self.write(&tag_name(reference), manifest_digest.as_bytes())
     }
 
+    /// The signature that last passed for the manifest with this digest.
+    pub fn signature(&self, manifest_digest: &str) -> Option<Vec<u8>> {
+        self.0.read(signature_name(manifest_digest)).ok()
+    }
+
+    pub fn store_signature(&self, manifest_digest: &str, signature: &str) -> io::Result<()> {
+        self.write(&signature_name(manifest_digest), signature.as_bytes())
+    }
+
     fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         let draft = format!("{name}.{}", std::process::id());
         self.0.write(&draft, bytes)?;
@@ -44,4 +53,8 @@ impl Cache {
 
 fn tag_name(reference: &str) -> String {
     digest(reference.as_bytes()).replace("sha256:", "tag-")
+}
+
+fn signature_name(manifest_digest: &str) -> String {
+    manifest_digest.replace("sha256:", "signature-")
 }

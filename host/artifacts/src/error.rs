@@ -36,7 +36,7 @@ pub enum Error {
     /// A registry did not give, or take, an artifact.
     #[error("cannot {action} {reference}: {cause}")]
     Registry {
-        /// `pull` or `push`.
+        /// `pull`, `trust` or `push`.
         action: &'static str,
         /// The reference.
         reference: String,

@@ -23,7 +23,7 @@ pub use builtin::SYSTEMS_KATALOG;
 pub use bundle::bundle_key;
 pub use error::Error;
 use konsort_domain::tidy;
-pub use oci::{Pulled, Registry};
+pub use oci::{KeyError, Pulled, Registry, public_key};
 use parking_lot::Mutex;
 pub use stamps::Stamps;
 
@@ -74,6 +74,7 @@ pub struct Artifacts {
     options: Options,
     /// If present, it stands in for the disk.
     replay: Option<Snapshot>,
+    trusted: Vec<(String, Vec<u8>)>,
     reads: Mutex<Reads>,
     pulled: Mutex<BTreeMap<PathBuf, Arc<[u8]>>>,
 }
@@ -91,9 +92,17 @@ impl Artifacts {
         Self {
             options,
             replay,
+            trusted: Vec::new(),
             reads: Mutex::default(),
             pulled: Mutex::default(),
         }
+    }
+
+    /// See [`Registry::trusting`].
+    #[must_use]
+    pub fn trusting(mut self, keys: &[(String, Vec<u8>)]) -> Self {
+        self.trusted = keys.into();
+        self
     }
 
     /// What was read, and how to tell whether it has changed since.
@@ -252,7 +261,7 @@ impl Artifacts {
     /// What an `oci://` reference leads to.
     pub async fn pull(&self, reference: &str) -> Result<Artifact, Error> {
         let pin = self.pin_of(reference);
-        let registry = Registry::new(&self.options.cache);
+        let registry = Registry::new(&self.options.cache).trusting(&self.trusted);
         let Pulled { bytes, pinned } = registry.pull(pin.as_deref().unwrap_or(reference)).await?;
         self.reads
             .lock()

@@ -26,8 +26,8 @@ pub enum Error {
         "`{0}` cannot name a plugin: start the folder's name with a letter, and use a-z, 0-9 and `-`"
     )]
     Name(String),
-    /// The folder has no crate.
-    #[error("{} has no Cargo.toml", .0.display())]
+    /// The folder has no project.
+    #[error("{} has no Cargo.toml, go.mod, package.json or plugin.py", .0.display())]
     NoCrate(PathBuf),
     /// The crate does not compile.
     #[error("cargo failed; its output is above")]

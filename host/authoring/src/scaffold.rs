@@ -1,16 +1,36 @@
 //! Starters. The SDK is not published, so a new plugin gets its own copy.
 
 use std::{
-    fs,
+    fs, io,
     path::{Path, PathBuf},
 };
 
-use crate::error::{Error, io_error};
+use crate::{
+    error::{Error, io_error},
+    language::Language,
+};
 
 /// Each file's path in the starter, and its text.
 type Files = &'static [(&'static str, &'static str)];
 
-const SDK: Files = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
+pub(crate) const WIT: &str = include_str!("../vendor/wit/plugin.wit");
+
+const SDK: Files = include!(concat!(env!("OUT_DIR"), "/rust.rs"));
+const TYPESCRIPT: Files = include!(concat!(env!("OUT_DIR"), "/typescript.rs"));
+const GO: Files = include!(concat!(env!("OUT_DIR"), "/go.rs"));
+const PYTHON: Files = include!(concat!(env!("OUT_DIR"), "/python.rs"));
+/// What a reconciler in any language but Rust comes with.
+const COMPANIONS: Files = &[
+    (
+        ".gitignore",
+        "/.build\n/node_modules\n__pycache__\n*.wasm\n",
+    ),
+    ("cr.yaml", include_str!("../starters/plugin/cr.yaml")),
+    (
+        "katalog.yaml",
+        include_str!("../starters/plugin/reconciler.yaml"),
+    ),
+];
 const CRATE: Files = &[
     (
         "Cargo.toml",
@@ -73,6 +93,11 @@ pub fn new_operator(folder: &Path) -> Result<Vec<PathBuf>, Error> {
 
 /// Writes a plugin's crate, with a Katalog that runs it. Gives its name, which is the folder's.
 pub fn new_plugin(folder: &Path, world: World) -> Result<String, Error> {
+    new_plugin_in(folder, world, Language::Rust)
+}
+
+/// The same, in any language.
+pub fn new_plugin_in(folder: &Path, world: World, language: Language) -> Result<String, Error> {
     let whole = std::path::absolute(folder).map_err(io_error("find", folder))?;
     let name = whole
         .file_name()
@@ -87,21 +112,27 @@ pub fn new_plugin(folder: &Path, world: World) -> Result<String, Error> {
         return Err(Error::Name(name));
     }
 
-    let starter = match world {
-        World::Motif => MOTIF,
-        World::Reconciler => RECONCILER,
+    let parts: &[Files] = match (language, world) {
+        (Language::Rust, World::Motif) => &[CRATE, MOTIF, SDK],
+        (Language::Rust, World::Reconciler) => &[CRATE, RECONCILER, SDK],
+        (Language::TypeScript, World::Reconciler) => &[COMPANIONS, TYPESCRIPT],
+        (Language::Go, World::Reconciler) => &[COMPANIONS, GO],
+        (Language::Python, World::Reconciler) => &[COMPANIONS, PYTHON],
+        (_, World::Motif) => {
+            let unsupported = io::Error::new(
+                io::ErrorKind::Unsupported,
+                "a motif is written in Rust or in YAML; a reconciler in any language can render it",
+            );
+            return Err(io_error("start a motif in", folder)(unsupported));
+        }
     };
 
     let mut files = Vec::new();
-    for &(path, text) in CRATE.iter().chain(starter) {
+    for &(path, text) in parts.iter().copied().flatten() {
         let text = text
             .replace("PLUGIN_NAME", &name)
             .replace("SDK_VERSION", env!("CARGO_PKG_VERSION"));
         files.push((path, text));
-    }
-
-    for &(path, text) in SDK {
-        files.push((path, text.into()));
     }
 
     write(folder, files)?;

@@ -36,7 +36,7 @@ mod wire;
 use std::{sync::Arc, time::Duration};
 
 pub use api::{Api, Patch};
-pub use apply::{Applied, Applier, Change, Contested};
+pub use apply::{Applied, Applier, Change, Contested, PatchRecord, Patched};
 pub use children::Leftovers;
 pub use compat::*;
 pub use definitions::Definition;

@@ -114,6 +114,8 @@ impl Served<'_> {
                     result: Err(failure),
                     events: Vec::new(),
                     leaves_data: false,
+                    patches: Vec::new(),
+                    unsent: None,
                 });
             }
         }

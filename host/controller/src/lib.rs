@@ -9,6 +9,7 @@
 
 mod caches;
 mod candidate;
+mod capture;
 mod context;
 mod controller;
 mod controllers;
@@ -19,6 +20,7 @@ mod schedule;
 mod shadow;
 
 pub use candidate::{Candidate, Observation, Others};
+pub use capture::capture;
 pub use context::Context;
 pub use controller::{Controller, LastResult, State};
 pub use controllers::Controllers;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use konsort_cluster::{Cluster, Reads};
+use konsort_cluster::{Cluster, Reads, Resource};
 use konsort_domain::{
     Child, Failure, Index, Kind, Labels, Manifest, Mode, Progress, Reader, Request, Schema,
 };
@@ -90,6 +90,21 @@ impl Reader for LiveReader {
         Ok(self
             .reads
             .find(kind, namespace, index, keys, not_before)
+            .await?)
+    }
+
+    async fn granted_secret(
+        &self,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Value>, Failure> {
+        let api = self.cluster.api();
+        let namespace = namespace
+            .or(self.cluster.namespace())
+            .unwrap_or(api.default_namespace());
+        let secrets = Resource::builtin("Secret");
+        Ok(api
+            .get(&secrets, &secrets.id(Some(namespace), name))
             .await?)
     }
 

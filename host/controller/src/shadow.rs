@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use konsort_cluster::{Change, Cluster, Definition, Patch};
-use konsort_domain::{Child, Failure, FailureClass, Manifest, Mode, ObjectId};
+use konsort_domain::{Child, Failure, FailureClass, Manifest, Mode, ObjectId, Unsent, marks};
 use konsort_katalog::model::Entry;
 use konsort_kordinator::Kordinator;
 use konsort_records::Selection;
@@ -28,6 +28,10 @@ pub struct Trial {
     pub events: Vec<konsort_domain::Event>,
     /// Whether it failed because the plan would move the CR onto empty data.
     pub leaves_data: bool,
+    /// What it would change of the CR itself, and of objects that the CR does not own, as the server would store that.
+    pub patches: Vec<Change>,
+    /// The HTTP request at which its plugin was stopped.
+    pub unsent: Option<Unsent>,
 }
 
 impl Trial {
@@ -94,6 +98,7 @@ impl<'a> Shadow<'a> {
         );
         let applier = || self.cluster.applier(&request.resource, &reader.reads);
         let mut leaves_data = false;
+        let mut patches = Vec::new();
         let (result, events) = match program.plan(&request).await {
             Ok(plan) => {
                 let mut result = applier().preview(&plan).await;
@@ -103,11 +108,29 @@ impl<'a> Shadow<'a> {
                     result = Err(failure);
                     leaves_data = true;
                 }
+                if !plan.patch.is_empty() {
+                    let mut patched = plan.patched(&request.resource);
+                    self.definition.schema.conform(&[], &mut patched);
+                    patches.push(Change {
+                        id: patched.id(),
+                        before: Some(Value::clone(&request.resource)),
+                        desired: Some(patched),
+                    });
+                }
+                let of_others = std::mem::take(&mut request.progress.effects().patches);
+                if !of_others.is_empty() || request.resource.annotation(marks::PATCHED).is_some() {
+                    let patched = applier().patch_others(&of_others, true).await;
+                    patches.extend(patched.changes);
+                    result = patched.failures.into_iter().next().map_or(result, Err);
+                }
                 (result, plan.events)
             }
             Err(failure) => (Err(failure), Vec::new()),
         };
+        let unsent = request.progress.effects().unsent.take();
         Trial {
+            patches,
+            unsent,
             resource: request.resource.clone(),
             children: request.children().len(),
             result,

@@ -1,12 +1,21 @@
 //! What a revision changes, compared with the accepted one.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
+use konsort_katalog::model::{Amount, Entry, Steps};
 use konsort_revision::{Program, Revision};
 use konsort_rollout::{Candidate, Change};
 
 use crate::Delivery;
 
+/// For an entry that has asked for no steps, and so should not be held up for long.
+const UNASKED_STEPS: Steps = Steps {
+    sizes: Vec::new(),
+    first: None,
+    bake: Duration::from_secs(5),
+    deadline: Duration::from_secs(600),
+    max_broken: Amount::Count(0),
+};
 /// The shortest `rollout.accept` that counts: `sha256:` and twelve digits.
 const MIN_ACCEPT_LENGTH: usize = 19;
 
@@ -24,13 +33,13 @@ impl Delivery {
         for program in &to_try {
             let entry = &program.entry;
             // An entry that is new has no program to go back to.
-            if let Some(steps) = &entry.rollout.steps
+            if let Some(steps) = self.steps_of(entry)
                 && self.controllers.of_kind(&entry.kind).is_some()
             {
                 changes.push(Change {
                     entry: entry.name.clone(),
                     digest: entry.digest.clone(),
-                    steps: steps.clone(),
+                    steps,
                 });
             }
         }
@@ -39,6 +48,19 @@ impl Delivery {
             needs_shadow: !to_try.is_empty(),
             changes,
         }
+    }
+
+    /// No evidence is not good evidence: what shadow could test on no CR goes to a single one first.
+    fn steps_of(&self, entry: &Entry) -> Option<Steps> {
+        let records = &self.controllers.context().records;
+        if records.with(|state| state.untested.get(&entry.name) != Some(&entry.digest)) {
+            return entry.rollout.steps.clone();
+        }
+        let mut steps = entry.rollout.steps.clone().unwrap_or(UNASKED_STEPS);
+        if steps.sizes.first() != Some(&Amount::Count(1)) {
+            steps.sizes.insert(0, Amount::Count(1));
+        }
+        Some(steps)
     }
 
     /// The entries whose plans may differ from those of the accepted revision.

@@ -156,6 +156,12 @@ impl Delivery {
             }
         }
 
+        let is_untested = findings.planned == 0
+            && findings.unsent > 0
+            && old.is_some()
+            && controller.is_some_and(|controller| controller.serves(&program.entry));
+        self.note_untested(program, is_untested).await?;
+
         let Findings {
             children,
             deletions,
@@ -195,6 +201,23 @@ impl Delivery {
         );
         Ok(())
     }
+
+    /// Stores it, so that the next leader takes the same steps.
+    async fn note_untested(&self, program: &Program, is_untested: bool) -> Result<(), Objection> {
+        let records = &self.controllers.context().records;
+        let entry = &program.entry;
+        let digest = is_untested.then_some(&entry.digest);
+        if records.with(|state| state.untested.get(&entry.name) != digest) {
+            let noted = records.update(|state| {
+                state.untested.remove(&entry.name);
+                state
+                    .untested
+                    .extend(digest.map(|digest| (entry.name.clone(), digest.clone())));
+            });
+            noted.await?;
+        }
+        Ok(())
+    }
 }
 
 /// Whether a trial gave a plan, all of which the API server would take.
@@ -216,6 +239,9 @@ struct Findings {
     children: usize,
     deletions: usize,
     untested: usize,
+    /// The CRs for which it gave a plan, and those for which it was stopped at an HTTP request.
+    planned: usize,
+    unsent: usize,
     denied: usize,
     /// The CRs that it fails on, and that are not known to fail already.
     failures: Vec<(Arc<Value>, Failure)>,
@@ -231,6 +257,8 @@ impl Findings {
     fn add(&mut self, last_result: LastResult, trial: Trial) {
         self.children += trial.children;
         self.untested += usize::from(trial.is_untested());
+        self.planned += usize::from(trial.result.is_ok());
+        self.unsent += usize::from(trial.unsent.is_some());
         self.denied += usize::from(trial.new_denial().is_some());
 
         if trial.leaves_data

@@ -10,6 +10,7 @@
 mod assemble;
 mod digest;
 mod duration;
+mod effects;
 mod external_secret;
 mod failure;
 mod grants;
@@ -29,6 +30,10 @@ mod standing;
 
 pub use digest::digest;
 pub use duration::{InvalidDuration, format_duration, parse_duration};
+pub use effects::{
+    Effects, Finalizer, GrantedHeader, HostGrant, ObjectPatch, RESOURCE_SCHEMAS, Reach, Tape,
+    Unsent,
+};
 pub use external_secret::{SecretHandover, external_secret_kind};
 pub use failure::{Failure, FailureClass};
 pub use grants::{Grants, Limits, Permit, matches_pattern};

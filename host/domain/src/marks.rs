@@ -77,6 +77,10 @@ pub const CANDIDATE: &str = "konsort.dev/candidate";
 pub const HELD_BY: &str = "konsort.dev/held-by";
 /// Annotation that a person sets on a CR, to `"true"`, so that nothing of it is written but its status.
 pub const PAUSED: &str = "konsort.dev/paused";
+/// Annotation that a person sets on a CR, to `"true"`, so that it can be deleted without its clean-up.
+pub const ABANDON: &str = "konsort.dev/abandon";
+/// Annotation on a CR: the objects that it has patched, as JSON.
+pub const PATCHED: &str = "konsort.dev/patched";
 /// Annotation that a person sets on a CR: the names of lost claims or Secrets that may be made anew, joined by commas.
 pub const RECREATE: &str = "konsort.dev/recreate";
 /// In [`CREATED`], what stands before the mark of an object that the CR has had, and that is not from `onCreate`.

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     fmt,
     sync::{
-        Arc, Mutex, OnceLock, PoisonError,
+        Arc, Mutex, MutexGuard, OnceLock, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -13,7 +13,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Dependency, Failure, Index, Kind, Manifest, ObjectId, Schema, redact};
+use crate::{Dependency, Effects, Failure, Index, Kind, Manifest, ObjectId, Schema, redact};
 
 /// Labels that an object must all have.
 pub type Labels = BTreeMap<String, String>;
@@ -58,7 +58,7 @@ pub type ReadyRule = Arc<dyn Fn(&Value) -> Result<(), String> + Send + Sync>;
 ///
 /// Those are what carrying out a plan changes. So a plan that rests on neither need not be made again after its writes.
 ///
-/// It also carries a planner's [`ReadyRule`]s and [`Dependency`]s back to the host, so it serves one plan only.
+/// It also carries a planner's [`ReadyRule`]s, [`Dependency`]s and [`Effects`] back to the host, so it serves one plan only.
 pub struct Progress {
     children: Vec<Arc<Child>>,
     /// The same, sorted by identity when one is first looked up.
@@ -66,6 +66,7 @@ pub struct Progress {
     was_read: AtomicBool,
     ready_rules: Mutex<BTreeMap<ObjectId, ReadyRule>>,
     dependencies: OnceLock<Vec<Dependency>>,
+    effects: Mutex<Effects>,
 }
 
 impl fmt::Debug for Progress {
@@ -86,6 +87,7 @@ impl Progress {
             was_read: AtomicBool::new(false),
             ready_rules: Mutex::default(),
             dependencies: OnceLock::new(),
+            effects: Mutex::default(),
         })
     }
 
@@ -136,6 +138,11 @@ impl Progress {
     /// Says which of the plan's objects wait for which. Only the first call counts.
     pub fn set_dependencies(&self, dependencies: Vec<Dependency>) {
         self.dependencies.get_or_init(|| dependencies);
+    }
+
+    /// What this plan leads to besides its objects.
+    pub fn effects(&self) -> MutexGuard<'_, Effects> {
+        self.effects.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Which of the plan's objects wait for which.
@@ -233,6 +240,15 @@ pub trait Reader: Send + Sync {
     ) -> Result<Vec<Arc<Child>>, Failure> {
         let all = self.list(kind, namespace, &Labels::new()).await?;
         Ok(index.search(&all, keys))
+    }
+
+    /// A Secret that the Katalog names, by default in the host's own namespace. It is neither cached nor followed.
+    async fn granted_secret(
+        &self,
+        _namespace: Option<&str>,
+        _name: &str,
+    ) -> Result<Option<Value>, Failure> {
+        Ok(None)
     }
 
     /// Whether objects of this kind live in namespaces.

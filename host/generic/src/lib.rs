@@ -27,6 +27,7 @@ mod labels;
 mod lookup;
 mod mutation;
 mod normalize;
+mod patches;
 mod ready_when;
 mod reconciler;
 mod remote_cross;

@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use konsort_domain::{
-    Description, Event, Failure, FailureClass, Kind, Manifest, Plan, PlanSize, Reconciler, Request,
-    parse_duration,
+    Description, Event, Failure, FailureClass, Finalizer, Kind, Manifest, Plan, PlanSize,
+    Reconciler, Request, parse_duration,
 };
 use konsort_katalog::model::{Block, CallStage, Logic, PluginUse};
 use konsort_template::Context;
@@ -85,10 +85,12 @@ impl Generic {
         let mut from_plugin = Plan::default();
         if let Some(plugin) = &logic.plugin {
             let request = self.plugin_request(request, plugin, &contexts.base)?;
+            check_held(&request, plugin)?;
             from_plugin = plugin.reconciler.reconcile(&request).await?;
             draft.add_plugin(&mut from_plugin, plugin.runs_first)?;
         }
 
+        draft.check_patches()?;
         draft.spare_children();
         draft.withheld.report(request, &mut plan);
         draft.publish_rules();
@@ -156,6 +158,10 @@ impl Generic {
                     draft
                         .add_resource(index, resource, &application.inside)
                         .await?;
+                }
+                let is_operator_box = index + 1 == self.logic.parts.len();
+                if is_operator_box && !self.logic.patches.is_empty() {
+                    Box::pin(draft.add_patches(&application.inside)).await?;
                 }
                 if let Some(plugin) = &part.plugin {
                     draft.add_motif(index, plugin, &application).await?;
@@ -272,6 +278,16 @@ impl Reconciler for Generic {
         }
         Ok(plan)
     }
+}
+
+/// What a plugin makes outside the cluster would stay for ever if its CR went before it had a finalizer.
+fn check_held(request: &Request, plugin: &PluginUse) -> Result<(), Failure> {
+    let mut effects = request.progress.effects();
+    if effects.finalizer == Finalizer::Absent && plugin.reconciler.description().finalizes {
+        effects.finalizer = Finalizer::Wanted;
+        return Err(Failure::transient("the CR has no finalizer yet"));
+    }
+    Ok(())
 }
 
 /// Every kind that the logic is known to plan.

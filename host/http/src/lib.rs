@@ -5,4 +5,4 @@ mod calls;
 mod send;
 
 pub use calls::Calls;
-pub use send::{Destination, send};
+pub use send::{Destination, first_hop, send};

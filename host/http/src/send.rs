@@ -78,10 +78,24 @@ impl Destination<'_> {
         name.eq_ignore_ascii_case(&self.host()) || name.eq_ignore_ascii_case(&with_port)
     }
 
+    /// The URL without its login and its query, either of which may hold a token.
+    pub fn shown(&self) -> String {
+        format!("{}://{}{}", self.0.scheme(), self.host(), self.0.path())
+    }
+
     /// Whether no one on the way can read or change the call.
     pub fn is_private(&self) -> bool {
         self.0.scheme() == "https" || is_loopback(self.0)
     }
+}
+
+/// What `judge` says of where a URL leads.
+pub fn first_hop<T>(url: &str, judge: impl FnOnce(&Destination) -> T) -> Result<T, Failure> {
+    Ok(judge(&Destination(&parse(url)?)))
+}
+
+fn parse(url: &str) -> Result<Url, Failure> {
+    Url::parse(url).map_err(|error| Failure::permanent(format!("invalid URL: {error}")))
 }
 
 /// Makes a call, if `check` allows each of its hops.
@@ -89,8 +103,7 @@ pub async fn send(
     mut call: HttpCall,
     mut check: impl FnMut(&Destination) -> Result<(), Failure>,
 ) -> Result<HttpReply, Failure> {
-    let mut url = Url::parse(&call.url)
-        .map_err(|error| Failure::permanent(format!("invalid URL: {error}")))?;
+    let mut url = parse(&call.url)?;
     let mut method = Method::from_bytes(call.method.as_bytes()).map_err(Failure::permanent)?;
 
     // Another `Host` would reach another site behind the same address.

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use konsort_domain::{Motif, Outside, Permit, Reconciler};
+use konsort_domain::{Motif, Outside, Permit, Reach, Reconciler};
 
 /// Why a [`Library`] could not give something. Its text is shown at the line that asked for it.
 pub type LibraryError = Box<dyn std::error::Error + Send + Sync>;
@@ -33,6 +33,17 @@ pub trait Library {
         base: &Path,
         permit: Permit,
     ) -> Result<Arc<dyn Reconciler>, LibraryError>;
+
+    /// The same, with the grants for what is not its own. By default it gets none of those.
+    fn reconciler_with(
+        &self,
+        reference: &str,
+        base: &Path,
+        permit: Permit,
+        _reach: Reach,
+    ) -> Result<Arc<dyn Reconciler>, LibraryError> {
+        self.reconciler(reference, base, permit)
+    }
 
     /// What makes `external` calls. Without it they are skipped.
     fn outside(&self) -> Option<Arc<dyn Outside>> {

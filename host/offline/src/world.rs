@@ -186,7 +186,19 @@ impl World {
         Self::plan_for(program, &self.request(resource, now)).await
     }
 
-    pub(crate) fn request(&self, resource: Arc<Value>, now: jiff::Timestamp) -> Request {
+    /// A cluster that has nothing but these objects.
+    pub fn of(objects: Vec<Value>) -> Self {
+        let objects = objects
+            .into_iter()
+            .map(|object| (object.id(), Arc::new(object)));
+        Self {
+            objects: objects.collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The request for a CR.
+    pub fn request(&self, resource: Arc<Value>, now: jiff::Timestamp) -> Request {
         Request {
             schema: self.schema(&resource.kind()).into(),
             args: Value::Null,
@@ -203,7 +215,8 @@ impl World {
         }
     }
 
-    pub(crate) async fn plan_for(program: &Program, request: &Request) -> Result<Plan, Failure> {
+    /// Like [`plan`](Self::plan), for a caller that also reads the request's effects.
+    pub async fn plan_for(program: &Program, request: &Request) -> Result<Plan, Failure> {
         let mut plan = program.plan(request).await?;
         spell_secret_values(&mut plan.objects)?;
         Ok(plan)

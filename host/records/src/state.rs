@@ -32,6 +32,9 @@ pub struct State {
     pub revision: String,
     /// The digest of each of that revision's entries.
     pub entries: BTreeMap<String, String>,
+    /// The digest of each entry whose last shadow run could test no CR, since its plugin needs HTTP.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub untested: BTreeMap<String, String>,
     /// The rollout, as the leader last stored it.
     pub rollout: Progress,
     /// The fingerprint of the rollout's candidate, by which `konsort rollout status` knows its files.

@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use konsort_artifacts::{Artifact, Artifacts};
-use konsort_domain::{Motif, Outside, Permit, Reconciler};
+use konsort_domain::{Motif, Outside, Permit, Reach, Reconciler};
 use konsort_katalog::{FoundMotif, Library, LibraryError};
 use konsort_sandbox::{Plugin, Sandbox};
 use tokio::runtime::Handle;
@@ -32,6 +32,25 @@ pub(crate) async fn load_plugin(
 }
 
 impl ArtifactLibrary {
+    pub async fn wasm_reconciler(
+        &self,
+        reference: &str,
+        base: &Path,
+        permit: Permit,
+        reach: Reach,
+    ) -> Result<Arc<dyn Reconciler>, LibraryError> {
+        let artifact = self.artifacts.find(reference, base).await?;
+        let plugin = load_plugin(&self.sandbox, &artifact).await?;
+        let motifs = if plugin.description().renders_motifs {
+            self.named_motifs().await?
+        } else {
+            Vec::new()
+        };
+        plugin
+            .reconciler_with(permit, reach, motifs)
+            .map_err(cannot_load(&artifact))
+    }
+
     async fn named_motifs(&self) -> Result<Vec<Arc<dyn Motif>>, LibraryError> {
         let mut motifs = Vec::new();
         for name in self.artifacts.plugin_names() {
@@ -75,20 +94,20 @@ impl Library for ArtifactLibrary {
         base: &Path,
         permit: Permit,
     ) -> Result<Arc<dyn Reconciler>, LibraryError> {
+        self.reconciler_with(reference, base, permit, Reach::default())
+    }
+
+    fn reconciler_with(
+        &self,
+        reference: &str,
+        base: &Path,
+        permit: Permit,
+        reach: Reach,
+    ) -> Result<Arc<dyn Reconciler>, LibraryError> {
         if let Some(native) = self.native.get(reference) {
             return Ok(native);
         }
-        self.runtime.block_on(async {
-            let artifact = self.artifacts.find(reference, base).await?;
-            let plugin = load_plugin(&self.sandbox, &artifact).await?;
-            let motifs = if plugin.description().renders_motifs {
-                self.named_motifs().await?
-            } else {
-                Vec::new()
-            };
-            plugin
-                .reconciler(permit, motifs)
-                .map_err(cannot_load(&artifact))
-        })
+        self.runtime
+            .block_on(self.wasm_reconciler(reference, base, permit, reach))
     }
 }

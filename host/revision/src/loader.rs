@@ -7,7 +7,7 @@ use std::{
 };
 
 use konsort_artifacts::{Artifacts, Snapshot, Stamps};
-use konsort_domain::digest;
+use konsort_domain::{Permit, Reach, Reconciler, digest};
 use konsort_katalog::{
     LibraryError, Loaded, Report,
     model::{E2e, Simulation},
@@ -149,15 +149,30 @@ impl Loader {
 
     /// The plugin that a reference names.
     pub async fn plugin(&self, reference: &str) -> Result<Arc<Plugin>, LibraryError> {
-        let artifact = Artifacts::new(self.options.clone(), None)
-            .find(reference, Path::new(""))
-            .await?;
+        let artifact = self.artifacts(None).find(reference, Path::new("")).await?;
         load_plugin(&self.sandbox, &artifact).await
+    }
+
+    /// The reconciler that a reference names, with these grants.
+    pub async fn reconciler(
+        &self,
+        reference: &str,
+        permit: Permit,
+        reach: Reach,
+    ) -> Result<Arc<dyn Reconciler>, LibraryError> {
+        let library = self.library(NativeReconcilers::default(), None);
+        library
+            .wasm_reconciler(reference, Path::new(""), permit, reach)
+            .await
+    }
+
+    fn artifacts(&self, stored: Option<Snapshot>) -> Artifacts {
+        Artifacts::new(self.options.clone(), stored).trusting(self.sandbox.trusted_keys())
     }
 
     fn library(&self, native: NativeReconcilers, stored: Option<Snapshot>) -> ArtifactLibrary {
         ArtifactLibrary {
-            artifacts: Artifacts::new(self.options.clone(), stored),
+            artifacts: self.artifacts(stored),
             sandbox: self.sandbox.clone(),
             native,
             runtime: Handle::current(),

@@ -149,6 +149,17 @@ impl Rollout {
         }
     }
 
+    /// Takes the steps that the candidate's shadow run has called for.
+    pub fn amend(&mut self, candidate: Candidate) {
+        if let Some(known) = self
+            .candidate
+            .as_mut()
+            .filter(|known| known.digest == candidate.digest)
+        {
+            known.changes = candidate.changes;
+        }
+    }
+
     /// Takes an event, and says what to do about it.
     pub fn handle(&mut self, event: Event, now: Instant) -> Vec<Decision> {
         match event {

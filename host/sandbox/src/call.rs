@@ -59,6 +59,7 @@ impl Call<'_> {
         let timeout = self.store.data().limits.timeout;
         let result = tokio::time::timeout(timeout, body(&mut self.store)).await;
 
+        self.store.data_mut().log_printed();
         let state = self.store.data();
         match result {
             Ok(Ok(value)) => Ok(value),
@@ -69,7 +70,7 @@ impl Call<'_> {
             ))),
             // A busy machine or a slow API can cause this too.
             Err(_) => Err(Failure::transient(format!(
-                "{} ran past its time limit of {}",
+                "{} ran past its time limit of {}; if it needs longer, raise `limits.timeout`",
                 state.name,
                 format_duration(timeout)
             ))),

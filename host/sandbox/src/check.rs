@@ -3,11 +3,15 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use konsort_domain::{
-    Child, Failure, Kind, Manifest, ObjectId, Part, Plan, Planned, Reader, matches_pattern,
+    Child, Failure, Kind, Manifest, ObjectId, ObjectPatch, Part, Plan, Planned, Reader,
+    matches_pattern,
 };
 use serde_json::{Map, Value};
 
-use crate::{bindings::types as wit, convert};
+use crate::{
+    bindings::types as wit,
+    convert::{self, PlannedPatch},
+};
 
 const MAX_RANDOM_LENGTH: u32 = 4096;
 
@@ -53,6 +57,34 @@ impl Bounds<'_> {
         self.check(planned)
             .await
             .map_err(|failure| failure.during(format_args!("the plan of {plugin} is refused")))
+    }
+
+    /// Checks patches of objects of the `granted` kinds, and fills their namespaces in.
+    pub async fn admit_patches(
+        &self,
+        granted: &[Kind],
+        patches: Vec<PlannedPatch>,
+    ) -> Result<Vec<ObjectPatch>, Failure> {
+        let bounds = Bounds {
+            kinds: granted,
+            ..*self
+        };
+        let mut admitted = Vec::new();
+        for PlannedPatch {
+            mut manifest,
+            force,
+        } in patches
+        {
+            let kind = manifest.kind();
+            if !granted.iter().any(|allowed| allowed.same_kind(&kind)) {
+                return Err(Failure::permanent(format!(
+                    "{kind} is not in `grants.patch`: add it there"
+                )));
+            }
+            bounds.place(&mut manifest).await?;
+            admitted.push(ObjectPatch::new(manifest, force)?);
+        }
+        Ok(admitted)
     }
 
     async fn check(&self, planned: wit::Plan) -> Result<Plan, Failure> {

@@ -21,6 +21,8 @@ use crate::{
 /// The first argument with which the host runs itself to compile.
 pub const COMPILE_COMMAND: &str = "__compile";
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
+/// A larger component takes long enough that people should be told.
+const SLOW_SIZE: usize = 1 << 20;
 /// The most compiled plugins to keep. The oldest go first.
 const CACHE_ENTRIES: usize = 64;
 
@@ -49,6 +51,8 @@ fn precompile(layout: Layout) -> wasmtime::Result<()> {
 pub(crate) struct Compiler {
     pub program: PathBuf,
     pub cache: PathBuf,
+    /// Each thread takes memory of its own, which a host's pod may not have.
+    pub uses_all_cores: bool,
 }
 
 impl Compiler {
@@ -135,6 +139,12 @@ impl Compiler {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
+        if !self.uses_all_cores {
+            command.env("RAYON_NUM_THREADS", "1");
+        }
+        if bytes.len() > SLOW_SIZE {
+            tracing::info!(size = bytes.len(), "compiling a plugin");
+        }
         let mut child = command.kill_on_drop(true).spawn().map_err(failed)?;
         if let Some(mut stdin) = child.stdin.take() {
             // If the child has died, its status says more than the broken pipe does.

@@ -5,8 +5,9 @@ use std::time::Duration;
 use konsort_contract::{Contract, Variable};
 use konsort_domain::{
     Description, Event, Failure, FailureClass, Instance, Kind, MAX_OBJECTS, Mode, ObjectId, Part,
-    Plan, Planned, Policy, SecretValue,
+    Plan, Planned, Policy, RESOURCE_SCHEMAS, SecretValue,
 };
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::bindings::types as wit;
@@ -17,6 +18,7 @@ const MAX_MESSAGE: usize = 1024;
 /// Keeps a plugin from asking to be run in a tight loop, or at a time that no clock can hold.
 const MIN_REQUEUE_MS: u64 = 100;
 const MAX_REQUEUE_MS: u64 = 365 * 86_400_000;
+const MAX_RETRY_MS: u64 = 86_400_000;
 
 fn clip(mut text: String) -> String {
     text.truncate(text.floor_char_boundary(MAX_MESSAGE));
@@ -117,12 +119,19 @@ pub(crate) fn description(
         ));
     }
 
+    let mut inputs = object("its inputs' schema", &described.inputs)?;
+    let mut schemas = object("its extensions", &described.extensions).unwrap_or_default();
+    schemas.retain(|key, schema| ["spec", "status"].contains(&key.as_str()) && schema.is_object());
+    if !schemas.is_empty() {
+        inputs.insert(RESOURCE_SCHEMAS.into(), schemas.into());
+    }
+
     Ok(Description {
         name: described.name,
         version: clip(described.version),
         summary: clip(described.summary),
         digest: digest.into(),
-        inputs: object("its inputs' schema", &described.inputs)?.into(),
+        inputs: inputs.into(),
         kinds: described.kinds.into_iter().map(Into::into).collect(),
         contract,
         finalizes: described.finalizes,
@@ -155,13 +164,50 @@ impl From<&Description> for wit::Description {
     }
 }
 
-/// Whether a guest may have read the children or the CR's status. It has, unless it says otherwise.
-pub(crate) fn rests_on_progress(planned: &wit::Plan) -> bool {
-    let Ok(extensions) = object("its extensions", &planned.extensions) else {
-        return true;
-    };
+/// What a reconciler's plan says in its `extensions`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct PlanExtensions {
+    /// It has read neither the children nor the CR's status.
+    pub stateless: bool,
+    pub patches: Vec<PlannedPatch>,
+    /// The plan stands for this failure.
+    pub retry: Option<Retry>,
+}
 
-    extensions.get("stateless") != Some(&Value::Bool(true))
+#[derive(Deserialize)]
+pub(crate) struct PlannedPatch {
+    pub manifest: Value,
+    #[serde(default)]
+    pub force: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Retry {
+    message: String,
+    after_ms: u64,
+}
+
+impl PlanExtensions {
+    /// Text that is no JSON object says nothing.
+    pub fn of(planned: &wit::Plan) -> Result<Self, Failure> {
+        let Ok(extensions) = object("its extensions", &planned.extensions) else {
+            return Ok(Self::default());
+        };
+        Self::deserialize(Value::Object(extensions))
+            .map_err(|_| Failure::permanent("a key of its extensions has the wrong type"))
+    }
+}
+
+impl Retry {
+    pub fn delay(&self) -> Duration {
+        Duration::from_millis(self.after_ms.clamp(MIN_REQUEUE_MS, MAX_RETRY_MS))
+    }
+
+    pub fn failure(self) -> Failure {
+        Failure::transient(clip(self.message))
+    }
 }
 
 /// A guest's plan. The objects to remove are still as the guest named them.

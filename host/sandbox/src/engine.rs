@@ -109,13 +109,15 @@ fn pool() -> InstanceAllocationStrategy {
     // A Python component is made of a few dozen core modules.
     const CORE_INSTANCES: u32 = 64;
     const TABLES: u32 = 4;
+    // QuickJS has empty ones beside its own. The limit on memory is on their sum.
+    const MEMORIES: u32 = 4;
     const KEEP_RESIDENT: usize = 256 << 10;
     let slots = RECONCILER_SLOTS + MOTIF_SLOTS;
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(slots)
         .total_stacks(slots)
-        .total_memories(slots)
-        .max_memories_per_component(1)
+        .total_memories(slots * MEMORIES)
+        .max_memories_per_component(MEMORIES)
         .max_memory_size(Limits::MAX_MEMORY as usize)
         .total_core_instances(slots * CORE_INSTANCES)
         .max_core_instances_per_component(CORE_INSTANCES)

@@ -1,5 +1,7 @@
 //! The functions that a reconciler imports. Each counts the call, and passes it to its [`Capabilities`].
 
+use konsort_domain::{Failure, Unsent};
+
 use crate::{
     bindings::{cluster, files, http, motifs, types as wit},
     capabilities::Capabilities,
@@ -10,6 +12,15 @@ use crate::{
 type Answer<T> = wasmtime::Result<Result<T, wit::Failure>>;
 
 impl State {
+    /// Names the plugin and its call in a failure, which most plugins pass on as it is.
+    fn could_not(&self, call: &str) -> impl FnOnce(Failure) -> wit::Failure {
+        move |failure| {
+            failure
+                .during(format_args!("{} could not {call}", self.name))
+                .into()
+        }
+    }
+
     fn capabilities(&mut self) -> wasmtime::Result<&mut Capabilities> {
         self.count_host_call()?;
         self.capabilities
@@ -21,7 +32,7 @@ impl State {
 impl cluster::Host for State {
     async fn get(&mut self, object: wit::ObjectRef) -> Answer<Option<String>> {
         let found = self.capabilities()?.get(object).await;
-        Ok(found.map_err(Into::into))
+        Ok(found.map_err(self.could_not("get an object")))
     }
 
     async fn find(
@@ -35,26 +46,30 @@ impl cluster::Host for State {
             .list(kind.into(), namespace.as_deref(), labels)
             .await;
 
-        Ok(found.map_err(Into::into))
+        Ok(found.map_err(self.could_not("list objects")))
     }
 }
 
 impl http::Host for State {
     async fn send(&mut self, request: http::HttpRequest) -> Answer<http::HttpResponse> {
-        let response = self.capabilities()?.send(request).await;
-        Ok(response.map_err(Into::into))
+        let capabilities = self.capabilities()?;
+        let response = capabilities.send(request).await;
+        if let Some(Unsent::Write(_)) = capabilities.usage.unsent {
+            return Err(wasmtime::Error::msg("only a live run may write"));
+        }
+        Ok(response.map_err(self.could_not("send a request")))
     }
 }
 
 impl files::Host for State {
     async fn read(&mut self, path: String) -> Answer<Vec<u8>> {
         let contents = self.capabilities()?.read_file(path).await;
-        Ok(contents.map_err(Into::into))
+        Ok(contents.map_err(self.could_not("read a file")))
     }
 
     async fn entries(&mut self, path: String) -> Answer<Vec<String>> {
         let names = self.capabilities()?.read_folder(path).await;
-        Ok(names.map_err(Into::into))
+        Ok(names.map_err(self.could_not("read a folder")))
     }
 }
 

@@ -6,6 +6,7 @@
 mod bindings;
 mod call;
 mod capabilities;
+mod case;
 mod check;
 mod compile;
 mod convert;
@@ -14,6 +15,7 @@ mod error;
 mod imports;
 mod limits;
 mod plugin;
+mod printed;
 mod state;
 
 use std::{
@@ -22,6 +24,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
+pub use case::Case;
 pub use compile::{COMPILE_COMMAND, compile_main};
 pub use error::Error;
 use konsort_domain::{Outside, digest};
@@ -39,13 +42,19 @@ pub struct Sandbox {
     /// By digest. Holding this lock is also what keeps compiles to one at a time.
     loaded: Mutex<HashMap<String, Weak<Plugin>>>,
     outside: Option<Arc<Calls>>,
+    trusted_keys: Vec<(String, Vec<u8>)>,
 }
 
 impl Sandbox {
     /// `program` compiles when it is run with [`COMPILE_COMMAND`]. `cache` keeps the results.
     pub fn new(program: PathBuf, cache: PathBuf) -> Self {
         Self {
-            compiler: compile::Compiler { program, cache },
+            compiler: compile::Compiler {
+                program,
+                cache,
+                uses_all_cores: false,
+            },
+            trusted_keys: Vec::new(),
             runtime: OnceCell::new(),
             loaded: Mutex::default(),
             outside: Some(Arc::default()),
@@ -57,6 +66,25 @@ impl Sandbox {
     pub fn allowing_http(mut self, hosts: Vec<String>) -> Self {
         self.outside = Some(Arc::new(Calls::allowing(hosts)));
         self
+    }
+
+    /// Compiles on every core, for a person who waits.
+    #[must_use]
+    pub fn using_all_cores(mut self) -> Self {
+        self.compiler.uses_all_cores = true;
+        self
+    }
+
+    /// Demands that what comes from a registry is signed. Each public key is for the references under its prefix.
+    #[must_use]
+    pub fn trusting(mut self, keys: Vec<(String, Vec<u8>)>) -> Self {
+        self.trusted_keys = keys;
+        self
+    }
+
+    /// Those keys, for whatever fetches its plugins.
+    pub fn trusted_keys(&self) -> &[(String, Vec<u8>)] {
+        &self.trusted_keys
     }
 
     /// Skips every `external` call.

@@ -5,7 +5,7 @@ use wasmtime::{
     ResourceLimiter, Trap,
     component::{ResourceTable, ResourceTableError},
 };
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView, p2::pipe::MemoryOutputPipe};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::{
     bindings::{log, types},
@@ -13,12 +13,13 @@ use crate::{
     limits::{
         MAX_HANDLES, MAX_HOST_CALLS, MAX_LOG_LINE, MAX_LOG_LINES, MAX_TABLE_ELEMENTS, MAX_TRANSFER,
     },
+    printed::Printed,
 };
 
 /// A limit was passed. This ends the call.
 #[derive(Debug, thiserror::Error)]
 enum Exceeded {
-    #[error("went past its memory limit of {} MiB", .0 >> 20)]
+    #[error("went past its memory limit of {} MiB; raise `limits.memory`", .0 >> 20)]
     Memory(u64),
     #[error("made more than {MAX_HOST_CALLS} host calls")]
     HostCalls,
@@ -60,6 +61,41 @@ impl State {
         }
     }
 
+    /// Puts what the guest has printed into the log.
+    pub fn log_printed(&mut self) {
+        // What follows a reported panic is an interpreter's account of its own end.
+        let (Some(wasi), None) = (&self.wasi, &self.panic) else {
+            return;
+        };
+        for (level, text) in [
+            (log::Level::Info, wasi.stdout.start()),
+            (log::Level::Warn, wasi.stderr.start()),
+        ] {
+            for line in text.lines().filter(|line| !line.trim().is_empty()) {
+                self.log(level, line);
+            }
+        }
+    }
+
+    fn log(&mut self, level: log::Level, message: &str) {
+        let plugin = &self.name;
+        self.log_lines += 1;
+        if self.log_lines == MAX_LOG_LINES + 1 {
+            tracing::warn!(plugin, "dropped this call's log past {MAX_LOG_LINES} lines");
+        }
+        if self.log_lines > MAX_LOG_LINES {
+            return;
+        }
+
+        let message = clip(message);
+        match level {
+            log::Level::Debug => tracing::debug!(plugin, "{message}"),
+            log::Level::Info => tracing::info!(plugin, "{message}"),
+            log::Level::Warn => tracing::warn!(plugin, "{message}"),
+            log::Level::Error => tracing::error!(plugin, "{message}"),
+        }
+    }
+
     /// Why the call ended, in words that follow the plugin's name.
     pub fn explain(&self, error: &wasmtime::Error) -> String {
         let cause = error.root_cause().to_string();
@@ -89,8 +125,7 @@ impl State {
             return String::new();
         };
 
-        let written = wasi.stderr.contents();
-        let text = String::from_utf8_lossy(&written);
+        let text = wasi.stderr.end();
         let last_error = text
             .lines()
             .rfind(|line| line.contains("Error") || line.contains("Exception"));
@@ -140,13 +175,18 @@ impl ResourceLimiter for State {
 struct Wasi {
     ctx: WasiCtx,
     table: ResourceTable,
-    stderr: MemoryOutputPipe,
+    stdout: Printed,
+    stderr: Printed,
 }
 
 impl Wasi {
     fn new() -> Self {
-        let stderr = MemoryOutputPipe::new(16 << 10);
+        let stdout = Printed::default();
+        let stderr = Printed::default();
+        // Go's libraries take a program's name for granted.
         let ctx = WasiCtx::builder()
+            .arg("plugin")
+            .stdout(stdout.clone())
             .stderr(stderr.clone())
             .allow_tcp(false)
             .allow_udp(false)
@@ -157,7 +197,12 @@ impl Wasi {
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
 
-        Self { ctx, table, stderr }
+        Self {
+            ctx,
+            table,
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -172,27 +217,12 @@ impl types::Host for State {}
 
 impl log::Host for State {
     async fn write(&mut self, level: log::Level, message: String) -> wasmtime::Result<()> {
-        let plugin = &self.name;
-        self.log_lines += 1;
-        if self.log_lines == MAX_LOG_LINES + 1 {
-            tracing::warn!(plugin, "dropped this call's log past {MAX_LOG_LINES} lines");
-        }
-        if self.log_lines > MAX_LOG_LINES {
-            return Ok(());
-        }
-
-        let message = clip(&message);
-        match level {
-            log::Level::Debug => tracing::debug!(plugin, "{message}"),
-            log::Level::Info => tracing::info!(plugin, "{message}"),
-            log::Level::Warn => tracing::warn!(plugin, "{message}"),
-            log::Level::Error => tracing::error!(plugin, "{message}"),
-        }
-
+        self.log(level, &message);
         Ok(())
     }
 
     async fn panicked(&mut self, message: String) -> wasmtime::Result<()> {
+        self.log_printed();
         self.panic = Some(clip(&message));
         Ok(())
     }

@@ -4,15 +4,14 @@ use std::time::{Duration, SystemTime};
 
 use konsort_contract::{Contract, Variable};
 use schemars::JsonSchema;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::bindings::wit;
 use crate::{
-    about::{About, Kind},
+    about::{About, Kind, schema_of},
     error::{Error, Result},
     instance::Instance,
     plan::{Event, Object, Plan, Policy},
-    plugin::schema_of,
     request::Mode,
     secret::{Part, SecretValue},
 };
@@ -34,7 +33,7 @@ pub(super) fn description<T: JsonSchema>(about: About) -> wit::Description {
         }),
         finalizes: about.finalizes,
         renders_motifs: about.renders_motifs,
-        extensions: NO_EXTENSIONS.into(),
+        extensions: json!({"spec": about.spec_schema, "status": about.status_schema}).to_string(),
     }
 }
 
@@ -53,6 +52,7 @@ impl From<wit::Description> for About {
             }),
             finalizes: description.finalizes,
             renders_motifs: description.renders_motifs,
+            ..Self::default()
         }
     }
 }
@@ -108,7 +108,7 @@ impl From<Error> for wit::Failure {
     fn from(error: Error) -> Self {
         match error {
             Error::Permanent(message) => Self::Permanent(message),
-            Error::Transient(message) => Self::Transient(message),
+            Error::Transient(message) | Error::Delayed(message, _) => Self::Transient(message),
         }
     }
 }
@@ -212,6 +212,16 @@ impl From<Plan> for wit::Plan {
             awaiting: plan.awaiting,
             extensions: NO_EXTENSIONS.into(),
         }
+    }
+}
+
+/// A failure has no room for a delay, so it travels as a plan. A host that knows of none refuses this status.
+pub(super) fn delayed(message: &str, delay: Duration) -> wit::Plan {
+    let after: u64 = delay.as_millis().try_into().unwrap_or(u64::MAX);
+    wit::Plan {
+        status: Some("null".into()),
+        extensions: json!({"retry": {"message": message, "afterMs": after}}).to_string(),
+        ..Plan::new().into()
     }
 }
 

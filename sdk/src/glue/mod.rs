@@ -11,8 +11,8 @@ pub use bindings::{motif, reconciler};
 use convert::{all_json, json, time};
 
 use crate::{
-    error::Result,
-    plan::Plan,
+    error::{Error, Result},
+    plan::{Object, Plan},
     plugin::{Motif, Reconciler},
     request::{MotifRequest, Request, parse},
 };
@@ -77,12 +77,20 @@ impl<R: Reconciler> Exported<R> {
                 Rc::new(imports::Imports),
             )?;
 
-            let mut plan = wit::Plan::from(step(&plugin, &request)?.checked()?);
-            if request.is_stateless() {
-                plan.extensions = r#"{"stateless":true}"#.into();
-            }
-
-            Ok(plan)
+            let plan = match step(&plugin, &request) {
+                Err(Error::Delayed(message, delay)) => {
+                    return Ok(convert::delayed(&message, delay));
+                }
+                planned => planned?.checked()?,
+            };
+            let patch = |patch: &Object| serde_json::json!({"manifest": patch.manifest, "force": patch.force});
+            let patches: Vec<_> = plan.patches.iter().map(patch).collect();
+            let extensions =
+                serde_json::json!({"stateless": request.is_stateless(), "patches": patches});
+            Ok(wit::Plan {
+                extensions: extensions.to_string(),
+                ..plan.into()
+            })
         })
     }
 }

@@ -76,6 +76,17 @@ pub fn go() -> Command {
     command
 }
 
+/// The folder of a Node.js from conda-forge, unless PATH has one.
+pub fn node_programs() -> Option<PathBuf> {
+    const NODE: Toolset = Toolset {
+        name: "test-nodejs",
+        packages: &["nodejs=22"],
+        what: "Node.js",
+        by_hand: "put it on PATH",
+    };
+    on_path("npm").is_none().then(|| NODE.install().unwrap())
+}
+
 /// The source of a Go module, given as `PATH@VERSION`.
 pub fn go_module(module: &str) -> PathBuf {
     let folder = installed(&format!("test-{}", module.replace('/', "-")), |folder| {
@@ -112,10 +123,6 @@ pub fn nats_server() -> PathBuf {
         "github.com/nats-io/nats-server/v2@v2.15.2",
         ".",
     )
-}
-
-pub fn nats_client() -> PathBuf {
-    go_program("nats", "github.com/nats-io/natscli@v0.5.0", "./nats")
 }
 
 /// The operator and its backup plugin, whose CRDs and programs the tests use.

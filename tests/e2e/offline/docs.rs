@@ -141,7 +141,8 @@ fn every_note_and_every_key_is_in_the_manual() {
 #[test]
 fn every_link_leads_somewhere() {
     for (path, text) in pages() {
-        let targets = text
+        let prose: String = text.split("```").step_by(2).collect();
+        let targets = prose
             .split("](")
             .skip(1)
             .map(|rest| rest.split(')').next().unwrap());

@@ -1,15 +1,5 @@
 //! The examples do what they say.
 
-use std::{collections::BTreeMap, sync::Arc};
-
-use axum::{
-    Router,
-    extract::{Path, State},
-    http::{Method, StatusCode},
-    routing::any,
-};
-use parking_lot::Mutex;
-
 use super::*;
 
 /// A lab with an example's CRDs and files.
@@ -88,45 +78,6 @@ fn a_release_migrates_bakes_and_goes_live() {
     phase("Live");
     assert_eq!(lab.must("Deployment", "web")["spec"]["replicas"], 3);
     lab.wait_gone("Deployment", "web-canary");
-}
-
-#[test]
-fn a_dns_record_is_kept_in_an_api_and_cleaned_up_on_delete() {
-    /// The records, and whether the API is down.
-    type Api = Arc<Mutex<(BTreeMap<String, String>, bool)>>;
-    let handle =
-        async |State(api): State<Api>, method: Method, Path(name): Path<String>, body: String| {
-            let (records, is_down) = &mut *api.lock();
-            match method {
-                _ if *is_down => Err(StatusCode::SERVICE_UNAVAILABLE),
-                Method::PUT => Ok(records.insert(name, body).unwrap_or_default()),
-                Method::DELETE => records.remove(&name).ok_or(StatusCode::NOT_FOUND),
-                _ => records.get(&name).cloned().ok_or(StatusCode::NOT_FOUND),
-            }
-        };
-    let (lab, api) = (example("dns"), Api::default());
-    let server = serve(
-        Router::new()
-            .route("/records/{name}", any(handle))
-            .with_state(api.clone()),
-    );
-    lab.edit("katalog.yaml", "https:", "http:")
-        .edit("katalog.yaml", "dns.example.com", &server);
-    let _host = lab.host("");
-    lab.put(
-        "DnsRecord",
-        "www",
-        json!({"host": "www.example.com", "address": "192.0.2.1"}),
-    );
-    lab.ready("DnsRecord", "www");
-    assert_has(&api.lock().0["www.example-dns"], "192.0.2.1");
-
-    api.lock().1 = true;
-    lab.delete("DnsRecord", "www");
-    lab.failing("DnsRecord", "www", "503");
-    api.lock().1 = false;
-    lab.wait_gone("DnsRecord", "www");
-    assert!(api.lock().0.is_empty());
 }
 
 #[test]

@@ -1,11 +1,16 @@
 //! Real components: writing them, what they may do, and swapping them.
 
 mod authoring;
+mod cases;
+mod effects;
 mod examples;
 mod grants;
+mod languages;
 mod limits;
+mod patches;
 mod registry;
 mod secrets;
+mod signatures;
 mod swaps;
 
 use crate::harness::*;

@@ -193,11 +193,9 @@ fn a_cr_that_needs_http_is_untested_and_not_failed() {
     let host = lab.host("");
     lab.ask(json!({"http": format!("http://{server}/")}))
         .unwrap();
-    assert_has(
-        &lab.konsort(&format!("diff {}", lab.kubeconfig("konsort", None)))
-            .ok(),
-        "1 untested, 0 failing",
-    );
+    let diff = lab.konsort(&format!("diff {}", lab.kubeconfig("konsort", None)));
+    assert_has(&diff.stdout, "1 untested, 0 failing");
+    assert_eq!(diff.code, Some(1));
     lab.write_bytes("probe.wasm", &probe(1, "good"));
     until("the new version serves", || lab.on_version(1) == 1);
     assert!(host.lines().iter().any(|line| line["untested"] == 1));

@@ -8,7 +8,7 @@ struct DnsRecord {
     api: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Spec {
     host: String,
     address: String,
@@ -30,13 +30,14 @@ impl Reconciler for DnsRecord {
     type Spec = Spec;
 
     fn about() -> About {
-        about!("dns-record").finalizes()
+        about!("dns-record").spec::<Spec>().finalizes()
     }
 
     fn reconcile(&self, request: &Request<Spec>) -> Result<Plan> {
         let url = self.url(request);
         let wanted = json!(request.spec);
 
+        // The host adds the token, and `success` passes on the delay of a `Retry-After`.
         let found = request.http(HttpRequest::new("GET", &url))?;
         if found.status == 404 || found.success()?.json::<Value>()? != wanted {
             request

@@ -2,8 +2,10 @@
 
 mod docker;
 mod login;
+mod signatures;
 mod token;
 mod transport;
+mod trust;
 
 use std::{
     collections::BTreeMap,
@@ -22,6 +24,7 @@ use oci_client::{
 };
 use oci_wasm::{ToConfig, WASM_LAYER_MEDIA_TYPE, WASM_MANIFEST_MEDIA_TYPE, WasmConfig};
 
+pub use self::trust::{KeyError, public_key};
 use self::{
     login::{Login, is_refusal},
     transport::{TIMEOUT, innermost},
@@ -49,6 +52,8 @@ pub struct Pulled {
 /// Pushes and pulls with Docker's credentials.
 pub struct Registry {
     cache: Option<Cache>,
+    /// Each prefix, and a public key for it.
+    trusted: Vec<(String, Vec<u8>)>,
 }
 
 impl Registry {
@@ -58,13 +63,30 @@ impl Registry {
 
         Self {
             cache: Cache::open(cache).ok(),
+            trusted: Vec::new(),
         }
+    }
+
+    /// Pulls only what is signed by a [key](public_key) whose prefix covers it, unless there are none.
+    #[must_use]
+    pub fn trusting(mut self, keys: &[(String, Vec<u8>)]) -> Self {
+        self.trusted = keys.into();
+        self
     }
 
     /// Pulls `oci://host/path:tag`, or `…@sha256:…`.
     ///
     /// A digest that is cached needs no registry. A tag is asked for, and is taken from the cache only if that fails.
     pub async fn pull(&self, reference: &str) -> Result<Pulled, Error> {
+        let pulled = self.fetch(reference).await?;
+        let image = parse(&pulled.pinned).map_err(failed("pull", reference))?;
+        self.verify(&image)
+            .await
+            .map_err(failed("trust", reference))?;
+        Ok(pulled)
+    }
+
+    async fn fetch(&self, reference: &str) -> Result<Pulled, Error> {
         let image = parse(reference).map_err(failed("pull", reference))?;
         if let Some(digest) = image.digest()
             && let Some(pulled) = self.cached(&image, digest)

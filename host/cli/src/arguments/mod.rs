@@ -10,7 +10,7 @@ use konsort_domain::parse_duration;
 
 pub use self::{
     backup::Backup,
-    plugin::{Plugin, PluginKind},
+    plugin::{Language, Plugin, PluginKind},
 };
 use crate::listen::Address;
 
@@ -116,6 +116,9 @@ pub struct References {
     /// Let a template choose this host for an `external` call; repeat it for several
     #[arg(long, value_name = "HOST[:PORT]", value_parser = host_and_port)]
     pub allow_http: Vec<String>,
+    /// Demand that every oci:// reference is signed: those under PREFIX by this cosign public key, a file or PEM
+    #[arg(long, value_name = "PREFIX=KEY", value_parser = prefix_and_key)]
+    pub trust: Vec<(String, Vec<u8>)>,
 }
 
 #[derive(Args, Clone, Default)]
@@ -418,6 +421,21 @@ fn reference_and_path(text: &str) -> Result<(String, PathBuf), String> {
     text.split_once('=')
         .map(|(reference, path)| (reference.into(), path.into()))
         .ok_or_else(|| "expected REF=PATH".into())
+}
+
+fn prefix_and_key(text: &str) -> Result<(String, Vec<u8>), String> {
+    let (prefix, key) = text
+        .split_once('=')
+        .ok_or("expected PREFIX=KEY, as in registry.example.com/plugins=cosign.pub")?;
+    let pem = if key.trim_start().starts_with("-----") {
+        key.into()
+    } else {
+        std::fs::read(key).map_err(|error| format!("cannot read {key}: {error}"))?
+    };
+    Ok((
+        prefix.into(),
+        konsort_artifacts::public_key(&pem).map_err(|error| error.to_string())?,
+    ))
 }
 
 fn host_and_port(text: &str) -> Result<String, String> {

@@ -7,10 +7,11 @@ use std::{
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
-use konsort_cluster::{Change, Settings};
+use konsort_cluster::Change;
 use konsort_controller::Trial;
-use konsort_domain::{Manifest, marks, secret_data};
+use konsort_domain::{Manifest, Unsent, marks, secret_data};
 use konsort_katalog::to_yaml;
+use konsort_revision::Revision;
 use serde_json::Value;
 use similar::TextDiff;
 
@@ -36,11 +37,7 @@ pub async fn diff(arguments: &Diff) -> Result<ExitCode> {
 
     let connection = &arguments.connection;
     let api = connection.connect(connection.config().await?).await?;
-    let settings = Settings {
-        katalog: revision.name.clone(),
-        namespace: connection.namespace.clone(),
-        watch_timeout: connection.watch_timeout,
-    };
+    let settings = connection.settings(&revision);
     let trials = konsort_controller::diff(
         api.clone(),
         settings,
@@ -56,11 +53,14 @@ pub async fn diff(arguments: &Diff) -> Result<ExitCode> {
         show_trial(out, trial, &mut totals)?;
     }
 
+    let untested_entries = show_untested_entries(out, &revision, &trials)?;
+
     let Totals {
         created,
         changed,
         deleted,
         denied,
+        sends,
         untested,
         failures,
     } = totals;
@@ -72,8 +72,34 @@ pub async fn diff(arguments: &Diff) -> Result<ExitCode> {
     )?;
     ensure!(failures.is_empty(), "{}", failures.join("\nerror: "));
     Ok(ExitCode::from(u8::from(
-        created + changed + deleted + denied > 0,
+        created + changed + deleted + denied + sends + untested_entries > 0,
     )))
+}
+
+/// Names each entry whose plugin needs HTTP for every CR, and counts them.
+fn show_untested_entries(
+    out: &mut impl Write,
+    revision: &Revision,
+    trials: &[Trial],
+) -> io::Result<usize> {
+    let mut count = 0;
+    for program in &revision.programs {
+        let own = || {
+            trials
+                .iter()
+                .filter(|trial| trial.resource.kind().same_kind(&program.entry.kind))
+        };
+        if own().any(|trial| trial.unsent.is_some()) && own().all(|trial| trial.result.is_err()) {
+            count += 1;
+            writeln!(
+                out,
+                "{HEADING}note{HEADING:#}: {} could be tested on no CR, so a change of it goes to one CR first. \
+                 With `shadow: read` in its grant, its reads are sent",
+                program.entry.name
+            )?;
+        }
+    }
+    Ok(count)
 }
 
 #[derive(Default)]
@@ -82,6 +108,7 @@ struct Totals {
     changed: usize,
     deleted: usize,
     denied: usize,
+    sends: usize,
     untested: usize,
     failures: Vec<String>,
 }
@@ -106,7 +133,15 @@ fn show_trial(out: &mut impl Write, trial: &Trial, totals: &mut Totals) -> io::R
     }
 
     let mut has_changes = false;
-    for change in trial.result.iter().flatten() {
+    if let Some(Unsent::Write(request)) = &trial.unsent {
+        totals.sends += 1;
+        writeln!(
+            out,
+            "{HEADING}would send {} (for {id}){HEADING:#}",
+            one_line(request)
+        )?;
+    }
+    for change in trial.result.iter().flatten().chain(&trial.patches) {
         let (before, after) = texts(change);
         if before == after {
             continue;

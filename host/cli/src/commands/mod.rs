@@ -26,7 +26,7 @@ use anstream::{eprint, eprintln};
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::CommandFactory;
-use konsort_cluster::{Api, Resource};
+use konsort_cluster::{Api, Resource, Settings};
 use konsort_katalog::{Loaded, Report};
 use konsort_revision::{Loader, Revision};
 use konsort_sandbox::Sandbox;
@@ -123,7 +123,11 @@ impl Sources {
                         .then(|| konsort_artifacts::SYSTEMS_KATALOG.into()),
                 )
                 .collect(),
-            sandbox: Arc::new(sandbox()?.allowing_http(self.references.allow_http.clone())),
+            sandbox: Arc::new(
+                sandbox()?
+                    .allowing_http(self.references.allow_http.clone())
+                    .trusting(self.references.trust.clone()),
+            ),
             options: konsort_artifacts::Options {
                 plugins,
                 overrides: self.references.motifs.iter().cloned().collect(),
@@ -176,6 +180,14 @@ impl Connection {
     async fn connect(&self, config: kube::Config) -> Result<Api> {
         // Longer than kube's own wait for a silent watch, so that this only ends a silent list or write.
         Ok(Api::connect(config, self.watch_timeout + Duration::from_secs(10)).await?)
+    }
+
+    fn settings(&self, revision: &Revision) -> Settings {
+        Settings {
+            katalog: revision.name.clone(),
+            namespace: self.namespace.clone(),
+            watch_timeout: self.watch_timeout,
+        }
     }
 
     /// The CR that `KIND/NAME` names, as kubectl would take that.

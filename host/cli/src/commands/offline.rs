@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anstream::{eprint, eprintln};
 use anyhow::{Result, bail, ensure};
-use konsort_domain::{FailureClass, Manifest, ObjectId, Plan};
+use konsort_domain::{FailureClass, Manifest, ObjectId, ObjectPatch, Plan};
 use konsort_katalog::to_yaml;
 use konsort_offline::{World, rendered};
 use konsort_revision::{Loader, Revision};
@@ -117,7 +117,8 @@ pub async fn render(arguments: &Render) -> Result<()> {
             continue;
         };
         let id = resource.id();
-        let plan = match world.plan(program, resource, jiff::Timestamp::now()).await {
+        let request = world.request(resource, jiff::Timestamp::now());
+        let plan = match World::plan_for(program, &request).await {
             Ok(plan) => plan,
             Err(failure) if failure.class == FailureClass::Gated => {
                 eprintln!("note: {id} is not reconciled: {failure}");
@@ -128,7 +129,12 @@ pub async fn render(arguments: &Render) -> Result<()> {
                 continue;
             }
         };
-        show(&id, plan, arguments.output)?;
+        show(
+            &id,
+            plan,
+            &request.progress.effects().patches,
+            arguments.output,
+        )?;
     }
     ensure!(failures.is_empty(), "{}", failures.join("\nerror: "));
     Ok(())
@@ -141,14 +147,25 @@ pub fn show_warnings(id: &ObjectId, plan: &Plan) {
 }
 
 /// Prints one CR's plan.
-pub fn show(id: &ObjectId, plan: Plan, format: Format) -> Result<()> {
+pub fn show(id: &ObjectId, plan: Plan, patches: &[ObjectPatch], format: Format) -> Result<()> {
     show_warnings(id, &plan);
+    let mut rest = json!({});
+    if !plan.patch.is_empty() {
+        rest["patch"] = plan.patch.clone().into();
+    }
+    if !patches.is_empty() {
+        rest["patches"] = patches.iter().map(|patch| patch.manifest.clone()).collect();
+    }
     let (objects, status) = rendered(plan);
+    rest["status"] = status;
     print(&match format {
-        Format::Json => format!("{:#}\n", json!({"objects": objects, "status": status})),
-        // Status is a comment, so that the output can go straight to kubectl.
+        Format::Json => {
+            rest["objects"] = objects.into();
+            format!("{rest:#}\n")
+        }
+        // The rest is a comment, so that the output can go straight to kubectl.
         Format::Yaml => {
-            let status = format!("{id}\n{}", to_yaml(&json!({"status": status})));
+            let status = format!("{id}\n{}", to_yaml(&rest));
             let lines = status
                 .trim_end()
                 .split(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'])

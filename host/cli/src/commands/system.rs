@@ -54,7 +54,7 @@ pub async fn run(
     ensure!(!plans.is_empty(), "{} holds no System", file.display());
     for (system, plan) in plans {
         match out.as_ref().zip(repo_url.as_ref()) {
-            None => show(&system.id(), plan, output)?,
+            None => show(&system.id(), plan, &[], output)?,
             Some((out, repository)) => {
                 show_warnings(&system.id(), &plan);
                 let written = Tree::new(system.name(), rendered(plan).0, repository).write(out)?;

@@ -13,6 +13,7 @@ mod data;
 mod defaults;
 mod desired;
 mod find;
+mod patches;
 mod prune;
 mod readiness;
 mod secrets;
@@ -31,6 +32,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
+pub use self::patches::{PatchRecord, Patched};
 use self::{
     after::Held,
     find::Lookup,

@@ -1,9 +1,12 @@
 //! One word for how a CR is doing, for people.
 
+use std::time::Duration;
+
 use konsort_apply::{Wait, is_reconciled};
 use konsort_domain::{Manifest, marks};
 use konsort_kordinator::Key;
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::{Controller, key_of};
 
@@ -13,6 +16,27 @@ pub(super) enum Hold {
     Gate(String),
     /// These objects.
     Waits(Vec<Wait>),
+    /// Anything before this time, as its plugin has asked, unless a person changes the CR.
+    Delay { until: Instant, asked_for: Wishes },
+}
+
+/// What a person has asked of a CR: its generation, and whether it is to go without its clean-up.
+type Wishes = (Option<i64>, bool);
+
+fn wishes(resource: &Value) -> Wishes {
+    (
+        resource["metadata"]["generation"].as_i64(),
+        resource.annotation(marks::ABANDON).is_some(),
+    )
+}
+
+impl Hold {
+    pub(super) fn delay(delay: Duration, resource: &Value) -> Self {
+        Self::Delay {
+            until: Instant::now() + delay,
+            asked_for: wishes(resource),
+        }
+    }
 }
 
 /// How a CR is doing.
@@ -75,11 +99,21 @@ impl Controller {
         };
     }
 
+    /// How long a CR must still wait before it is tried again.
+    pub(super) fn rest_of_delay(&self, key: &Key, resource: &Value) -> Option<Duration> {
+        match self.holds.lock().get(key)? {
+            Hold::Delay { until, asked_for } if *asked_for == wishes(resource) => {
+                until.checked_duration_since(Instant::now())
+            }
+            _ => None,
+        }
+    }
+
     /// The objects of a CR that wait for others.
     pub fn waits(&self, resource: &Value) -> Vec<Wait> {
         match self.holds.lock().get(&key_of(resource)) {
             Some(Hold::Waits(waits)) => waits.clone(),
-            Some(Hold::Gate(_)) | None => Vec::new(),
+            Some(Hold::Gate(_) | Hold::Delay { .. }) | None => Vec::new(),
         }
     }
 

@@ -124,6 +124,9 @@ impl<'a> Leader<'a> {
             }
             Some(result) = shadow => {
                 self.shadow = None;
+                if let Ok(revision) = &self.loaded {
+                    self.rollout.amend(self.delivery.describe(revision));
+                }
                 Event::Shadowed(result)
             }
             Some(Some(observation)) = observation => match observation {

@@ -73,6 +73,14 @@ impl Reader for Guarded {
         Ok(found)
     }
 
+    async fn granted_secret(
+        &self,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Value>, Failure> {
+        self.inner.granted_secret(namespace, name).await
+    }
+
     async fn is_namespaced(&self, kind: &Kind) -> Result<bool, Failure> {
         self.inner.is_namespaced(kind).await
     }

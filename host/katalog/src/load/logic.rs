@@ -32,6 +32,7 @@ impl Loader<'_> {
         let constructor = node.get("reconciler.constructor");
         let plugin = self.choose_plugin(node, entry_kinds);
         let mut deletion = None;
+        let mut patches = Vec::new();
         if constructor.is_none() {
             self.imports(node.list("imports"), &own, &mut merge);
             let usable = merge.typed_resources();
@@ -45,6 +46,9 @@ impl Loader<'_> {
                 &usable,
             ));
             self.link(&mut own, &merge);
+            patches = on_reconcile
+                .map(|phase| self.patches(phase))
+                .unwrap_or_default();
             deletion = node
                 .get("onDelete")
                 .and_then(|on_delete| self.deletion(on_delete, &usable));
@@ -97,6 +101,7 @@ impl Loader<'_> {
                 .collect(),
             lookups: self.lookups(node, entry_kinds),
             parts: merge.parts,
+            patches,
             plugin,
             requeue: node.get("reconciler.requeue").map(|requeue| Requeue {
                 after: self.tree_at(requeue, "after"),

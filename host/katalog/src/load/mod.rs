@@ -22,6 +22,7 @@ mod logic;
 mod manifests;
 mod normalize;
 mod order;
+mod patches;
 mod paths;
 mod plugins;
 mod pool;

@@ -134,7 +134,13 @@ impl Entry {
         let mut definition = match &self.crd {
             Some(crd) => crd.clone(),
             None if self.kind.builtin().is_some() => return None,
-            None => crd::schemaless(&self.kind, &self.plural, self.namespaced),
+            None => {
+                let mut crd = crd::schemaless(&self.kind, &self.plural, self.namespaced);
+                if let Some(schema) = self.schema_from_plugin() {
+                    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = schema;
+                }
+                crd
+            }
         };
 
         let writes_generation = self.status.enabled && self.status.observed_generation;
@@ -142,6 +148,24 @@ impl Entry {
             crd::default_to_unobserved(&mut definition, self.kind.version());
         }
         Some(definition)
+    }
+
+    /// The schema of its CRs, if its plugin describes them.
+    fn schema_from_plugin(&self) -> Option<Value> {
+        let plugin = self.logic.plugin.as_ref()?;
+        let schemas = plugin
+            .reconciler
+            .description()
+            .inputs
+            .get(konsort_domain::RESOURCE_SCHEMAS)?;
+        // Others may read fields that this plugin does not.
+        let has_rules =
+            |part: &super::Part| !part.validation.is_empty() || !part.mutation.is_empty();
+        let is_spec_open = self.logic.reads("spec")
+            || !self.targets.is_empty()
+            || self.serve.is_some()
+            || self.logic.parts.iter().any(has_rules);
+        Some(super::structural::of_resource(schemas, is_spec_open))
     }
 }
 

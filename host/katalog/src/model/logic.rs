@@ -44,6 +44,8 @@ pub struct Logic {
     pub lookups: Vec<Lookup>,
     /// The imports in merge order, then the `operatorBox` itself.
     pub parts: Vec<Part>,
+    /// Its `patches`.
+    pub patches: Vec<super::PatchItem>,
     /// A plugin whose plan is added to the templates' plan, or stands in its place.
     pub plugin: Option<PluginUse>,
     /// When to run again.
@@ -249,6 +251,10 @@ pub struct PluginUse {
     pub reconciler: Arc<dyn Reconciler>,
     /// What it may do.
     pub permit: Permit,
+    /// Where it was found: a path, a name or an `oci://` reference.
+    pub reference: String,
+    /// What it may do to what is not its own.
+    pub reach: konsort_domain::Reach,
     /// Its `args`.
     pub args: Tree,
     /// Whether the templates win over it where both plan the same thing.

@@ -9,12 +9,14 @@ mod e2e;
 mod entry;
 mod gateway;
 mod logic;
+mod patch;
 mod profiles;
 mod resource;
 mod rollout;
 mod selector;
 mod serve;
 mod simulation;
+mod structural;
 mod tree;
 
 pub use call::{Call, CallStage, Credential, RemoteCross, SecretKey};
@@ -32,6 +34,7 @@ pub use logic::{
     MutationRule, NamespaceGuard, Normalize, Part, PluginUse, Requeue, StatusCondition,
     StatusField, ValidationRule,
 };
+pub use patch::PatchItem;
 pub use profiles::{ProfileClass, Profiles};
 pub use resource::{
     Block, ForEach, MAX_FOR_EACH, Prerequisite, Resource, ScaleRule, ScaleStep, Scaler,

@@ -2,7 +2,9 @@
 
 use super::{
     calls::{EXTERNAL, SOURCE},
-    common::{CONDITIONS, IMPORTS, INCLUDE, LABELS, STATUS_CONDITIONS, STATUS_FIELDS, WORDS},
+    common::{
+        CONDITIONS, FOR_EACH, IMPORTS, INCLUDE, LABELS, STATUS_CONDITIONS, STATUS_FIELDS, WORDS,
+    },
     grammar::{Field, Shape, Shape::*, optional, required},
     resources::BLOCKS,
 };
@@ -46,6 +48,34 @@ const KINDS: Shape = List(&Object(&[&[
     optional("version", Word),
     optional("plural", Word),
 ]]));
+const HOST_GRANT: Shape = Object(&[&[
+    required("host", Word),
+    optional("shadow", Choice(&["read"])),
+    optional(
+        "headers",
+        Map(&Object(&[&[
+            optional("prefix", Word),
+            required(
+                "secretRef",
+                Object(&[&[
+                    required("name", Word),
+                    required("key", Word),
+                    optional("namespace", Word),
+                ]]),
+            ),
+        ]])),
+    ),
+]]);
+const PATCH: &[Field] = &[
+    required("apiVersion", Text),
+    required("kind", Text),
+    required("name", Text),
+    optional("namespace", Text),
+    required("patch", Either(&[Map(&Any), Any])),
+    optional("force", Flag),
+    FOR_EACH,
+];
+const PATCHES: &[Field] = &[optional("patches", List(&Object(&[PATCH, CONDITIONS])))];
 const GO_CODE: Shape = Unsupported("Go code cannot be loaded; name a Wasm component with `plugin`");
 const PLUGIN: &[Field] = &[
     optional("plugin", Word),
@@ -56,7 +86,8 @@ const PLUGIN: &[Field] = &[
         "grants",
         Object(&[&[
             optional("read", KINDS),
-            optional("http", WORDS),
+            optional("http", List(&Either(&[Word, HOST_GRANT]))),
+            optional("patch", KINDS),
             optional("files", WORDS),
             optional("namespaces", WORDS),
         ]]),
@@ -149,7 +180,7 @@ const CROSS: Field = optional(
 
 const PHASES: &[Field] = &[
     optional("onCreate", Object(&[BLOCKS, CONDITIONS])),
-    optional("onReconcile", Object(&[BLOCKS, CONDITIONS])),
+    optional("onReconcile", Object(&[BLOCKS, PATCHES, CONDITIONS])),
     optional(
         "onDelete",
         Object(&[

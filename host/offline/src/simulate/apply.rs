@@ -120,6 +120,12 @@ impl Simulator<'_> {
         owner.forget_unlisted(plan, &mut applied.created, || {
             unlisted().any(|child| is_claim(&child.id()))
         });
+        let patches = std::mem::take(&mut request.progress.effects().patches);
+        for patch in patches {
+            if let Some(live) = self.world.objects.get_mut(&patch.manifest.id()) {
+                konsort_domain::merge_patch(Arc::make_mut(live), &patch.manifest);
+            }
+        }
         Ok(applied)
     }
 

@@ -1,6 +1,7 @@
 //! The rights that a revision needs. `generate rbac` grants exactly these, and a host checks that it has them.
 
 mod gateway;
+mod reach;
 mod roles;
 
 use std::{
@@ -297,6 +298,7 @@ impl Rights {
                 self.grant_kind(&kind, "", READ);
             }
             self.add_roles(logic);
+            self.add_reach(logic);
             for custom in logic
                 .resources()
                 .filter(|resource| resource.block == Block::Custom)
@@ -419,6 +421,7 @@ fn read_kinds(logic: &Logic) -> Vec<Kind> {
         .any(|call| matches!(call.credential, Some((_, Credential::Secret(_)))));
     granted
         .chain(crossed)
+        .chain(reach::patched_kinds(logic))
         .chain(reads_secrets.then(|| builtin("Secret")))
         .chain(logic.lookups.iter().map(|lookup| lookup.kind.clone()))
         .chain(

@@ -8,10 +8,17 @@ use std::{
 use cap_std::fs::Dir;
 use konsort_domain::Failure;
 
+use serde::Deserialize;
+
 use super::{Access, Capabilities};
+use crate::case::{bytes_json, json_bytes};
 
 const MAX_FILE_SIZE: u64 = 4 << 20;
 const MAX_ENTRIES: usize = 10_000;
+
+fn not_recorded(path: &str) -> Failure {
+    Failure::permanent(format!("cannot read {path}: the case does not have it"))
+}
 
 fn without_leading_dot(path: &str) -> &Path {
     let path = Path::new(path);
@@ -34,11 +41,24 @@ impl Access {
 
 impl Capabilities {
     pub async fn read_file(&self, path: String) -> Result<Vec<u8>, Failure> {
-        self.with_path(path, read).await
+        if let Some(case) = self.replayed() {
+            return case["files"]
+                .get(&path)
+                .map(json_bytes)
+                .ok_or_else(|| not_recorded(&path));
+        }
+        let contents = self.with_path(path.clone(), read).await?;
+        self.record(|case| case["files"][&path] = bytes_json(&contents));
+        Ok(contents)
     }
 
     pub async fn read_folder(&self, path: String) -> Result<Vec<String>, Failure> {
-        self.with_path(path, entries).await
+        if let Some(case) = self.replayed() {
+            return Vec::deserialize(&case["folders"][&path]).map_err(|_| not_recorded(&path));
+        }
+        let names = self.with_path(path.clone(), entries).await?;
+        self.record(|case| case["folders"][&path] = names.clone().into());
+        Ok(names)
     }
 
     async fn with_path<T: Send + 'static>(

@@ -7,20 +7,29 @@ use std::sync::Arc;
 
 use cap_std::{ambient_authority, fs::Dir};
 use konsort_domain::{
-    Failure, Instance, Kind, Manifest, Motif, MotifRequest, ObjectId, Permit, Request,
+    Failure, Instance, Kind, Manifest, Motif, MotifRequest, ObjectId, Permit, Reach, Request, Tape,
+    Unsent,
 };
 
-use crate::{bindings::types as wit, check::check_namespace, error::Error};
+use serde_json::{Value, json};
+
+use crate::{
+    bindings::types as wit,
+    case::{plan_json, without_secrets},
+    check::check_namespace,
+    error::Error,
+};
 
 /// A permit, with its folders opened.
 pub(crate) struct Access {
     pub permit: Permit,
+    pub reach: Reach,
     folders: Vec<(String, Dir)>,
     motifs: Vec<Arc<dyn Motif>>,
 }
 
 impl Access {
-    pub fn open(permit: Permit, motifs: Vec<Arc<dyn Motif>>) -> Result<Self, Error> {
+    pub fn open(permit: Permit, reach: Reach, motifs: Vec<Arc<dyn Motif>>) -> Result<Self, Error> {
         let mut folders = Vec::new();
         for (name, path) in &permit.grants.files {
             let folder = Dir::open_ambient_dir(path, ambient_authority())
@@ -30,6 +39,7 @@ impl Access {
 
         Ok(Self {
             permit,
+            reach,
             folders,
             motifs,
         })
@@ -46,7 +56,9 @@ pub(crate) struct Capabilities {
 #[derive(Default)]
 pub(crate) struct Usage {
     /// It tried HTTP where there is none.
-    pub wanted_http: bool,
+    pub unsent: Option<Unsent>,
+    /// How many recorded HTTP exchanges it has had again.
+    replayed: usize,
     /// The kinds of the motifs that it rendered.
     pub motif_kinds: Vec<Kind>,
     /// The objects that those motifs may take over.
@@ -62,6 +74,37 @@ impl Capabilities {
         }
     }
 
+    /// Adds to the recording, if there is one.
+    fn record(&self, add: impl FnOnce(&mut Value)) {
+        if let Tape::Recording(case) = &mut self.request.progress.effects().tape {
+            add(case);
+        }
+    }
+
+    fn record_item(&self, list: &str, item: impl FnOnce() -> Value) {
+        self.record(|case| {
+            if let Some(Value::Array(items)) = case.get_mut(list) {
+                items.push(item());
+            }
+        });
+    }
+
+    fn replayed(&self) -> Option<Arc<Value>> {
+        match &self.request.progress.effects().tape {
+            Tape::Replaying(case) => Some(case.clone()),
+            Tape::Off | Tape::Recording(_) => None,
+        }
+    }
+
+    /// An object as the guest gets it. While it is recorded it gets no Secret's values, so none can reach the recording.
+    fn hand_over(&self, object: &Value) -> String {
+        let mut recorded = None;
+        self.record_item("objects", || {
+            recorded.insert(without_secrets(object.clone())).clone()
+        });
+        recorded.as_ref().unwrap_or(object).to_string()
+    }
+
     fn check_namespace(&self, namespace: &str) -> Result<(), Failure> {
         check_namespace(
             namespace,
@@ -75,7 +118,8 @@ impl Capabilities {
         let readable = &self.access.permit.grants.read;
         if !readable.iter().any(|granted| granted.same_kind(kind)) {
             return Err(Failure::permanent(format!(
-                "{kind} is not in `grants.read`"
+                "{kind} is not in `grants.read`: add {{apiVersion: {}, kind: {}}} to it",
+                kind.api_version, kind.kind
             )));
         }
 
@@ -103,7 +147,7 @@ impl Capabilities {
 
         let reader = &self.request.reader;
         let found = reader.get(&kind, namespace, &object.name).await?;
-        Ok(found.map(|found| found.to_string()))
+        Ok(found.map(|found| self.hand_over(&found)))
     }
 
     pub async fn list(
@@ -127,11 +171,12 @@ impl Capabilities {
             None => true,
         });
 
-        Ok(granted.map(|object| object.to_string()).collect())
+        Ok(granted.map(|object| self.hand_over(object)).collect())
     }
 
     pub fn motifs(&self) -> Vec<wit::Description> {
         let motifs = self.access.motifs.iter();
+        self.record(|case| case["motifs"] = motifs.clone().map(|motif| json!({"name": motif.description().name, "contract": motif.description().contract})).collect());
         motifs.map(|motif| motif.description().into()).collect()
     }
 
@@ -159,6 +204,11 @@ impl Capabilities {
             .map_err(|_| Failure::permanent("a motif's inputs must be JSON"))?;
         let request = MotifRequest::within(&self.request, instance, inputs);
         let plan = motif.render(&request).await?;
+
+        self.record_item(
+            "renders",
+            || json!({"motif": name, "instance": request.instance.name, "plan": plan_json(&plan)}),
+        );
 
         let kinds = motif.description().kinds_for(&request.inputs);
         self.usage.motif_kinds.extend(kinds);

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use konsort_domain::{
-    Description, Failure, FailureClass, Manifest, Motif, Permit, Plan, Reconciler, Request,
+    Description, Failure, FailureClass, Manifest, Motif, Permit, Plan, Reach, Reconciler, Request,
+    Tape, Unsent,
 };
 use tokio::sync::Semaphore;
 
@@ -12,8 +13,9 @@ use super::{Plugin, World};
 use crate::{
     bindings::{ReconcilerPre, types as wit},
     capabilities::{Access, Capabilities, Usage},
+    case::Case,
     check::{Bounds, Scope},
-    convert::{NO_EXTENSIONS, rests_on_progress},
+    convert::{NO_EXTENSIONS, PlanExtensions},
     engine::RECONCILER_SLOTS,
     error::Error,
     state::State,
@@ -26,6 +28,16 @@ impl Plugin {
         permit: Permit,
         motifs: Vec<Arc<dyn Motif>>,
     ) -> Result<Arc<dyn Reconciler>, Error> {
+        self.reconciler_with(permit, Reach::default(), motifs)
+    }
+
+    /// The same, with the grants for what is not its own.
+    pub fn reconciler_with(
+        self: Arc<Self>,
+        permit: Permit,
+        reach: Reach,
+        motifs: Vec<Arc<dyn Motif>>,
+    ) -> Result<Arc<dyn Reconciler>, Error> {
         let World::Reconciler(pre) = &self.world else {
             return Err(Error::WrongWorld {
                 found: self.world(),
@@ -33,7 +45,7 @@ impl Plugin {
             });
         };
 
-        let reconciler = WasmReconciler::new(pre.clone(), self, permit, motifs)?;
+        let reconciler = WasmReconciler::new(pre.clone(), self, permit, reach, motifs)?;
         Ok(Arc::new(reconciler))
     }
 }
@@ -59,6 +71,7 @@ impl WasmReconciler {
         pre: ReconcilerPre<State>,
         plugin: Arc<Plugin>,
         permit: Permit,
+        reach: Reach,
         motifs: Vec<Arc<dyn Motif>>,
     ) -> Result<Self, Error> {
         let mut description = plugin.description.clone();
@@ -72,7 +85,7 @@ impl WasmReconciler {
             description.motifs.push(motif.clone());
         }
 
-        let access = Arc::new(Access::open(permit, motifs)?);
+        let access = Arc::new(Access::open(permit, reach, motifs)?);
 
         Ok(Self {
             plugin,
@@ -83,20 +96,51 @@ impl WasmReconciler {
         })
     }
 
+    /// Plans, and writes the call down if that is asked for.
     async fn plan(&self, request: &Request, export: Export) -> Result<Plan, Failure> {
+        let is_recorded = matches!(request.progress.effects().tape, Tape::Recording(_));
+        if !is_recorded {
+            return self.checked_plan(request, export).await;
+        }
+
+        request.progress.effects().tape = Tape::Recording(Case::begin(
+            request,
+            &self.access.permit,
+            &self.access.reach,
+        ));
+        let result = Box::pin(self.checked_plan(request, export)).await;
+        let outcome = Case::outcome(&result, request);
+        if let Tape::Recording(case) = &mut request.progress.effects().tape {
+            case["outcome"] = outcome;
+        }
+        result
+    }
+
+    async fn checked_plan(&self, request: &Request, export: Export) -> Result<Plan, Failure> {
         let name = format!("the plugin {}", self.description.name);
         let (answer, usage) = self.call(&name, request, export).await;
 
         // Whatever it made of the refusal, that is not what it would plan when live.
-        if usage.wanted_http {
-            return Err(Failure::new(
-                FailureClass::Gated,
-                format!("{name} needs HTTP, which only a live run has"),
-            ));
+        if let Some(unsent) = usage.unsent {
+            let reason = match &unsent {
+                Unsent::Read => format!("{name} needs HTTP, which only a live run has"),
+                Unsent::Write(request) => {
+                    format!("{name} would send {request}, which only a live run may")
+                }
+            };
+            request.progress.effects().unsent = Some(unsent);
+            return Err(Failure::new(FailureClass::Gated, reason));
         }
 
         let planned = answer?;
-        if rests_on_progress(&planned) {
+        let refused =
+            |failure: Failure| failure.during(format_args!("the plan of {name} is refused"));
+        let extensions = PlanExtensions::of(&planned).map_err(refused)?;
+        if let Some(retry) = extensions.retry {
+            request.progress.effects().retry_after = Some(retry.delay());
+            return Err(retry.failure());
+        }
+        if !extensions.stateless {
             request.progress.note_read();
         }
 
@@ -112,6 +156,14 @@ impl WasmReconciler {
         };
 
         let mut plan = bounds.admit(&name, planned).await?;
+
+        if !extensions.patches.is_empty() {
+            let patches =
+                Box::pin(bounds.admit_patches(&self.access.reach.patch, extensions.patches))
+                    .await
+                    .map_err(refused)?;
+            request.progress.effects().patches.extend(patches);
+        }
 
         for planned in &mut plan.objects {
             planned.adopt = usage.adoptions.contains(&planned.id());
@@ -157,6 +209,11 @@ impl WasmReconciler {
             })
             .await;
 
+        let step = match export {
+            Export::Reconcile => "reconcile",
+            Export::Finalize => "finalize",
+        };
+        let outcome = outcome.map_err(|failure| failure.during(step));
         let answer = outcome.and_then(|answer| answer.map_err(Failure::from));
 
         let usage = match call.store.data_mut().capabilities.take() {

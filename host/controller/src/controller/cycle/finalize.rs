@@ -34,6 +34,12 @@ impl Cycle<'_> {
                 DeletionLogic::Finished(raised) => events = raised,
                 DeletionLogic::Waiting => return Ok(Verdict::Skipped),
             }
+            if self.resource.annotation(marks::PATCHED).is_some() {
+                let given_up = Box::pin(self.patch_others(&[])).await;
+                if !self.is_abandoned() {
+                    given_up?;
+                }
+            }
             let kinds = self
                 .context
                 .records
@@ -90,6 +96,10 @@ impl Cycle<'_> {
                 .is_some_and(|program| program.entry.remove_finalizers)
     }
 
+    fn is_abandoned(&self) -> bool {
+        self.resource.annotation(marks::ABANDON) == Some("true")
+    }
+
     /// Carries out `onDelete`, and a plugin's `finalize`.
     async fn run_deletion_logic(&mut self) -> Result<DeletionLogic, Halt> {
         let Some(program) = self
@@ -99,6 +109,16 @@ impl Cycle<'_> {
         else {
             return Ok(DeletionLogic::Finished(Vec::new()));
         };
+        if self.is_abandoned() {
+            let message = format!(
+                "its clean-up was skipped, as {} asks; what it made outside the cluster may be left",
+                marks::ABANDON
+            );
+            return Ok(DeletionLogic::Finished(vec![Event::warning(
+                "Abandoned",
+                message,
+            )]));
+        }
         let plan = program.plan(&self.request).await?;
         let applied = self.apply(&plan, &[]).await?;
 
@@ -146,6 +166,7 @@ impl Cycle<'_> {
         let own = &self.context.finalizer;
         let needs_own = program.finalizes(&self.resource)
             || self.applier().needs_finalizer(plan)
+            || self.has_patches()
             // The accepted program may still need it.
             || (self.is_on_trial && self.resource.has_finalizer(own))
             // Outside the selectors, only that tells our CRs from those of an operator that lists the same.

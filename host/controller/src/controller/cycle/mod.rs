@@ -2,6 +2,7 @@
 
 mod backups;
 mod finalize;
+mod patches;
 mod report;
 mod rivals;
 mod trial;
@@ -13,7 +14,8 @@ use async_trait::async_trait;
 use konsort_apply::{Findings, with_waits};
 use konsort_cluster::{Applied, Applier, Definition, Error, Patch, Resources};
 use konsort_domain::{
-    Failure, FailureClass, Manifest, Mode, ObjectId, Plan, Request, Standing, marks,
+    Failure, FailureClass, Finalizer, Manifest, Mode, ObjectId, Plan, Progress, Request, Standing,
+    marks,
 };
 use konsort_kordinator::{Cause, Handler, Outcome, Verdict, Work};
 use konsort_revision::Program;
@@ -79,6 +81,12 @@ impl Handler for Controller {
         let Some(mut cycle) = Cycle::begin(self, work) else {
             return Verdict::Skipped.into();
         };
+        if let Some(rest) = self.rest_of_delay(&work.key, &cycle.resource) {
+            return Outcome {
+                requeue_after: Some(rest),
+                ..Verdict::Skipped.into()
+            };
+        }
         let result = match cycle.program.clone() {
             _ if cycle.resource.is_terminating() => cycle.finalize().await,
             Some(program) if marks::is_paused(&cycle.resource) => {
@@ -107,8 +115,18 @@ impl Handler for Controller {
                 self.hold(&work.key, Some(Hold::Gate(message.clone())));
                 Verdict::Gated(message)
             }
-            Err(Halt::Failed(failure)) => {
-                self.hold(&work.key, None);
+            Err(Halt::Failed(mut failure)) => {
+                let delay = cycle.request.progress.effects().retry_after;
+                self.hold(
+                    &work.key,
+                    delay.map(|delay| Hold::delay(delay, &cycle.resource)),
+                );
+                if cycle.resource.is_terminating() {
+                    failure.message += &format!(
+                        ". To delete it without its clean-up, annotate it with {}=true",
+                        marks::ABANDON
+                    );
+                }
                 cycle.fail(failure).await
             }
         };
@@ -160,7 +178,7 @@ impl<'a> Cycle<'a> {
 
     async fn reconcile(&mut self, program: &Program) -> Result<Verdict, Halt> {
         self.give_way().await?;
-        let mut plan = program.plan(&self.request).await?;
+        let mut plan = self.plan(program).await?;
         // What a candidate merely keeps has no part in whether the CR works.
         let wanted = plan.objects.len();
         let mut leftovers = Vec::new();
@@ -184,6 +202,11 @@ impl<'a> Cycle<'a> {
             return Err(failure.into());
         }
 
+        let mut awaited = Vec::new();
+        if self.has_patches() {
+            let patches = self.request.progress.effects().patches.clone();
+            awaited = Box::pin(self.patch_others(&patches)).await?;
+        }
         self.forget_pruned_kinds().await?;
 
         let applier = self.applier();
@@ -196,7 +219,7 @@ impl<'a> Cycle<'a> {
 
         let conflict = describe_conflicts(&applied);
         let findings = Findings::Applied {
-            children: with_waits(children, &applied.waits),
+            children: with_waits(patches::with_awaited(children, &awaited), &applied.waits),
             conflict: conflict.clone(),
         };
         self.report(
@@ -209,6 +232,23 @@ impl<'a> Cycle<'a> {
         self.outcome.follow_up |= self.wrote && self.request.progress.was_read();
         // The stranger's object is watched, so waiting for a change is enough.
         Ok(conflict.map_or(Verdict::Done, Verdict::Permanent))
+    }
+
+    /// Plans. If that comes to a plugin that cleans up, the finalizer is stored first.
+    async fn plan(&mut self, program: &Program) -> Result<Plan, Halt> {
+        if !program.entry.remove_finalizers && !self.resource.has_finalizer(&self.context.finalizer)
+        {
+            self.request.progress.effects().finalizer = Finalizer::Absent;
+        }
+        let planned = program.plan(&self.request).await;
+        if self.request.progress.effects().finalizer != Finalizer::Wanted {
+            return Ok(planned?);
+        }
+
+        Box::pin(self.prepare(program, &Plan::default())).await?;
+        self.request.resource = self.resource.clone();
+        self.request.progress = Progress::new(self.request.progress.peek().to_vec());
+        Ok(Box::pin(program.plan(&self.request)).await?)
     }
 
     /// Keeps a paused CR's conditions true. It plans, with no side effects, only to learn which children count.

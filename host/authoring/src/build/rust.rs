@@ -31,11 +31,7 @@ const PROFILE: [&str; 6] = [
 ];
 
 /// Builds the crate in `folder`, and gives the component.
-pub fn build(folder: &Path) -> Result<Vec<u8>, Error> {
-    if !folder.join("Cargo.toml").is_file() {
-        return Err(Error::NoCrate(folder.into()));
-    }
-
+pub(super) fn build(folder: &Path) -> Result<Vec<u8>, Error> {
     let mut cargo = cargo(folder)?;
 
     // A profile of its own, so that another toolchain's build scripts do not evict the native ones.

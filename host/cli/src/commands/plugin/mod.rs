@@ -1,52 +1,59 @@
 //! `konsort plugin`.
 
+mod build;
+mod case;
+
 use std::{fs, path::Path};
 
-use anstream::eprintln;
 use anyhow::{Result, anyhow};
 use konsort_artifacts::{Artifacts, Registry};
-use konsort_authoring::World;
 use konsort_katalog::to_yaml;
 use serde_json::json;
 
 use super::print;
-use crate::arguments::{Format, Plugin, PluginKind, Sources};
+use crate::arguments::{Format, Plugin, References, Sources};
 
 pub async fn run(command: Plugin) -> Result<()> {
-    let loader = Sources::default().loader()?;
-    let registry = || Registry::new(&loader.options.cache);
+    let references = match &command {
+        Plugin::Inspect { references, .. }
+        | Plugin::Pull { references, .. }
+        | Plugin::Replay { references, .. } => references.clone(),
+        _ => References::default(),
+    };
+    let loader = Sources {
+        references,
+        ..Sources::default()
+    }
+    .loader()?;
+    let registry = || Registry::new(&loader.options.cache).trusting(loader.sandbox.trusted_keys());
     match command {
-        Plugin::New { folder, kind } => {
-            let world = if matches!(kind, PluginKind::Motif) {
-                World::Motif
-            } else {
-                World::Reconciler
-            };
-            let name = konsort_authoring::new_plugin(&folder, world)?;
-            eprintln!(
-                "Wrote the plugin {name}. In {}, try `cargo test`, `konsort plugin build`, then `konsort run --local`.",
-                folder.display()
-            );
+        Plugin::New { folder, kind, lang } => build::new(&folder, kind, lang)?,
+        Plugin::Build {
+            folder,
+            output,
+            watch: false,
+        } => build::once(&folder, output.as_deref()).await?,
+        Plugin::Build {
+            folder,
+            output,
+            watch: true,
+        } => build::on_each_save(&folder, output.as_deref()).await,
+        Plugin::Capture {
+            resource,
+            output,
+            sources,
+            connection,
+        } => {
+            let case = case::capture(&resource, &sources, &connection).await?;
+            match output {
+                Some(path) => write(&path, case.as_bytes())?,
+                None => print(&case)?,
+            }
         }
-        Plugin::Build { folder, output } => {
-            let component = konsort_authoring::build(&folder)?;
-            let plugin = loader
-                .sandbox
-                .load(&component)
-                .await
-                .map_err(|error| anyhow!("the build is not a plugin: {error}"))?;
-            let output = output
-                .unwrap_or_else(|| folder.join(format!("{}.wasm", plugin.description().name)));
-            write(&output, &component)?;
-            eprintln!(
-                "Built the {} {} ({} KiB).",
-                plugin.world(),
-                plugin.description().name,
-                component.len() >> 10
-            );
-            print(&format!("{}\n", output.display()))?;
+        Plugin::Replay { case, plugin, .. } => {
+            case::replay(&loader, &case, plugin.as_deref()).await?
         }
-        Plugin::Inspect { plugin, output } => {
+        Plugin::Inspect { plugin, output, .. } => {
             let plugin = loader
                 .plugin(&plugin)
                 .await
@@ -80,7 +87,9 @@ pub async fn run(command: Plugin) -> Result<()> {
                 registry().push(&reference, bytes.to_vec()).await?
             ))?;
         }
-        Plugin::Pull { reference, output } => {
+        Plugin::Pull {
+            reference, output, ..
+        } => {
             let pulled = registry().pull(&reference).await?;
             output.map_or(Ok(()), |output| write(&output, &pulled.bytes))?;
             print(&format!("{}\n", pulled.pinned))?;

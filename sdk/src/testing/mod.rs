@@ -1,17 +1,19 @@
 //! Runs a plugin natively, under `cargo test`.
 
+mod case;
+
 use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::SystemTime};
 
 use konsort_contract::OCCASIONAL_KINDS;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    about::{About, Kind},
+    about::{About, Kind, schema_of},
     error::{Error, Result},
     host::{Host, HttpRequest, HttpResponse},
     instance::Instance,
     plan::{Object, Plan},
-    plugin::{Motif, Reconciler, schema_of},
+    plugin::{Motif, Reconciler},
     request::{Mode, MotifRequest, Request, parse},
 };
 
@@ -30,6 +32,8 @@ pub struct Harness {
     responder: Option<Responder>,
     calls: Rc<RefCell<Vec<HttpRequest>>>,
     now: SystemTime,
+    /// The case that it was loaded from, or null.
+    case: Value,
 }
 
 impl Harness {
@@ -45,6 +49,7 @@ impl Harness {
             responder: None,
             calls: Rc::default(),
             now: SystemTime::UNIX_EPOCH,
+            case: Value::Null,
         }
     }
 
@@ -272,6 +277,9 @@ impl Host for Harness {
     }
 
     fn read_folder(&self, path: &str) -> Result<Vec<String>> {
+        if let Some(names) = self.case["folders"].get(path) {
+            return parse("folders", names);
+        }
         let prefix = format!("{}/", path.trim_end_matches('/'));
         let mut names = Vec::new();
         for file in self.files.keys() {
@@ -286,15 +294,14 @@ impl Host for Harness {
     }
 
     fn motifs(&self) -> Vec<About> {
-        self.motifs.iter().map(|(about, _)| about.clone()).collect()
+        let added = self.motifs.iter().map(|(about, _)| about.clone());
+        added.chain(self.recorded_motifs()).collect()
     }
 
     fn render(&self, motif: &str, instance: &Instance, inputs: &Value) -> Result<Plan> {
         match self.motifs.iter().find(|(about, _)| about.name == motif) {
             Some((_, render)) => render(self, instance, inputs),
-            None => Err(Error::permanent(format!(
-                "the harness has no motif {motif}"
-            ))),
+            None => self.recorded_render(motif, instance),
         }
     }
 }

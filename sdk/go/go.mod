@@ -1,0 +1,3 @@
+module konsort.dev/sdk
+
+go 1.24
