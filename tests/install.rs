@@ -19,6 +19,7 @@ fn an_installed_binary_needs_nothing_from_the_checkout() {
         let mut command = Command::new("sh");
         command
             .env("CARGO_TARGET_DIR", build_folder().with_file_name("install"))
+            .env("BUILT", build_folder())
             .env("PROJECT", project(""));
         run(command.current_dir(folder.path("")).args(["-ec", script])).ok()
     };
@@ -28,6 +29,15 @@ fn an_installed_binary_needs_nothing_from_the_checkout() {
         (cd "$PROJECT" && git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T -) | tar -x -C source
         cd source && git init --quiet && git add --all
         git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit --quiet --message source"#,
+    );
+    // Most dependencies have been built for these tests already, and cargo finds which.
+    shell(
+        r#"if [ ! -d "$CARGO_TARGET_DIR" ]; then
+            mkdir -p "$CARGO_TARGET_DIR/debug/deps"
+            cp -a "$BUILT/.fingerprint" "$BUILT/build" "$CARGO_TARGET_DIR/debug"
+            cp -a "$BUILT"/deps/lib* "$CARGO_TARGET_DIR/debug/deps"
+            cp -a "$BUILT/../CACHEDIR.TAG" "$CARGO_TARGET_DIR"
+        fi"#,
     );
     // Cargo takes Git checkouts and unpacked crates to be unchanged, and would install an earlier run's build.
     let forget_builds = || shell("cd source && cargo clean --workspace --locked");
