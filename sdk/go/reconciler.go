@@ -56,7 +56,7 @@ func Export[R Reconciler[Spec], Spec any](about About) {
 	exported.about = about
 	exported.args = reflect.TypeFor[R]()
 	exported.spec = reflect.TypeFor[Spec]()
-	_, exported.finalizes = any(new(R)).(Finalizer[Spec])
+	_, exported.finalizes = finalizerOf[Spec](new(R))
 	exported.reconcile = Reconcile[R]
 	exported.finalize = Finalize[R]
 }
@@ -76,11 +76,25 @@ func Finalize[R Reconciler[Spec], Spec any](call *Call) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	finalizer, ok := any(reconciler).(Finalizer[Spec])
+	finalizer, ok := finalizerOf[Spec](reconciler)
 	if !ok {
 		return Plan{}, errors.New("the reconciler has no Finalize method")
 	}
 	return finalizer.Finalize(request)
+}
+
+// finalizerOf finds the method, whether R is a struct or a pointer to one.
+func finalizerOf[Spec, R any](reconciler *R) (Finalizer[Spec], bool) {
+	for _, receiver := range []any{*reconciler, reconciler} {
+		if finalizer, ok := receiver.(Finalizer[Spec]); ok {
+			return finalizer, true
+		}
+		// Or its CRs would go with no clean-up, in silence.
+		if _, isMistyped := reflect.TypeOf(receiver).MethodByName("Finalize"); isMistyped {
+			panic("Finalize must have the same signature as Reconcile")
+		}
+	}
+	return nil, false
 }
 
 func prepare[R, Spec any](call *Call) (*R, *Request[Spec], error) {

@@ -66,5 +66,5 @@ export function secret(name: string, secretValues: Record<string, SecretPart[]>)
 }
 
 export function asChild(object: Manifest | Child): Child {
-  return "kind" in object ? { manifest: object } : object;
+  return "manifest" in object && !("kind" in object) ? object : { manifest: object as Manifest };
 }

@@ -43,3 +43,10 @@ func TestABuiltInTypeNeedsNoTypeMeta(t *testing.T) {
 		}
 	}
 }
+
+func TestAReconcilerMayBeAPointer(t *testing.T) {
+	plan := must(konsort.Finalize[*Plugin](konsorttest.New("hi", Spec{Name: "Ada", Act: "wait"}).Call()))
+	if plan.Awaiting != "the archive" {
+		t.Errorf("the plan is %v", plan)
+	}
+}
