@@ -1,6 +1,9 @@
 //! Decides, from a shadow run, whether a revision may reach any CR.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use konsort_cluster::{Change, Cluster, Definition};
 use konsort_controller::{Controller, LastResult, Shadow, Trial, dry_run, list_resources};
@@ -41,21 +44,37 @@ enum Objection {
     },
 }
 
+/// The digest of each entry that could be tried on no CR, since its plugin needs HTTP.
+pub(crate) type Untested = BTreeMap<String, String>;
+
+/// What a shadow run that found no fault has shown.
+enum Evidence {
+    Enough,
+    None,
+}
+
 impl Delivery {
     /// Tries each changed entry on its live CRs.
-    pub(crate) async fn shadow(&self, revision: Arc<Revision>) -> Result<(), Refusal> {
+    ///
+    /// It must not write the records: the leader does not poll it while it writes them itself.
+    pub(crate) async fn shadow(&self, revision: Arc<Revision>) -> Result<Untested, Refusal> {
+        let mut untested = Untested::new();
         for program in self.programs_to_try(&revision) {
-            self.examine(&program).await.map_err(|objection| Refusal {
+            let entry = &program.entry;
+            let evidence = self.examine(&program).await.map_err(|objection| Refusal {
                 stage: Stage::Shadow,
-                entry: Some(program.entry.name.clone()),
-                digest: program.entry.digest.clone(),
+                entry: Some(entry.name.clone()),
+                digest: entry.digest.clone(),
                 reason: objection.to_string(),
             })?;
+            if let Evidence::None = evidence {
+                untested.insert(entry.name.clone(), entry.digest.clone());
+            }
         }
-        Ok(())
+        Ok(untested)
     }
 
-    async fn examine(&self, program: &Program) -> Result<(), Objection> {
+    async fn examine(&self, program: &Program) -> Result<Evidence, Objection> {
         let context = self.controllers.context();
         let released = context.records.with(|state| state.contracts.clone());
         for plugin in program.plugins() {
@@ -117,9 +136,9 @@ impl Delivery {
         program: &Program,
         old: Option<&Program>,
         controller: Option<&Controller>,
-    ) -> Result<(), Objection> {
+    ) -> Result<Evidence, Objection> {
         let Some((definition, resources)) = self.resources_of(program, controller).await? else {
-            return Ok(());
+            return Ok(Evidence::Enough);
         };
         let last_result = |resource: &Value| match controller {
             Some(controller) => controller.last_result(resource),
@@ -160,7 +179,6 @@ impl Delivery {
             && findings.unsent > 0
             && old.is_some()
             && controller.is_some_and(|controller| controller.serves(&program.entry));
-        self.note_untested(program, is_untested).await?;
 
         let Findings {
             children,
@@ -199,24 +217,11 @@ impl Delivery {
             denied,
             "passed its shadow run"
         );
-        Ok(())
-    }
-
-    /// Stores it, so that the next leader takes the same steps.
-    async fn note_untested(&self, program: &Program, is_untested: bool) -> Result<(), Objection> {
-        let records = &self.controllers.context().records;
-        let entry = &program.entry;
-        let digest = is_untested.then_some(&entry.digest);
-        if records.with(|state| state.untested.get(&entry.name) != digest) {
-            let noted = records.update(|state| {
-                state.untested.remove(&entry.name);
-                state
-                    .untested
-                    .extend(digest.map(|digest| (entry.name.clone(), digest.clone())));
-            });
-            noted.await?;
-        }
-        Ok(())
+        Ok(if is_untested {
+            Evidence::None
+        } else {
+            Evidence::Enough
+        })
     }
 }
 

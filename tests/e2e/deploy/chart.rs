@@ -146,11 +146,14 @@ fn every_example_converges_from_the_chart_in_one_cluster_without_one_403() {
         lab.disarm().example(name);
         let mut registry = None;
         match name {
-            "dns" => drop(lab.edit("katalog.yaml", "https:", "http:").edit(
-                "katalog.yaml",
-                "dns.example.com",
-                &api,
-            )),
+            "dns" => {
+                lab.edit("katalog.yaml", "https:", "http:");
+                lab.edit("katalog.yaml", "dns.example.com", &api);
+                let token = json!({"token": "any"});
+                lab.apply(
+                    json!({"kind": "Secret", "metadata": {"name": "dns"}, "stringData": token}),
+                );
+            }
             "system" => drop(lab.define("ExternalSecret", json!({"group": "external-secrets.io"}))),
             "python" => {
                 lab.konsort("generate values")

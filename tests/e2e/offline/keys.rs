@@ -157,7 +157,7 @@ fn documented(grammar: &Grammar) -> Vec<String> {
             for block in grammar.keys(BLOCKS) {
                 let is_metadata = ["name", "namespace", "labels", "annotations"].contains(&key);
                 match block.as_str() {
-                    "when" | "or" | "anyOf" | "external" => {}
+                    "when" | "or" | "anyOf" | "external" | "patches" => {}
                     "custom" if is_metadata => {
                         paths.push(format!("{BLOCKS} custom metadata {key}"))
                     }

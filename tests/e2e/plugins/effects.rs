@@ -19,7 +19,7 @@ const TOKEN: &str = "opensesame";
 #[derive(Default)]
 struct Api {
     records: Mutex<BTreeMap<String, String>>,
-    /// The method of each request, and the name of its CR.
+    /// The method of each request and the name of its CR, and `refused` for each one with a wrong token.
     requests: Mutex<Vec<String>>,
     /// The CRs whose requests get this status.
     refusals: Mutex<BTreeMap<&'static str, StatusCode>>,
@@ -50,6 +50,7 @@ async fn handle(
         .get("authorization")
         .is_none_or(|value| *value != format!("Bearer {TOKEN}"))
     {
+        api.requests.lock().push(format!("refused {name}"));
         return StatusCode::UNAUTHORIZED.into_response();
     }
     match api.refusals.lock().get(&*name).copied() {
@@ -219,13 +220,9 @@ fn a_revision_that_shadow_could_not_test_stops_at_one_cr() {
     names.iter().for_each(|name| point(&lab, name, "192.0.2.1"));
     lab.all_ready("DnsRecord", 3);
 
-    let before = api.count("GET");
     lab.edit("katalog.yaml", "Bearer ", "Basic ");
     host.refusal("401");
     lab.all_ready("DnsRecord", 3);
-    let requests = api.requests.lock().split_off(before + 3);
-    let tried = names
-        .iter()
-        .filter(|name| requests.contains(&format!("GET {name}")));
-    assert_eq!(tried.count(), 1, "{requests:?}");
+    let was_tried = |name: &&str| api.count(&format!("refused {name}")) > 0;
+    assert_eq!(names.into_iter().filter(was_tried).count(), 1);
 }

@@ -22,7 +22,7 @@ fn a_shop_gets_its_cache_from_a_motif_and_a_status_page_is_all_wasm() {
     ));
     let secret = lab.must("Secret", "books-sessions-app");
     let url = format!(
-        "redis://:{}@books-sessions.example-shop.svc:6379/0",
+        "redis://default:{}@books-sessions.example-shop.svc:6379/0",
         secret_value(&secret, "password")
     );
     assert_eq!(secret_value(&secret, "url"), url);

@@ -18,7 +18,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout},
 };
 
-use crate::{Delivery, files::Loaded};
+use crate::{Delivery, files::Loaded, shadow::Untested};
 
 const RECORDS_RETRY: Duration = Duration::from_secs(1);
 const SHADOW_HEAD_START: Duration = Duration::from_secs(3);
@@ -33,7 +33,9 @@ pub(crate) struct Leader<'a> {
     rollout: Rollout,
     /// What the files hold.
     loaded: Loaded,
-    shadow: Option<BoxFuture<'a, Result<(), Refusal>>>,
+    shadow: Option<BoxFuture<'a, Result<Untested, Refusal>>>,
+    /// What the shadow run that has just passed could not try.
+    untested: Option<Untested>,
     observations: Option<UnboundedReceiver<Observation>>,
     /// The controllers that have a candidate.
     on_trial: Vec<Arc<Controller>>,
@@ -75,6 +77,7 @@ impl<'a> Leader<'a> {
             rollout: Rollout::resume(&stored, Instant::now()),
             loaded,
             shadow: None,
+            untested: None,
             observations: None,
             on_trial: Vec::new(),
             stored_digest,
@@ -124,10 +127,7 @@ impl<'a> Leader<'a> {
             }
             Some(result) = shadow => {
                 self.shadow = None;
-                if let Ok(revision) = &self.loaded {
-                    self.rollout.amend(self.delivery.describe(revision));
-                }
-                Event::Shadowed(result)
+                Event::Shadowed(result.map(|untested| self.untested = Some(untested)))
             }
             Some(Some(observation)) = observation => match observation {
                 Observation::Reconciled { uid, digest, standing } => Event::Reconciled { uid, digest, standing },
@@ -146,7 +146,19 @@ impl<'a> Leader<'a> {
                 .any(|controller| controller.cache_error().is_some())
     }
 
+    /// Stored, so that the next leader takes the same steps.
+    async fn add_steps_for(&mut self, untested: &Untested) {
+        let records = &self.context.records;
+        persist(|| records.update(|state| state.untested = untested.clone())).await;
+        if let Ok(revision) = &self.loaded {
+            self.rollout.amend(self.delivery.describe(revision));
+        }
+    }
+
     async fn handle(&mut self, event: Event) {
+        if let Some(untested) = self.untested.take() {
+            self.add_steps_for(&untested).await;
+        }
         let is_tick = matches!(event, Event::Tick);
         let decisions = self.rollout.handle(event, Instant::now());
         self.carry_out_all(decisions).await;
