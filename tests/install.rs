@@ -31,12 +31,13 @@ fn an_installed_binary_needs_nothing_from_the_checkout() {
         git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit --quiet --message source"#,
     );
     // Most dependencies have been built for these tests already, and cargo finds which.
+    // It cleans only a folder that is tagged as a cache.
     shell(
-        r#"if [ ! -d "$CARGO_TARGET_DIR" ]; then
+        r#"if [ ! -e "$CARGO_TARGET_DIR/CACHEDIR.TAG" ]; then
             mkdir -p "$CARGO_TARGET_DIR/debug/deps"
             cp -a "$BUILT/.fingerprint" "$BUILT/build" "$CARGO_TARGET_DIR/debug"
             cp -a "$BUILT"/deps/lib* "$CARGO_TARGET_DIR/debug/deps"
-            cp -a "$BUILT/../CACHEDIR.TAG" "$CARGO_TARGET_DIR"
+            echo 'Signature: 8a477f597d28d172789f06886806bc55' >"$CARGO_TARGET_DIR/CACHEDIR.TAG"
         fi"#,
     );
     // Cargo takes Git checkouts and unpacked crates to be unchanged, and would install an earlier run's build.

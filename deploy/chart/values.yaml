@@ -15,6 +15,8 @@ operator:
 image: konsort:0.1.0
 imagePullSecrets: []
 replicas: 2
+# With 0, one replica reconciles every CR and the others stand by. Otherwise the replicas share this many shards of the CRs.
+shards: 0
 
 # Each prefix of oci:// references, and the cosign public key for it, in PEM. With any, every such reference must be signed.
 trust: {}

@@ -42,6 +42,9 @@ spec:
           args:
             - run
             - --leader-elect
+            {{- with .Values.shards }}
+            - --shards={{ . }}
+            {{- end }}
             - --log-format=json
             - --listen=127.0.0.1:8080
             - --probe-listen=:8081

@@ -13,6 +13,9 @@ rules:
   {{- end }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, patch]}
+  {{- if .Values.shards }}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, patch, delete]}
+  {{- end }}
   {{- if .Values.webhooks.enabled }}
   - apiGroups: [""]
     resources: [secrets]

@@ -121,6 +121,7 @@ impl<'a> Owner<'a> {
 
         let lifetime = self.lifetime(planned, current);
         self.set_marks(&mut object, id, lifetime);
+        object.map_at(&["metadata", "labels"]).remove(marks::SLOT);
         if let Some(reference) = self.reference(id, lifetime) {
             object["metadata"]["ownerReferences"] = json!([reference]);
         }

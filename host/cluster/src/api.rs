@@ -1,4 +1,4 @@
-//! Plain requests, with every write behind the leader's fence.
+//! Plain requests, with every write behind the fence of a Lease.
 
 use std::time::Duration;
 
@@ -25,6 +25,20 @@ pub(crate) enum Permission {
     Always,
     Until(Instant),
     Never,
+}
+
+impl Permission {
+    pub fn holds(self) -> bool {
+        match self {
+            Self::Always => true,
+            Self::Until(deadline) => Instant::now() < deadline,
+            Self::Never => false,
+        }
+    }
+
+    pub fn only_if(self, is_granted: bool) -> Self {
+        if is_granted { self } else { Self::Never }
+    }
 }
 
 /// A change to one object.
@@ -113,9 +127,21 @@ impl Api {
     pub fn dry_run(&self) -> Self {
         Self {
             dry_run: true,
-            permission: watch::Sender::new(Permission::Always),
+            ..self.with_permission(Permission::Always)
+        }
+    }
+
+    /// A client behind a fence of its own.
+    pub(crate) fn with_permission(&self, permission: Permission) -> Self {
+        Self {
+            permission: watch::Sender::new(permission),
             ..self.clone()
         }
+    }
+
+    /// Whether it may write at this moment.
+    pub fn may_write(&self) -> bool {
+        self.permission.borrow().holds()
     }
 
     async fn send(

@@ -13,6 +13,7 @@ use crate::{
     filter::Filter,
     pending_writes::PendingWrites,
     raw::{self, Raw},
+    scope::Scoping,
     store::{Delta, Store},
     sync::{Availability, SyncState},
     watch::{Task, WatchEvent, Watches},
@@ -131,9 +132,10 @@ impl Children {
     fn start_watch(self: &Arc<Self>, kind: Kind, sync: SyncState) -> Task {
         let children = Arc::downgrade(self);
         let mut is_first_list = true;
-        self.watches.start(
+        self.watches.start_scoped(
             kind.clone(),
             self.filter.clone(),
+            Scoping::Narrowed,
             move |event: WatchEvent| {
                 let Some(children) = children.upgrade() else {
                     return;
@@ -255,6 +257,13 @@ impl Children {
             .values()
             .flatten()
             .any(|child| matches(child))
+    }
+
+    /// The kinds that are watched.
+    pub fn kinds(&self) -> Vec<Kind> {
+        let state = self.state.lock();
+        let kinds = state.kinds.iter().map(|watched| watched.kind.clone());
+        kinds.collect()
     }
 
     /// Runs a write, and caches its answer.

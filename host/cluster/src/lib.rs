@@ -25,9 +25,10 @@ mod pending_writes;
 mod pods;
 mod proxy;
 mod raw;
-
 mod resource;
 mod resources;
+mod scope;
+mod sharding;
 mod store;
 mod sync;
 mod watch;
@@ -43,8 +44,8 @@ pub use definitions::Definition;
 pub use error::Error;
 pub use filter::Filter;
 pub use konsort_apply::{Condition, StatusUpdate};
-use konsort_domain::{Child, Kind, ObjectId};
-pub use lease::Election;
+use konsort_domain::{Child, Kind, ObjectId, Slots};
+pub use lease::{Election, Replica, Report, Roster, Shards, Term, TermGuard};
 pub use lookups::Reads;
 pub use on_request::{Page, Rejection};
 use parking_lot::Mutex;
@@ -83,6 +84,10 @@ pub type Waker = Arc<dyn Fn(&ObjectId, Wake) + Send + Sync>;
 /// One host's connection and caches. Its watches stop when the last clone is dropped.
 #[derive(Clone)]
 pub struct Cluster {
+    /// Its writes go through this, and so are behind this one's fence.
+    api: Arc<Api>,
+    /// Whether other replicas have some of the CRs.
+    is_sharded: bool,
     watches: Arc<Watches>,
     children: Arc<Children>,
     autoscalers: Arc<Autoscalers>,
@@ -96,10 +101,17 @@ pub struct Cluster {
 impl Cluster {
     /// Starts no watch until something is asked for.
     pub fn new(api: Api, settings: Settings, waker: Waker) -> Self {
+        Self::of_slots(api, settings, waker, Slots::ALL)
+    }
+
+    fn of_slots(api: Api, settings: Settings, waker: Waker, slots: Slots) -> Self {
         let katalog_label = konsort_contract::label_value(&settings.katalog);
-        let watches = Arc::new(Watches::new(Discovery::new(api.clone()), api, settings));
+        let discovery = Arc::new(Discovery::new(api.clone()));
+        let watches = Arc::new(Watches::new(discovery, api.clone(), settings, slots));
         let children = Children::new(watches.clone(), &katalog_label, waker.clone());
         Self {
+            api: Arc::new(api),
+            is_sharded: slots != Slots::ALL,
             autoscalers: Arc::new(Autoscalers::new(watches.clone(), children.clone())),
             lookups: Lookups::new(watches.clone(), waker.clone()),
             indexes: Indexes::new(watches.clone(), waker),
@@ -112,7 +124,7 @@ impl Cluster {
 
     /// Plain requests.
     pub fn api(&self) -> &Api {
-        &self.watches.api
+        &self.api
     }
 
     /// The one namespace that the host works in, if it is confined to one.

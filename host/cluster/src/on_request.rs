@@ -3,7 +3,6 @@
 use konsort_domain::{Manifest, ObjectId};
 use kube::api::PropagationPolicy;
 use serde_json::Value;
-use tokio::sync::watch;
 
 use crate::{
     api::{Api, Patch, Permission},
@@ -31,9 +30,7 @@ pub struct Page {
 
 impl Api {
     fn unfenced(&self) -> Self {
-        let mut api = self.clone();
-        api.permission = watch::Sender::new(Permission::Always);
-        api
+        self.with_permission(Permission::Always)
     }
 
     /// Changes an object.

@@ -1,7 +1,7 @@
 //! An object as the server sent it.
 //!
 //! Every write comes back twice, as its answer and through a watch, and half of its text is `managedFields`.
-//! So an object stays text until it is known to be event, and those fields never become a tree.
+//! So an object stays text until it is known to be news, and those fields never become a tree.
 
 use std::{borrow::Cow, collections::BTreeMap, ops::Range, sync::Arc};
 
@@ -118,6 +118,25 @@ impl Raw {
     /// Whether it is being deleted. Most objects are not, and are not parsed to find that out.
     pub fn is_terminating(&self) -> bool {
         self.json.contains("\"deletionTimestamp\"") && self.compact().is_terminating()
+    }
+
+    /// Its annotation [`OWNER`](konsort_domain::marks::OWNER).
+    pub fn owner_mark(&self) -> Option<String> {
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Marks,
+        }
+        #[derive(Deserialize)]
+        struct Marks {
+            annotations: Annotations,
+        }
+        #[derive(Deserialize)]
+        struct Annotations {
+            #[serde(rename = "konsort.dev/owner")]
+            owner: String,
+        }
+        let object: Object = serde_json::from_str(&self.json).ok()?;
+        Some(object.metadata.annotations.owner)
     }
 
     pub fn whole(&self) -> Value {

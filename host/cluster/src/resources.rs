@@ -14,6 +14,7 @@ use crate::{
     pending_writes::PendingWrites,
     raw::{self, Raw},
     resource::Resource,
+    scope::Scoping,
     store::{Delta, Store},
     sync::{Availability, SyncState},
     watch::{Task, WatchEvent},
@@ -171,10 +172,16 @@ impl Cluster {
             report: Arc::new(report),
             is_first_list: true,
         };
+        // What only wakes CRs is never planned from.
+        let scoping = if filter.metadata_only {
+            Scoping::Unaffected
+        } else {
+            Scoping::Relisted
+        };
+        let report = move |event| reflector.handle(event);
         (
             cache,
-            self.watches
-                .start(kind, filter, move |event| reflector.handle(event)),
+            self.watches.start_scoped(kind, filter, scoping, report),
         )
     }
 }
@@ -206,6 +213,12 @@ impl Resources {
         packed.map(|packed| packed.unpack())
     }
 
+    /// Whether it has this CR.
+    pub fn contains(&self, id: &ObjectId) -> bool {
+        let name = raw::name(id.namespace.as_deref(), &id.name);
+        self.cache.store.lock().get(&name).is_some()
+    }
+
     /// Every CR, sorted by namespace and name.
     pub fn all(&self) -> Vec<Arc<Child>> {
         let mut all: Vec<_> = self.cache.store.lock().items().cloned().collect();
@@ -215,9 +228,19 @@ impl Resources {
 
     /// Writes to a CR, and gives it as it is now.
     pub async fn patch(&self, id: &ObjectId, patch: Patch<'_>) -> Result<Value, Error> {
+        self.patch_through(&self.api, id, patch).await
+    }
+
+    /// Like [`patch`](Self::patch), behind the fence of another client.
+    pub async fn patch_through(
+        &self,
+        api: &Api,
+        id: &ObjectId,
+        patch: Patch<'_>,
+    ) -> Result<Value, Error> {
         let mut object = Value::Null;
         let write = async {
-            let answer = self.api.patch_raw(&self.resource, id, patch).await?;
+            let answer = api.patch_raw(&self.resource, id, patch).await?;
             object = answer.compact();
             self.cache
                 .store

@@ -1,19 +1,20 @@
 //! Runs kube's `watcher` for any kind, for as long as its task lives.
 
 use std::{
+    convert::Infallible,
     sync::{Arc, Weak},
     time::Duration,
 };
 
 use futures::StreamExt;
-use konsort_domain::Kind;
+use konsort_domain::{Kind, Slots};
 use kube::{
     Client,
     api::ApiResource,
     runtime::watcher::{self, Event, watcher},
 };
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::{sync::watch, time::Instant};
 
 use crate::{
     Settings,
@@ -23,6 +24,7 @@ use crate::{
     filter::{Filter, selector},
     raw::Raw,
     resource::Resource,
+    scope::{Scope, Scoping},
     wire::Wire,
 };
 
@@ -67,6 +69,8 @@ struct WatchStatus {
     kind: Kind,
     last_answer: Mutex<Instant>,
     error: Mutex<Option<Error>>,
+    /// The takeovers that came before its last list.
+    listed_after: watch::Sender<u64>,
 }
 
 impl WatchStatus {
@@ -93,19 +97,45 @@ impl WatchStatus {
 
 /// Starts watches, and knows how each is doing.
 pub(crate) struct Watches {
-    pub discovery: Discovery,
+    pub discovery: Arc<Discovery>,
     pub api: Api,
     pub settings: Settings,
+    scope: watch::Sender<Scope>,
     statuses: Mutex<Vec<Weak<WatchStatus>>>,
 }
 
 impl Watches {
-    pub fn new(discovery: Discovery, api: Api, settings: Settings) -> Self {
+    pub fn new(discovery: Arc<Discovery>, api: Api, settings: Settings, slots: Slots) -> Self {
         Self {
             discovery,
             api,
             settings,
+            scope: watch::Sender::new(Scope {
+                slots,
+                takeovers: 0,
+            }),
             statuses: Mutex::default(),
+        }
+    }
+
+    pub fn narrow(&self, slots: Slots) {
+        self.scope
+            .send_if_modified(|scope| std::mem::replace(&mut scope.slots, slots) != slots);
+    }
+
+    /// Waits until each watch that a takeover affects has listed again, or has stopped.
+    pub async fn take_over(&self, slots: Slots) {
+        let takeovers = self.scope.borrow().takeovers + 1;
+        self.scope.send_replace(Scope { slots, takeovers });
+
+        let statuses = self.statuses.lock().clone();
+        for status in statuses {
+            let listed = status
+                .upgrade()
+                .map(|status| status.listed_after.subscribe());
+            if let Some(mut listed) = listed {
+                let _ = listed.wait_for(|&after| after >= takeovers).await;
+            }
         }
     }
 
@@ -144,13 +174,28 @@ impl Watches {
     pub fn start(
         self: &Arc<Self>,
         kind: Kind,
-        mut filter: Filter,
+        filter: Filter,
         report: impl FnMut(WatchEvent) + Send + 'static,
     ) -> Task {
+        self.start_scoped(kind, filter, Scoping::Unaffected, report)
+    }
+
+    pub fn start_scoped(
+        self: &Arc<Self>,
+        kind: Kind,
+        mut filter: Filter,
+        scoping: Scoping,
+        report: impl FnMut(WatchEvent) + Send + 'static,
+    ) -> Task {
+        let listed_after = match scoping {
+            Scoping::Unaffected => u64::MAX,
+            Scoping::Relisted | Scoping::Narrowed => 0,
+        };
         let status = Arc::new(WatchStatus {
             kind,
             last_answer: Mutex::new(Instant::now()),
             error: Mutex::default(),
+            listed_after: watch::Sender::new(listed_after),
         });
         let mut statuses = self.statuses.lock();
         statuses.retain(|status| status.strong_count() > 0);
@@ -160,6 +205,8 @@ impl Watches {
         let watch = Watch {
             watches: self.clone(),
             filter,
+            scoping,
+            scope: *self.scope.borrow(),
             status,
             retry_delay: FIRST_RETRY,
             report: Box::new(report),
@@ -172,6 +219,9 @@ impl Watches {
 struct Watch {
     watches: Arc<Watches>,
     filter: Filter,
+    scoping: Scoping,
+    /// The scope under which it last listed.
+    scope: Scope,
     status: Arc<WatchStatus>,
     retry_delay: Duration,
     report: Box<dyn FnMut(WatchEvent) + Send>,
@@ -179,6 +229,22 @@ struct Watch {
 
 impl Watch {
     async fn run(mut self) {
+        let mut scopes = self.watches.scope.subscribe();
+        loop {
+            self.scope = *scopes.borrow_and_update();
+            let (scoping, old) = (self.scoping, self.scope);
+            let is_outdated = async {
+                let _ = scopes.wait_for(|&new| scoping.must_restart(old, new)).await;
+            };
+            tokio::select! {
+                biased;
+                () = is_outdated => {}
+                never = self.keep_following() => match never {},
+            }
+        }
+    }
+
+    async fn keep_following(&mut self) -> Infallible {
         loop {
             let error = match self.watches.discovery.resolve(&self.status.kind).await {
                 Ok(resource) if self.filter.metadata_only => self.follow::<true>(&resource).await,
@@ -193,8 +259,24 @@ impl Watch {
             } else {
                 WatchEvent::Failing(error)
             };
-            (self.report)(event);
+            self.pass_on(event);
             self.back_off().await;
+        }
+    }
+
+    fn pass_on(&mut self, event: WatchEvent) {
+        let is_outside =
+            |object: &Raw| self.scoping == Scoping::Narrowed && !self.scope.includes(object);
+        let event = match event {
+            WatchEvent::Listed(object) if is_outside(&object) => return,
+            WatchEvent::Changed(object) if is_outside(&object) => WatchEvent::Deleted(object),
+            inside => inside,
+        };
+        let ends_list = matches!(event, WatchEvent::Synced | WatchEvent::Unavailable(_));
+        (self.report)(event);
+        if ends_list {
+            let listed_after = &self.status.listed_after;
+            listed_after.send_modify(|after| *after = self.scope.takeovers.max(*after));
         }
     }
 
@@ -245,7 +327,7 @@ impl Watch {
         if matches!(event, Event::Apply(_) | Event::Delete(_)) {
             self.retry_delay = FIRST_RETRY;
         }
-        (self.report)(match event {
+        self.pass_on(match event {
             Event::Init => WatchEvent::Listing,
             Event::InitApply(wire) => WatchEvent::Listed(wire.raw.of(resource)),
             Event::InitDone => WatchEvent::Synced,
@@ -272,8 +354,12 @@ impl Watch {
 
     fn config(&self) -> watcher::Config {
         let Filter { labels, fields, .. } = &self.filter;
+        let mut requirements = Vec::from_iter((!labels.is_empty()).then(|| selector(labels)));
+        if self.scoping == Scoping::Narrowed {
+            requirements.extend(self.scope.selector());
+        }
         watcher::Config {
-            label_selector: (!labels.is_empty()).then(|| selector(labels)),
+            label_selector: (!requirements.is_empty()).then(|| requirements.join(",")),
             field_selector: (!fields.is_empty()).then(|| selector(fields)),
             timeout: u32::try_from(self.watches.settings.watch_timeout.as_secs()).ok(),
             page_size: Some(PAGE_SIZE),

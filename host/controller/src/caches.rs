@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use konsort_cluster::{Definition, Resources};
-use konsort_domain::Child;
+use konsort_domain::{Child, ObjectId};
 use serde_json::Value;
 
 #[derive(Clone)]
@@ -23,6 +23,10 @@ impl Caches {
     pub fn find(&self, namespace: Option<&str>, name: &str) -> Option<(Arc<Resources>, Value)> {
         self.both()
             .find_map(|cache| Some((cache.clone(), cache.get(namespace, name)?)))
+    }
+
+    pub fn contains(&self, id: &ObjectId) -> bool {
+        self.both().any(|cache| cache.contains(id))
     }
 
     /// Every CR, sorted by namespace and name.

@@ -9,7 +9,9 @@ use serde_json::Value;
 /// A program that is not accepted yet, and the CRs that get it. It prunes nothing.
 #[derive(Clone)]
 pub struct Candidate {
-    pub(crate) program: Arc<Program>,
+    pub(crate) digest: String,
+    /// Absent on a replica whose files do not have it yet.
+    pub(crate) program: Option<Arc<Program>>,
     has_uid: Arc<dyn Fn(&str) -> bool + Send + Sync>,
     pub(crate) others: Others,
 }
@@ -31,7 +33,22 @@ impl Candidate {
         others: Others,
     ) -> Self {
         Self {
-            program,
+            digest: program.entry.digest.clone(),
+            program: Some(program),
+            has_uid: Arc::new(has_uid),
+            others,
+        }
+    }
+
+    /// A program that this replica lacks. Its CRs are left as they are, since another replica may have moved them.
+    pub fn missing(
+        digest: String,
+        has_uid: impl Fn(&str) -> bool + Send + Sync + 'static,
+        others: Others,
+    ) -> Self {
+        Self {
+            digest,
+            program: None,
             has_uid: Arc::new(has_uid),
             others,
         }

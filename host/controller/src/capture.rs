@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use konsort_cluster::{Api, Cluster, Settings};
 use konsort_domain::{Failure, Manifest, Mode, Tape};
-use konsort_kordinator::Kordinator;
 use konsort_records::Records;
 use konsort_revision::Revision;
 use serde_json::Value;
 
-use crate::reader::LiveReader;
+use crate::{reader::LiveReader, sharding::Vitals};
 
 /// What the plugin was given and told, and what it answered.
 pub async fn capture(
@@ -42,7 +41,7 @@ pub async fn capture(
     resource.map_at(&["metadata"]).remove("managedFields");
     let (request, _reader) = LiveReader::request(
         &cluster,
-        &Kordinator::default(),
+        Vitals::default(),
         resource,
         entry.schema.clone(),
         Mode::Shadow,

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use konsort_cluster::{Api, Cluster, Settings, Wake, Waker};
+use konsort_cluster::{Api, Cluster, Settings, Shards, Wake, Waker};
 use konsort_domain::{Kind, Mode, Request, marks};
 use konsort_katalog::model::Entry;
 use konsort_kordinator::{Cause, Key, Kordinator};
@@ -12,7 +12,9 @@ use parking_lot::RwLock;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use crate::{context::Context, controller::Controller, reader::LiveReader, schedule};
+use crate::{
+    context::Context, controller::Controller, reader::LiveReader, schedule, sharding::Sharding,
+};
 
 type Running = RwLock<Vec<Arc<Controller>>>;
 
@@ -24,14 +26,24 @@ pub struct Controllers {
 
 impl Controllers {
     /// There are none until a revision is [activated](Self::activate).
-    pub fn new(api: Api, settings: Settings, records: Records) -> Self {
+    pub fn new(
+        api: Api,
+        settings: Settings,
+        records: Records,
+        shards: Option<Arc<Shards>>,
+    ) -> Self {
         let running = Arc::default();
+        let connect = match shards {
+            Some(_) => Cluster::sharded,
+            None => Cluster::new,
+        };
         let context = Context {
             finalizer: marks::finalizer(&settings.katalog),
-            cluster: Cluster::new(api, settings, waker(Arc::downgrade(&running))),
+            cluster: connect(api, settings, waker(Arc::downgrade(&running))),
             kordinator: Kordinator::default(),
             records,
             observer: RwLock::default(),
+            sharding: shards.map(Sharding::new),
         };
         Self {
             context: Arc::new(context),
@@ -42,6 +54,10 @@ impl Controllers {
     /// What they share.
     pub fn context(&self) -> &Context {
         &self.context
+    }
+
+    pub(crate) fn all(&self) -> Vec<Arc<Controller>> {
+        self.running.read().clone()
     }
 
     /// The controller of the entry with this name.
@@ -68,26 +84,29 @@ impl Controllers {
             .of_kind(&entry.kind)
             .and_then(|controller| controller.definition());
         let schema = served.map_or_else(|| entry.schema.clone(), |definition| definition.schema);
-        let Context {
-            cluster,
-            kordinator,
-            ..
-        } = self.context();
-        let (request, _reader) =
-            LiveReader::request(cluster, kordinator, resource, schema, Mode::Shadow);
+        let context = self.context();
+        let (request, _reader) = LiveReader::request(
+            &context.cluster,
+            context.vitals(),
+            resource,
+            schema,
+            Mode::Shadow,
+        );
         request
     }
 
     /// Drops every candidate, with no judgement on it: another host has taken its rollout over.
     pub fn forget_candidates(&self) {
         for controller in self.running.read().iter() {
-            controller.candidate.write().take();
+            if controller.candidate.write().take().is_some() {
+                controller.inbox.wake_all(Cause::Resync);
+            }
         }
     }
 
     /// Makes a revision the one that plans. An entry keeps its watch and its queue while it watches the same CRs.
     pub async fn activate(&self, revision: &Revision) {
-        let old = self.running.read().clone();
+        let old = self.all();
         if !old.is_empty() {
             self.fill_child_caches(revision).await;
         }
@@ -149,7 +168,7 @@ impl Controllers {
                 kinds.extend(program.kinds());
             }
         }
-        kinds.extend(self.context.records.with(|state| state.kinds.clone()));
+        kinds.extend(self.context.recorded_kinds());
         self.context.cluster.watch_children(&kinds).await;
     }
 }

@@ -5,12 +5,14 @@ use std::{collections::BTreeSet, sync::Arc};
 use konsort_cluster::{Api, Cluster, Definition, Filter, Settings};
 use konsort_domain::{Child, Failure, Manifest, Schema};
 use konsort_katalog::refusals;
-use konsort_kordinator::Kordinator;
 use konsort_records::{Records, Selection};
 use konsort_revision::{Program, Revision};
 use serde_json::Value;
 
-use crate::shadow::{Shadow, Trial, dry_run, list_resources};
+use crate::{
+    shadow::{Shadow, Trial, dry_run, list_resources},
+    sharding::Vitals,
+};
 
 /// What a revision would change, over all live CRs, with the specs of `drafts` in place of theirs.
 ///
@@ -173,7 +175,7 @@ impl Served<'_> {
         let mut trials = Vec::new();
         let shadow = Shadow {
             cluster,
-            kordinator: &Kordinator::default(),
+            vitals: Vitals::default(),
             definition,
         };
         shadow

@@ -18,6 +18,7 @@ pub mod entry_state;
 mod reader;
 mod schedule;
 mod shadow;
+mod sharding;
 
 pub use candidate::{Candidate, Observation, Others};
 pub use capture::capture;

@@ -7,15 +7,14 @@ use konsort_cluster::{Cluster, Reads, Resource};
 use konsort_domain::{
     Child, Failure, Index, Kind, Labels, Manifest, Mode, Progress, Reader, Request, Schema,
 };
-use konsort_kordinator::Kordinator;
 use serde_json::Value;
 
-use crate::entry_state;
+use crate::{entry_state, sharding::Vitals};
 
 pub(crate) struct LiveReader {
     pub reads: Reads,
     cluster: Cluster,
-    kordinator: Kordinator,
+    vitals: Vitals,
     /// The CR itself.
     resource: Arc<Value>,
 }
@@ -24,7 +23,7 @@ impl LiveReader {
     /// The request for a CR. Only a live run's reads are followed.
     pub fn request(
         cluster: &Cluster,
-        kordinator: &Kordinator,
+        vitals: Vitals,
         resource: Value,
         schema: Arc<Schema>,
         mode: Mode,
@@ -36,7 +35,7 @@ impl LiveReader {
         let reader = Arc::new(Self {
             reads,
             cluster: cluster.clone(),
-            kordinator: kordinator.clone(),
+            vitals,
             resource: resource.clone(),
         });
         let request = Request {
@@ -117,7 +116,7 @@ impl Reader for LiveReader {
     }
 
     fn vitals(&self, entry: &str) -> Value {
-        self.kordinator
+        self.vitals
             .snapshot()
             .iter()
             .find(|snapshot| snapshot.name == entry)

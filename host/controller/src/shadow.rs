@@ -6,12 +6,11 @@ use futures::{StreamExt, stream};
 use konsort_cluster::{Change, Cluster, Definition, Patch};
 use konsort_domain::{Child, Failure, FailureClass, Manifest, Mode, ObjectId, Unsent, marks};
 use konsort_katalog::model::Entry;
-use konsort_kordinator::Kordinator;
 use konsort_records::Selection;
 use konsort_revision::Program;
 use serde_json::Value;
 
-use crate::{context::Context, reader::LiveReader};
+use crate::{context::Context, reader::LiveReader, sharding::Vitals};
 
 /// CRs that are tried at once.
 const CONCURRENCY: usize = 4;
@@ -73,16 +72,16 @@ impl Trial {
 /// A cluster to try programs against.
 pub struct Shadow<'a> {
     pub(crate) cluster: &'a Cluster,
-    pub(crate) kordinator: &'a Kordinator,
+    pub(crate) vitals: Vitals,
     pub(crate) definition: &'a Definition,
 }
 
 impl<'a> Shadow<'a> {
-    /// For the CRs of this definition, beside a running operator.
-    pub fn new(context: &'a Context, definition: &'a Definition) -> Self {
+    /// For the CRs of this definition, beside a running operator. `view` must have their children.
+    pub fn new(context: &Context, view: &'a Cluster, definition: &'a Definition) -> Self {
         Self {
-            cluster: &context.cluster,
-            kordinator: &context.kordinator,
+            cluster: view,
+            vitals: context.vitals(),
             definition,
         }
     }
@@ -91,7 +90,7 @@ impl<'a> Shadow<'a> {
     pub async fn try_one(&self, program: &Program, resource: Value) -> Trial {
         let (request, reader) = LiveReader::request(
             self.cluster,
-            self.kordinator,
+            self.vitals.clone(),
             resource,
             self.definition.schema.clone(),
             Mode::Shadow,

@@ -31,6 +31,9 @@ pub async fn missing_rights(
         served.extend(served_kinds(&context.cluster, kinds_used_by(program)).await);
     }
     let mut needed = Rights::in_cluster(revision, setting, served);
+    if context.shards().is_some() {
+        needed.add_shards();
+    }
     for kind in &unpruned {
         needed.add_pruning(kind);
     }

@@ -39,7 +39,7 @@ impl Delivery {
                 changes.push(Change {
                     entry: entry.name.clone(),
                     digest: entry.digest.clone(),
-                    steps,
+                    steps: self.allow_for_reports(steps),
                 });
             }
         }
@@ -48,6 +48,15 @@ impl Delivery {
             needs_shadow: !to_try.is_empty(),
             changes,
         }
+    }
+
+    /// What a sharded leader knows is a little old. That must neither shorten a bake, nor count against a deadline.
+    fn allow_for_reports(&self, mut steps: Steps) -> Steps {
+        if let Some(shards) = self.controllers.context().shards() {
+            steps.bake = steps.bake.saturating_add(shards.report_lag());
+            steps.deadline = steps.deadline.saturating_add(shards.report_lag());
+        }
+        steps
     }
 
     /// No evidence is not good evidence: what shadow could test on no CR goes to a single one first.

@@ -6,6 +6,7 @@
 mod access;
 mod candidate;
 mod files;
+mod follower;
 mod history;
 mod last_good;
 mod leader;
@@ -17,7 +18,9 @@ use std::{convert::Infallible, sync::Arc};
 pub use access::missing_rights;
 pub use files::{Source, log_warnings};
 pub use history::{History, Refused, Swap};
-use konsort_controller::Controllers;
+use konsort_cluster::Report;
+use konsort_controller::{Controllers, Others};
+use konsort_kordinator::Snapshot;
 use konsort_revision::{Attempt, Revision};
 use konsort_rollout::Refusal;
 use parking_lot::Mutex;
@@ -25,7 +28,15 @@ use tokio::sync::watch;
 
 use crate::{files::Loaded, leader::Leader};
 
-/// Keeps the serving revision in step with the files, and opens the pools while this host leads.
+/// The revision that this host would need, and has neither in its files nor from the cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Lack {
+    Nothing,
+    Candidate,
+    Accepted,
+}
+
+/// Keeps the serving revision in step with the files, and opens the pools while this host leads or shares the CRs.
 pub struct Delivery {
     source: Source,
     controllers: Controllers,
@@ -33,6 +44,7 @@ pub struct Delivery {
     /// The revision that the controllers plan with.
     active: watch::Sender<Arc<Revision>>,
     history: Mutex<History>,
+    lack: Mutex<Lack>,
 }
 
 impl Delivery {
@@ -49,6 +61,7 @@ impl Delivery {
             leading,
             active: watch::Sender::new(revision.clone()),
             history: Mutex::default(),
+            lack: Mutex::new(Lack::Nothing),
         };
         delivery.close_pools();
         delivery.activate(revision).await;
@@ -90,9 +103,36 @@ impl Delivery {
         self.history.lock().clone()
     }
 
-    /// Stops all reconciles. They start again once this host leads, and has established the right revision.
+    /// What this replica tells the others, given the state of its own entries.
+    pub fn report(&self, entries: &[Snapshot]) -> Report {
+        let lack = *self.lack.lock();
+        self.controllers
+            .report(entries, lack != Lack::Accepted, lack != Lack::Nothing)
+    }
+
+    fn note_lack(&self, lack: Lack) {
+        let earlier = std::mem::replace(&mut *self.lack.lock(), lack);
+        if lack == Lack::Candidate && earlier != lack {
+            tracing::warn!("a rollout waits until this replica's files have its candidate too");
+        }
+    }
+
+    fn is_sharded(&self) -> bool {
+        self.controllers.context().shards().is_some()
+    }
+
+    /// What becomes of the CRs that a candidate does not cover.
+    fn others(&self) -> Others {
+        if self.has_accepted() {
+            Others::Accepted
+        } else {
+            Others::Untouched
+        }
+    }
+
+    /// Stops all reconciles. They start again once this host may write, and has established the right revision.
     pub fn close_pools(&self) {
-        let reason = if *self.leading.borrow() {
+        let reason = if *self.leading.borrow() || self.is_sharded() {
             "waiting for a revision to be accepted"
         } else {
             "standing by"
@@ -112,6 +152,7 @@ impl Delivery {
         let mut leading = self.leading.clone();
         loop {
             let is_leading = *leading.borrow_and_update();
+            self.close_pools();
             // The pools are closed, so this moves no CR. A leader carries on from the stored progress.
             self.controllers.forget_candidates();
             let mut files = files.clone();

@@ -5,9 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use konsort_cluster::{Change, Cluster, Definition};
-use konsort_controller::{Controller, LastResult, Shadow, Trial, dry_run, list_resources};
-use konsort_domain::{Child, Failure, Manifest, ObjectId};
+use konsort_cluster::{Change, Cluster, Definition, Shards};
+use konsort_controller::{Context, Controller, LastResult, Shadow, Trial, dry_run, list_resources};
+use konsort_domain::{Child, Failure, Manifest, ObjectId, Slot, Slots};
 use konsort_revision::{Program, Revision};
 use konsort_rollout::{Refusal, Stage};
 use serde_json::Value;
@@ -126,8 +126,10 @@ impl Delivery {
         }
 
         let context = self.controllers.context();
-        let kinds = context.records.with(|state| state.kinds.clone());
-        context.cluster.watch_children(&Vec::from_iter(kinds)).await;
+        context
+            .cluster
+            .watch_children(&context.recorded_kinds())
+            .await;
         Ok(list_resources(&context.cluster, &program.entry).await?)
     }
 
@@ -140,39 +142,17 @@ impl Delivery {
         let Some((definition, resources)) = self.resources_of(program, controller).await? else {
             return Ok(Evidence::Enough);
         };
-        let last_result = |resource: &Value| match controller {
-            Some(controller) => controller.last_result(resource),
-            None => LastResult::in_status(resource),
-        };
         let context = self.controllers.context();
-        let shadow = Shadow::new(context, &definition);
-        let mut findings = Findings::default();
-        shadow
-            .try_all(program, resources, |trial| {
-                findings.add(last_result(&trial.resource), trial)
-            })
-            .await;
-
-        if let Some((id, failure)) = findings.abandoned_data.take() {
-            return Err(Objection::Fails(id, failure));
-        }
-
-        // A CR that is not known to work counts against the program only if the old one does better.
-        let did_better = async |resource: &Arc<Value>| match (last_result(resource), old) {
-            (LastResult::Succeeded, _) => true,
-            (_, Some(old)) => {
-                passes(
-                    &context.cluster,
-                    shadow.try_one(old, Value::clone(resource)).await,
-                )
-                .await
-            }
-            (_, None) => false,
+        let run = Run {
+            program,
+            old,
+            controller,
         };
-        for (resource, failure) in findings.failures {
-            if did_better(&resource).await {
-                return Err(Objection::Fails(resource.id(), failure));
-            }
+        let mut findings = Findings::default();
+        for (slots, resources) in by_shard(context, resources) {
+            let view = context.view(slots).await;
+            let shadow = Shadow::new(context, &view, &definition);
+            run.try_on(&shadow, &view, resources, &mut findings).await?;
         }
 
         let is_untested = findings.planned == 0
@@ -200,12 +180,8 @@ impl Delivery {
             });
         }
 
-        for (resource, change) in findings.samples {
-            if let Err(error) = dry_run(&context.cluster, &change).await
-                && did_better(&resource).await
-            {
-                return Err(Objection::Fails(resource.id(), error.into()));
-            }
+        if let Some(objection) = findings.refused_sample {
+            return Err(objection);
         }
 
         let entry = &program.entry;
@@ -222,6 +198,78 @@ impl Delivery {
         } else {
             Evidence::Enough
         })
+    }
+}
+
+/// The CRs of one shard after another, so that the leader never holds all their children at once.
+fn by_shard(context: &Context, resources: Vec<Arc<Child>>) -> Vec<(Slots, Vec<Arc<Child>>)> {
+    let Some(count) = context.shards().map(Shards::count) else {
+        return vec![(Slots::ALL, resources)];
+    };
+    let mut shards = BTreeMap::<_, Vec<_>>::new();
+    for packed in resources {
+        let shard = count.shard_of(Slot::of(&packed.id.mark()));
+        shards.entry(shard).or_default().push(packed);
+    }
+    let shards = shards.into_iter();
+    shards
+        .map(|(shard, resources)| (count.slots_of(&[shard]), resources))
+        .collect()
+}
+
+/// The shadow run of one program.
+struct Run<'a> {
+    program: &'a Program,
+    /// The accepted program that it would replace.
+    old: Option<&'a Program>,
+    controller: Option<&'a Controller>,
+}
+
+impl Run<'_> {
+    fn last_result(&self, resource: &Value) -> LastResult {
+        match self.controller {
+            Some(controller) => controller.last_result(resource),
+            None => LastResult::in_status(resource),
+        }
+    }
+
+    async fn try_on(
+        &self,
+        shadow: &Shadow<'_>,
+        view: &Cluster,
+        resources: Vec<Arc<Child>>,
+        findings: &mut Findings,
+    ) -> Result<(), Objection> {
+        shadow
+            .try_all(self.program, resources, |trial| {
+                findings.add(self.last_result(&trial.resource), trial)
+            })
+            .await;
+        if let Some((id, failure)) = findings.abandoned_data.take() {
+            return Err(Objection::Fails(id, failure));
+        }
+
+        // A CR that is not known to work counts against the program only if the old one does better.
+        let did_better = async |resource: &Arc<Value>| match (self.last_result(resource), self.old)
+        {
+            (LastResult::Succeeded, _) => true,
+            (_, Some(old)) => passes(view, shadow.try_one(old, Value::clone(resource)).await).await,
+            (_, None) => false,
+        };
+        for (resource, failure) in std::mem::take(&mut findings.failures) {
+            if did_better(&resource).await {
+                return Err(Objection::Fails(resource.id(), failure));
+            }
+        }
+        for (resource, change) in std::mem::take(&mut findings.samples) {
+            if findings.refused_sample.is_none()
+                && let Err(error) = dry_run(view, &change).await
+                && did_better(&resource).await
+            {
+                findings.refused_sample = Some(Objection::Fails(resource.id(), error.into()));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -254,6 +302,8 @@ struct Findings {
     abandoned_data: Option<(ObjectId, Failure)>,
     /// The changes for the API server to check, each with its CR.
     samples: Vec<(Arc<Value>, Change)>,
+    /// The first of them that it refused.
+    refused_sample: Option<Objection>,
     /// How many samples there are of each kind, as a creation and as an update.
     sampled: HashMap<(String, bool), usize>,
 }

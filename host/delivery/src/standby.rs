@@ -2,11 +2,10 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use konsort_records::Follower;
 use konsort_revision::Revision;
 use tokio::{sync::watch, time::sleep};
 
-use crate::{Delivery, files::Loaded};
+use crate::{Delivery, files::Loaded, follower::Follower};
 
 /// How soon the accepted revision is asked for again, if it could not be had.
 const RETRY: Duration = Duration::from_secs(5);
@@ -15,9 +14,10 @@ impl Delivery {
     pub(crate) async fn stand_by(
         &self,
         mut files: watch::Receiver<Loaded>,
-        record: &Follower<'_>,
+        record: &konsort_records::Follower<'_>,
     ) -> Infallible {
         let records = &self.controllers.context().records;
+        let mut follower = self.is_sharded().then(|| Follower::new(self));
         loop {
             let loaded = files.borrow_and_update().clone();
             if let Some(revision) = self.find_accepted(loaded.as_ref().ok()).await {
@@ -27,6 +27,9 @@ impl Delivery {
             }
 
             let progress = records.with(|state| state.rollout.clone());
+            if let Some(follower) = &mut follower {
+                follower.follow(&progress, loaded.as_deref().ok());
+            }
             let refused = loaded
                 .err()
                 .or(progress.refusal.clone())
@@ -58,6 +61,8 @@ impl Delivery {
             return None;
         }
 
+        // Loading it may take a while, and what is active has been replaced.
+        self.close_pools();
         let stored = records
             .stored_files()
             .await

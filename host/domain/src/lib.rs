@@ -26,6 +26,7 @@ mod reconciler;
 mod request;
 mod schema;
 mod secret;
+mod slots;
 mod standing;
 
 pub use digest::digest;
@@ -49,4 +50,5 @@ pub use reconciler::{Description, Instance, Motif, MotifRequest, Reconciler};
 pub use request::{Child, Labels, Mode, Progress, Reader, ReadyRule, Request};
 pub use schema::Schema;
 pub use secret::{Part, SecretData, SecretValue, redact, secret_data};
+pub use slots::{InvalidShardCount, ShardCount, Slot, Slots};
 pub use standing::{ReadyMeans, Standing};

@@ -17,6 +17,8 @@ pub const KATALOG: &str = "konsort.dev/katalog";
 pub const ORKESTRA_OWNER: &str = "orkestra-owner";
 /// Label on a child, always `"true"`, as in Orkestra.
 pub const ORKESTRA_MANAGED: &str = "orkestra.orkspace.io/managed";
+/// Label on a child that a sharded host has written: its owner's [`Slot`](crate::Slot).
+pub const SLOT: &str = "konsort.dev/slot";
 /// Label on a child: the serve target that planned it.
 pub const SERVE_TARGET: &str = "orkestra-serve-target";
 
@@ -104,6 +106,15 @@ pub const DELETION_PROTECTION: &str = "orkestra.io/deletion-protection";
 pub const PROTECTED: &str = "konsort.dev/protected";
 /// Annotation on a converted CR: for each other version, the fields that converting back would not give, as JSON.
 pub const CONVERSION: &str = "konsort.dev/conversion";
+/// Label on the Leases of shards and replicas: the operator's name, as [`operator_name`] gives it.
+pub const OPERATOR: &str = "konsort.dev/operator";
+/// Annotation on the leader's Lease: the number of shards, a space and its holder; or `changing`.
+/// On a replica's Lease: the number of shards of which it takes its part.
+pub const SHARDS: &str = "konsort.dev/shards";
+/// Annotation on a replica's Lease: how its entries are doing, as JSON.
+pub const FIGURES: &str = "konsort.dev/figures";
+/// Annotation on a replica's Lease: how its CRs are doing under a rollout's candidate, as JSON.
+pub const EVIDENCE: &str = "konsort.dev/evidence";
 /// Finalizers that Orkestra leaves on a CR, which Konsort releases.
 pub const ORKESTRA_FINALIZERS: [&str; 2] = [
     "orkestra.orkspace.io/finalizer",

@@ -166,6 +166,11 @@ impl Inbox {
         });
     }
 
+    /// Another replica has reconciled one of the entry's CRs, which its dependants may be waiting for.
+    pub fn note_success_elsewhere(&self) {
+        self.update(|entry, _| entry.stats.note_success_elsewhere());
+    }
+
     /// The entry's CRD or its watch has changed state.
     pub fn set_source(&self, source: Source) {
         self.update(|entry, _| entry.set_source(source));

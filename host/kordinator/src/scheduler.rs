@@ -40,7 +40,7 @@ pub(crate) struct Entry {
     started: Option<(SystemTime, Instant)>,
     closed: bool,
     scaler: Scaler,
-    stats: Stats,
+    pub stats: Stats,
     tasks: HashMap<Key, AbortHandle>,
 }
 

@@ -67,6 +67,7 @@ pub(crate) struct Stats {
     failing: HashMap<Key, Failing>,
     /// The latest durations, and whether each failed.
     recent: VecDeque<(Duration, bool)>,
+    has_succeeded_elsewhere: bool,
 }
 
 impl Stats {
@@ -78,7 +79,11 @@ impl Stats {
     }
 
     pub fn has_succeeded(&self) -> bool {
-        self.totals.successes > 0
+        self.totals.successes > 0 || self.has_succeeded_elsewhere
+    }
+
+    pub fn note_success_elsewhere(&mut self) {
+        self.has_succeeded_elsewhere = true;
     }
 
     /// How many CRs fail now.

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use konsort_cluster::Api;
 use konsort_delivery::Source;
-use konsort_domain::Reconciler;
+use konsort_domain::{Reconciler, ShardCount};
 use konsort_revision::{Loader, NativeReconcilers};
 use konsort_sandbox::{COMPILE_COMMAND, Sandbox, compile_main};
 
@@ -56,6 +56,7 @@ pub struct Builder {
     config: Option<kube::Config>,
     namespace: Option<String>,
     identity: Option<String>,
+    shards: Option<ShardCount>,
 }
 
 impl Builder {
@@ -71,6 +72,7 @@ impl Builder {
             config: None,
             namespace: None,
             identity: None,
+            shards: None,
         }
     }
 
@@ -96,6 +98,12 @@ impl Builder {
     pub fn leader_election(mut self, identity: impl Into<String>) -> Self {
         self.identity = Some(identity.into());
         self
+    }
+
+    /// Shares the CRs between the replicas. Like [`leader_election`](Self::leader_election), which it includes.
+    pub fn shards(mut self, identity: impl Into<String>, count: ShardCount) -> Self {
+        self.shards = Some(count);
+        self.leader_election(identity)
     }
 
     /// Loads the Katalog and starts the watches. Nothing is reconciled until [`Operator::run`].
@@ -135,7 +143,7 @@ impl Builder {
             webhooks: None,
         };
         Ok(Arc::new(
-            Operator::start_from(api, source, attempt, options).await?,
+            Operator::start_from(api, source, attempt, options, self.shards).await?,
         ))
     }
 }

@@ -2,10 +2,10 @@
 
 use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
 
-use konsort_cluster::{Api, Cluster, Election, Error, Settings, Task, WatchHealth};
+use konsort_cluster::{Api, Cluster, Election, Error, Settings, Shards, Task, WatchHealth};
 use konsort_controller::{Context, Controller, Controllers};
 use konsort_delivery::{Delivery, History, Source};
-use konsort_domain::{Failure, Request, marks};
+use konsort_domain::{Failure, ObjectId, Request, ShardCount, Slot, Slots, marks};
 use konsort_katalog::{Report, model::Entry};
 use konsort_kordinator::{Health, Snapshot};
 use konsort_records::Records;
@@ -14,7 +14,7 @@ use konsort_rollout::Progress;
 use konsort_webhooks::{Certificate, Hook, Webhooks};
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 
 use crate::options::Options;
 
@@ -55,7 +55,19 @@ impl Operator {
         options: Options,
     ) -> Result<Self, StartError> {
         let source = Source::new(loader, NativeReconcilers::default(), options.tag_period);
-        Self::start_from(api, source, attempt, options).await
+        Self::start_from(api, source, attempt, options, None).await
+    }
+
+    /// Like [`start`](Self::start), for one of several replicas that share the CRs. With no election there is only one, which has them all.
+    pub async fn start_sharded(
+        api: Api,
+        loader: Loader,
+        attempt: Attempt,
+        options: Options,
+        shards: ShardCount,
+    ) -> Result<Self, StartError> {
+        let source = Source::new(loader, NativeReconcilers::default(), options.tag_period);
+        Self::start_from(api, source, attempt, options, Some(shards)).await
     }
 
     pub(crate) async fn start_from(
@@ -63,6 +75,7 @@ impl Operator {
         source: Source,
         attempt: Attempt,
         options: Options,
+        shards: Option<ShardCount>,
     ) -> Result<Self, StartError> {
         let home = &options.records_namespace;
         let revision = match &attempt.result {
@@ -76,7 +89,7 @@ impl Operator {
         let records = Records::new(api.clone(), home, katalog);
         records.refresh().await?;
 
-        let election = match options.election.clone() {
+        let mut election = match options.election.clone() {
             Some((identity, duration)) => Some(Election::new(
                 &api,
                 home,
@@ -86,6 +99,8 @@ impl Operator {
             )?),
             None => None,
         };
+        let shards = election.as_mut().zip(shards);
+        let shards = shards.map(|(election, count)| Arc::new(election.shard(count)));
         let leading = watch::Sender::new(election.is_none());
 
         let settings = Settings {
@@ -93,7 +108,7 @@ impl Operator {
             namespace: options.namespace.clone(),
             watch_timeout: options.watch_timeout,
         };
-        let controllers = Controllers::new(api, settings, records);
+        let controllers = Controllers::new(api, settings, records, shards);
         let cluster = controllers.context().cluster.clone();
         let webhooks = options
             .webhooks
@@ -116,12 +131,15 @@ impl Operator {
             return;
         };
         let kordinator = &self.context().kordinator;
+        let mut is_drained = false;
         let serve = async {
             tokio::select! {
                 () = stop => tracing::info!("shutting down"),
                 never = self.delivery.run(first) => match never {},
             }
+            let began = Instant::now();
             kordinator.shutdown(DRAIN).await;
+            is_drained = began.elapsed() < DRAIN;
         };
 
         // On the workers' threads, so that starting a reconcile wakes no other thread.
@@ -132,12 +150,16 @@ impl Operator {
             () = serve => {}
             Err(error) = &mut dispatching => tracing::error!(%error, "the dispatcher has stopped"),
             never = self.elect() => match never {},
+            never = self.share_shards() => match never {},
             never = self.check_rights() => match never {},
             never = self.keep_webhooks() => match never {},
             never = self.context().cluster.watch_for_outages() => match never {},
         }
 
         drop(dispatching);
+        if let Some(shards) = self.shards() {
+            shards.release(is_drained).await;
+        }
         if let Some(election) = &self.election {
             election.release().await;
         }
@@ -152,6 +174,17 @@ impl Operator {
             self.delivery.close_pools();
         };
         election.run(on_change).await
+    }
+
+    async fn share_shards(&self) -> Infallible {
+        let Some(shards) = self.shards() else {
+            return pending().await;
+        };
+        let report = || self.delivery.report(&self.snapshot());
+        tokio::select! {
+            never = Box::pin(shards.run(report)) => never,
+            never = Box::pin(self.delivery.controllers().follow_shards()) => never,
+        }
     }
 
     async fn keep_webhooks(&self) -> Infallible {
@@ -234,6 +267,27 @@ impl Operator {
             }
         }
         entries
+    }
+
+    /// Like [`snapshot`](Self::snapshot), with the figures and the failures of the other sharded replicas.
+    pub fn totals(&self) -> Vec<Snapshot> {
+        self.context().with_other_replicas(self.snapshot())
+    }
+
+    /// This replica's part in the shards, if the operator has any.
+    pub fn shards(&self) -> Option<&Shards> {
+        self.context().shards()
+    }
+
+    /// A cluster that has this CR's children. They are listed for the purpose if another replica has the CR.
+    pub async fn view_of(&self, owner: &ObjectId) -> Cluster {
+        let context = self.context();
+        if context.has(owner) {
+            return context.cluster.clone();
+        }
+        context
+            .view(Slots::from_iter([Slot::of(&owner.mark())]))
+            .await
     }
 
     /// Why an entry cannot see its CRs or their children. A missing CRD has its own words, and an old version soon passes.

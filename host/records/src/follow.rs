@@ -8,7 +8,8 @@ use serde_json::Value;
 use tokio::sync::Notify;
 
 use crate::{
-    Records, STATE_KEY,
+    Records,
+    note::add_notes,
     request::{REQUEST, Request},
     state::State,
 };
@@ -24,7 +25,7 @@ pub struct Follower<'a> {
 }
 
 /// One version of the state record.
-pub struct Version(Value);
+pub struct Version(pub(crate) Value);
 
 impl Version {
     /// The last command that someone gave, which may have been answered already.
@@ -57,21 +58,25 @@ impl Records {
     pub async fn repair(&self, version: &Version) -> Result<bool, Error> {
         let _writing = self.writing.lock().await;
         let known = self.with(State::clone);
-        if State::parse(version.0["data"][STATE_KEY].text()).unwrap_or_default() == known {
+        if State::of(&version.0).unwrap_or_default() == known {
             return Ok(false);
         }
         // The watch may only be behind our own writes.
-        match self.fetch().await {
-            Ok(stored) if stored.as_ref() != Some(&known) => {
-                self.write_state(&known).await.map(|()| true)
-            }
-            _ => Ok(false),
+        let Ok(record) = self.api.get(&self.config_maps, &self.state_id).await else {
+            return Ok(false);
+        };
+        let record = record.unwrap_or_default();
+        let mut expected = known.clone();
+        add_notes(&record, &mut expected);
+        if State::of(&record) == Some(expected) {
+            return Ok(false);
         }
+        self.write_state(&known).await.map(|()| true)
     }
 
     /// Takes the state from a version that another host wrote. Only a host that does not lead may call this.
     pub fn adopt(&self, version: &Version) {
-        if let Some(state) = State::parse(version.0["data"][STATE_KEY].text()) {
+        if let Some(state) = State::of(&version.0) {
             self.state.send_replace(state);
         }
     }

@@ -7,6 +7,7 @@ mod archive;
 mod files;
 mod find;
 mod follow;
+mod note;
 mod request;
 mod state;
 
@@ -14,7 +15,8 @@ pub use files::StoredFiles;
 pub use follow::{Follower, Version};
 use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use konsort_cluster::{Api, Error, Patch, Resource};
-use konsort_domain::{Manifest, ObjectId, marks};
+use konsort_domain::{ObjectId, marks};
+pub use note::Note;
 pub use request::{Reply, Request};
 use serde_json::{Value, json};
 pub use state::{Selection, State};
@@ -61,10 +63,7 @@ impl Records {
     /// Reads the state again, since another host may have led meanwhile.
     pub async fn refresh(&self) -> Result<State, Error> {
         let _writing = self.writing.lock().await;
-        let data = self.read(&self.state_id).await?.data.unwrap_or_default();
-        if let Some(text) = data.get(STATE_KEY)
-            && let Some(stored) = State::parse(text)
-        {
+        if let Some(stored) = State::of(&json!(self.read(&self.state_id).await?)) {
             self.state.send_replace(stored);
         }
         Ok(self.with(State::clone))
@@ -98,7 +97,7 @@ impl Records {
     /// Reads the state as a client does, for whom a missing right is an error. `None` is no such operator.
     pub async fn fetch(&self) -> Result<Option<State>, Error> {
         let record = self.api.get(&self.config_maps, &self.state_id).await?;
-        Ok(record.and_then(|record| State::parse(record["data"][STATE_KEY].text())))
+        Ok(record.as_ref().and_then(State::of))
     }
 
     /// Leaves a request for the leader, or with `None` takes it back.

@@ -8,8 +8,9 @@ use konsort_domain::{Kind, Labels};
 use konsort_katalog::model::Entry;
 use konsort_rollout::{Progress, Refusal, Stage};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::request::Reply;
+use crate::{STATE_KEY, note::add_notes, request::Reply};
 
 /// What an operator must know after a restart.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,6 +38,8 @@ pub struct State {
     pub untested: BTreeMap<String, String>,
     /// The rollout, as the leader last stored it.
     pub rollout: Progress,
+    /// Counts the rollouts that have begun, so that a replica's report is not taken for one of a later try.
+    pub attempt: u64,
     /// The fingerprint of the rollout's candidate, by which `konsort rollout status` knows its files.
     pub fingerprint: String,
     /// The same of the accepted revision.
@@ -51,6 +54,13 @@ pub struct State {
 }
 
 impl State {
+    /// What a record holds, with the notes that have been left on it.
+    pub(crate) fn of(record: &Value) -> Option<Self> {
+        let mut state = Self::parse(record["data"][STATE_KEY].as_str()?)?;
+        add_notes(record, &mut state);
+        Some(state)
+    }
+
     /// Reads what this release or any earlier one stored.
     pub(crate) fn parse(json: &str) -> Option<Self> {
         let mut state: Self = serde_json::from_str(json).ok()?;
@@ -97,6 +107,18 @@ impl Selection {
             fields: entry.field_selector.clone(),
             finalizers: BTreeSet::new(),
         }
+    }
+
+    /// This selection, and all that may still hold a finalizer from an `earlier` one.
+    #[must_use]
+    pub fn widened(mut self, earlier: Option<&Self>) -> Self {
+        if let Some(earlier) = earlier {
+            if earlier.namespace != self.namespace {
+                self.namespace = None;
+            }
+            self.finalizers.extend(earlier.finalizers.iter().cloned());
+        }
+        self
     }
 
     /// The filter of their watch.

@@ -13,6 +13,7 @@
 
 mod command;
 mod event;
+mod evidence;
 mod machine;
 mod member;
 mod progress;
@@ -21,6 +22,7 @@ mod track;
 
 pub use command::{Command, CommandError};
 pub use event::{Candidate, Change, Decision, Event, Notice, Resource};
+pub use evidence::{Evidence, Logbook};
 pub use machine::Rollout;
 pub use member::Members;
 pub use progress::{EntryProgress, Phase, Progress};

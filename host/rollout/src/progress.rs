@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::refusal::Refusal;
+use crate::{member::Members, refusal::Refusal};
 
 /// Where the revision in the files stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +38,11 @@ impl Phase {
         Self::RollingBack,
         Self::Refused,
     ];
+
+    /// Whether the candidate may yet be accepted.
+    pub fn is_under_way(self) -> bool {
+        matches!(self, Self::Shadow | Self::Stepping | Self::Promoting)
+    }
 
     /// Its name in routes and metrics.
     pub fn as_str(self) -> &'static str {
@@ -100,4 +105,16 @@ pub struct EntryProgress {
     pub(crate) witnesses: Arc<str>,
     /// The same of the other moved CRs.
     pub(crate) bystanders: Arc<str>,
+}
+
+impl EntryProgress {
+    /// The CRs that get the candidate.
+    pub fn members(&self) -> Members {
+        let ids = [&self.witnesses, &self.bystanders]
+            .into_iter()
+            .flat_map(|ids| ids.split_whitespace());
+        Members {
+            ids: (self.step < self.steps).then(|| ids.map(String::from).collect()),
+        }
+    }
 }

@@ -19,14 +19,15 @@ const EVENTS_READ: usize = 500;
 const EVENTS_SHOWN: usize = 50;
 
 /// A CR's children, with those that wait to be made. A child that is a CR itself has its `entry` and its own children.
-pub(crate) fn tree(
+pub(crate) async fn tree(
     operator: &Operator,
     controller: &Controller,
     resource: &Value,
     depth: usize,
 ) -> Vec<Value> {
     let owner = resource.id();
-    let mut causes: BTreeMap<_, _> = controller.children(&owner).into_iter().collect();
+    let view = operator.view_of(&owner).await;
+    let mut causes: BTreeMap<_, _> = view.children_readiness(&owner).into_iter().collect();
     let mut waits: BTreeMap<_, _> = controller
         .waits(resource)
         .into_iter()
@@ -45,7 +46,7 @@ pub(crate) fn tree(
 
     let revision = operator.revision();
     let mut nodes = Vec::new();
-    for child in operator.cluster().children(&owner) {
+    for child in view.children(&owner) {
         let object = child.redacted();
         let cause = causes.remove(&child.id).flatten();
         let has_failed = cause.is_some() && matches!(readiness(&object), Readiness::Failed(_));
@@ -61,7 +62,9 @@ pub(crate) fn tree(
         {
             shown["entry"] = entry.as_str().into();
             if depth < MAX_DEPTH {
-                shown["children"] = tree(operator, &own, &inner, depth + 1).into();
+                shown["children"] = Box::pin(tree(operator, &own, &inner, depth + 1))
+                    .await
+                    .into();
             }
         }
         nodes.push(shown);

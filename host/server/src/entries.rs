@@ -13,12 +13,12 @@ use konsort_operator::Operator;
 use konsort_rollout::Progress;
 use serde_json::{Value, json};
 
-use crate::{Shared, answer, is_ready, not_found};
+use crate::{Shared, answer, is_ready, not_found, shards};
 
 /// The entries of the Katalog, without those that have left it.
 pub(crate) fn current(operator: &Operator) -> Vec<Snapshot> {
     operator
-        .snapshot()
+        .totals()
         .into_iter()
         .filter(|entry| !entry.retired)
         .collect()
@@ -44,6 +44,7 @@ pub(crate) fn problem(operator: &Operator) -> Option<String> {
         })
         .collect();
     reasons.extend(operator.watch_failure());
+    reasons.extend(operator.shards().and_then(shards::problem));
     (!reasons.is_empty()).then(|| reasons.join("; "))
 }
 
@@ -101,6 +102,7 @@ pub(crate) async fn all(State(operator): Shared) -> Response {
         "statusCounts": Health::ALL.into_iter().map(count).collect::<Value>(),
         "OrkReady": is_ready(&operator),
         "isKonductor": operator.is_leader(),
+        "shards": operator.shards().map(shards::overview),
         "namespaces": operator.namespace().as_slice(),
         "missingRights": operator.missing_rights(),
         "revision": {

@@ -7,6 +7,7 @@ mod gateway;
 mod metrics;
 mod page;
 mod resources;
+mod shards;
 mod tls;
 
 use std::sync::Arc;

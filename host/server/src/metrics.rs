@@ -1,6 +1,6 @@
 //! `/metrics`. The `controller_` series have Orkestra's names.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use axum::{
     extract::State,
@@ -8,6 +8,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use jiff::Timestamp;
+use konsort_cluster::Roster;
 use konsort_contract::BackupStatus;
 use konsort_delivery::{History, Refused};
 use konsort_kordinator::{DURATION_BUCKETS, Health, Histogram, Snapshot};
@@ -20,10 +21,12 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use crate::{Shared, entries};
+use crate::Shared;
 
 pub(crate) async fn scrape(State(operator): Shared) -> Response {
-    let entries = entries::current(&operator);
+    // Its own figures alone, since a query adds the replicas up.
+    let mut entries = operator.snapshot();
+    entries.retain(|entry| !entry.retired);
     let controllers = entries
         .iter()
         .filter_map(|entry| operator.controller(&entry.name));
@@ -42,6 +45,9 @@ pub(crate) async fn scrape(State(operator): Shared) -> Response {
         has_api_server: operator.outage().is_none(),
         watches: operator.watches(),
         is_leader: operator.is_leader(),
+        roster: operator
+            .shards()
+            .map(|shards| shards.roster().borrow().clone()),
     }));
 
     let mut text = String::new();
@@ -68,6 +74,7 @@ struct Scrape {
     has_api_server: bool,
     watches: Vec<WatchHealth>,
     is_leader: bool,
+    roster: Option<Arc<Roster>>,
 }
 
 enum Sample<'a> {
@@ -251,9 +258,25 @@ impl Scrape {
         family(
             encoder,
             "konsort_leader",
-            "1 if this host writes",
+            "1 if this host leads",
             [(Vec::new(), flag(self.is_leader))],
         )?;
+        if let Some(roster) = &self.roster {
+            let own = roster.replicas.iter().find(|replica| replica.is_self);
+            let held = own.map_or(0, |replica| replica.shards.len());
+            family(
+                encoder,
+                "konsort_shards_held",
+                "The shards that this replica holds",
+                [(Vec::new(), Sample::Gauge(held as f64))],
+            )?;
+            family(
+                encoder,
+                "konsort_shards_unheld",
+                "The shards that no replica holds",
+                [(Vec::new(), Sample::Gauge(roster.unheld.len() as f64))],
+            )?;
+        }
         family(
             encoder,
             "konsort_api_server_up",

@@ -10,7 +10,7 @@ use konsort_controller::Controller;
 use konsort_domain::{Manifest, ObjectId};
 use serde_json::{Value, json};
 
-use crate::{Shared, answer, children, not_found};
+use crate::{Shared, answer, children, not_found, shards};
 
 type Parameters = HashMap<String, String>;
 
@@ -163,7 +163,12 @@ pub(crate) async fn one(
         Some((controller, resource, below)) if below.is_empty() => {
             let mut body = summary(&controller, &resource);
             body["status"] = resource["status"].clone();
-            body["children"] = children::tree(&operator, &controller, &resource, 0).into();
+            body["children"] = children::tree(&operator, &controller, &resource, 0)
+                .await
+                .into();
+            if let Some(shards) = operator.shards() {
+                body["shard"] = shards::of(shards, &resource.id());
+            }
             answer(true, body)
         }
         _ => not_found(format!("{entry} {key}")),

@@ -5,7 +5,8 @@ mod plugin;
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+use konsort_domain::ShardCount;
 use konsort_domain::parse_duration;
 
 pub use self::{
@@ -153,6 +154,7 @@ pub struct Connection {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("election").multiple(true))]
 pub struct Run {
     #[command(flatten)]
     pub sources: Sources,
@@ -171,10 +173,13 @@ pub struct Run {
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = seconds::<1, 604_800>)]
     pub tag_period: Duration,
     /// Write only while holding a Lease, so that several hosts can stand by
-    #[arg(long)]
+    #[arg(long, group = "election")]
     pub leader_elect: bool,
+    /// Split the CRs into this many shards, which the replicas share evenly; implies --leader-elect
+    #[arg(long, value_name = "N", group = "election")]
+    pub shards: Option<ShardCount>,
     /// How long a lease lasts without renewal
-    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = seconds::<3, 3600>, requires = "leader_elect")]
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = seconds::<3, 3600>, requires = "election")]
     pub lease_duration: Duration,
     #[command(flatten)]
     pub webhooks: Webhooks,
@@ -387,6 +392,9 @@ pub enum Generate {
         /// Add the rights for `--webhook-listen`
         #[arg(long)]
         webhooks: bool,
+        /// Also what a host with --shards needs
+        #[arg(long)]
+        shards: bool,
     },
     /// All that runs the operator in a cluster, with its files
     #[command(

@@ -28,10 +28,17 @@ pub async fn run(command: Generate) -> Result<()> {
             let revision = load(&sources.loader()?).await?;
             manifests([konsort_deploy::argocd_health(&revision)])
         }
-        Generate::Rbac { install, webhooks } => {
+        Generate::Rbac {
+            install,
+            webhooks,
+            shards,
+        } => {
             let revision = load(&install.sources.loader()?).await?;
             let target = install.target();
-            let rights = Rights::of(&revision, target.setting(webhooks));
+            let mut rights = Rights::of(&revision, target.setting(webhooks));
+            if shards {
+                rights.add_shards();
+            }
             warn(&rights.warnings);
             manifests(konsort_deploy::rbac(&revision.name, &rights, target))
         }

@@ -80,11 +80,14 @@ async fn start(arguments: &Run) -> Result<(Arc<Operator>, Listeners, Option<Loca
         namespace: connection.namespace.clone(),
         records_namespace: connection.records_namespace(&api),
         watch_timeout: connection.watch_timeout,
-        election: arguments
-            .leader_elect
+        election: (arguments.leader_elect || arguments.shards.is_some())
             .then(|| (identity(), arguments.lease_duration)),
     };
-    match Operator::start(api, loader, attempt, options).await {
+    let started = match arguments.shards {
+        Some(count) => Operator::start_sharded(api, loader, attempt, options, count).await,
+        None => Operator::start(api, loader, attempt, options).await,
+    };
+    match started {
         Ok(operator) => Ok((Arc::new(operator), listeners, local)),
         Err(StartError::Katalog(report)) => Err(report.into()),
         Err(error) => Err(error.into()),

@@ -93,10 +93,7 @@ impl Applier<'_> {
             Lifetime::Plan | Lifetime::Deletion => false,
         };
         if listed.iter().any(is_inside)
-            || self
-                .cluster
-                .children
-                .any(|child| is_inside(child.id()) && must_stay(child))
+            || Box::pin(self.cluster.has_child_in(&id.name, must_stay)).await?
         {
             return Ok(true);
         }

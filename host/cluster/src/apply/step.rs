@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use konsort_apply::{Decision, controller_reference, counts_on_success, is_another_run, is_claim};
-use konsort_domain::{Failure, Manifest, ObjectId, Plan, Planned, marks};
+use konsort_domain::{Failure, Manifest, ObjectId, Plan, Planned, Slot, marks};
 use serde_json::{Value, json};
 
 use super::{
@@ -131,6 +131,7 @@ impl Applier<'_> {
 
         let mut desired = self.desired(planned, plan, id, None).await?;
         desired::seal(&mut desired);
+        self.label_slot(&mut desired, None);
         // Unlike a POST this records an apply, and unlike a plain apply it fails if the name is taken.
         self.require(&mut desired, "resourceVersion", "1");
         Ok(Step::Create(desired))
@@ -169,6 +170,7 @@ impl Applier<'_> {
             return Ok(Step::Settled);
         }
 
+        self.label_slot(&mut desired, Some(&live));
         if id.kind.ends_with("RoleBinding") && desired::changes_role(&desired, &live.child.unpack())
         {
             self.require(&mut desired, "resourceVersion", "1");
@@ -183,6 +185,24 @@ impl Applier<'_> {
             live,
             desired,
         }))
+    }
+
+    /// The label is no part of the digest, so that turning shards on or off rewrites nothing.
+    fn label_slot(&self, desired: &mut Value, live: Option<&CachedChild>) {
+        let slot = if self.is_preview {
+            let live = live.map(|live| live.child.unpack()).unwrap_or_default();
+            live.label(marks::SLOT).map(String::from)
+        } else {
+            self.slot()
+        };
+        if let Some(slot) = slot {
+            desired.set_label(marks::SLOT, slot);
+        }
+    }
+
+    fn slot(&self) -> Option<String> {
+        let is_sharded = self.cluster.is_sharded;
+        is_sharded.then(|| Slot::of(&self.owner.mark).to_string())
     }
 
     /// Makes an apply fail unless a field of the object's metadata has this value.
@@ -228,6 +248,7 @@ impl Applier<'_> {
         let mut patch = json!({"metadata": {
             "resourceVersion": object["metadata"]["resourceVersion"],
             "ownerReferences": others.cloned().chain(reference).collect::<Value>(),
+            "labels": {marks::SLOT: self.slot()},
             "annotations": {marks::LIFETIME: null, marks::ADOPTED: live.adopted.then_some("true")},
         }});
         self.owner.set_marks(&mut patch, live.id(), lifetime);

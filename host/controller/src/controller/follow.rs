@@ -204,8 +204,15 @@ impl Controller {
                 self.orphaning.lock().insert(key_of(resource));
             }
         }
-        self.inbox
-            .observe(key_of(resource), self.lane(resource), cause);
+        self.queue(resource, cause);
+    }
+
+    /// Queues a CR, unless another replica has it.
+    pub(super) fn queue(&self, resource: &Value, cause: Cause) {
+        let lane = self.lane(resource);
+        self.context.if_own(&resource.id(), || {
+            self.inbox.observe(key_of(resource), lane, cause);
+        });
     }
 
     /// One cache no longer has a CR. The other may have reported it already.
@@ -217,14 +224,8 @@ impl Controller {
     }
 
     fn forget(&self, resource: &Value) {
-        let key = key_of(resource);
-        self.inbox.forget(&key);
-        self.failures.lock().remove(&key);
-        self.holds.lock().remove(&key);
-        self.backups.lock().remove(&key);
-        self.orphaning.lock().remove(&key);
-        self.rivalries.lock().remove(&key);
-        self.context.cluster.forget_reads(&resource.id());
+        self.forget_work(&resource.id());
+        self.orphaning.lock().remove(&key_of(resource));
         self.context.tell_observer(|| Observation::Gone {
             uid: resource.uid().into(),
         });

@@ -2,6 +2,7 @@
 
 mod cycle;
 mod follow;
+mod handover;
 mod state;
 mod vanished;
 mod watches;
@@ -137,6 +138,13 @@ impl Controller {
             .unwrap_or_default()
     }
 
+    /// Those of them that this replica has.
+    fn own_resources(&self) -> Vec<Arc<Child>> {
+        let mut own = self.resources();
+        own.retain(|packed| self.context.has(&packed.id));
+        own
+    }
+
     /// One of its CRs.
     pub fn resource(&self, namespace: Option<&str>, name: &str) -> Option<Value> {
         let (_cache, resource) = self.caches.read().as_ref()?.find(namespace, name)?;
@@ -176,7 +184,7 @@ impl Controller {
                 .candidate
                 .read()
                 .as_ref()
-                .map(|candidate| candidate.program.clone());
+                .and_then(|candidate| candidate.program.clone());
             let mut planned = self
                 .program()
                 .into_iter()
@@ -207,19 +215,19 @@ impl Controller {
             return;
         }
         if let Some(old) = &old {
-            self.withdraw(&old.program.entry.digest);
+            self.withdraw(&old.digest);
         }
         if let Some(new) = &new {
-            self.withdrawn.lock().remove(&new.program.entry.digest);
+            self.withdrawn.lock().remove(&new.digest);
         }
 
-        for packed in self.resources() {
+        for packed in self.own_resources() {
             let resource = packed.unpack();
             let digest_in = |candidate: &Option<Candidate>| {
                 let covering = candidate
                     .as_ref()
                     .filter(|candidate| candidate.covers(&resource));
-                covering.map(|candidate| candidate.program.entry.digest.clone())
+                covering.map(|candidate| (candidate.digest.clone(), candidate.program.is_some()))
             };
             if digest_in(&old) != digest_in(&new) {
                 self.inbox.wake(&key_of(&resource), Cause::Change);
@@ -239,7 +247,8 @@ impl Controller {
 
     /// How a CR's last reconcile went, by this host's own memory or else by the CR's status.
     pub fn last_result(&self, resource: &Value) -> LastResult {
-        if self.failures.lock().contains_key(&key_of(resource)) {
+        let fails_elsewhere = matches!(self.told_state(resource), Some((State::Failing, _)));
+        if fails_elsewhere || self.failures.lock().contains_key(&key_of(resource)) {
             LastResult::Failed
         } else if self.writes_conditions() {
             LastResult::in_status(resource)
@@ -258,6 +267,9 @@ impl Controller {
             LastResult::Succeeded => resource
                 .condition("ChildrenReady")
                 .is_some_and(|ready| ready["status"] == "True"),
+            LastResult::Unknown if !self.context.has(&resource.id()) => {
+                !self.writes_conditions() && self.told_state(resource).is_none()
+            }
             LastResult::Unknown => {
                 let children = self.children(&resource.id());
                 !children.is_empty() && children.iter().all(|(_, unready)| unready.is_none())
@@ -274,9 +286,7 @@ impl Controller {
     /// The program that a CR gets, and whether that is a candidate.
     fn program_for(&self, resource: &Value) -> (Option<Arc<Program>>, bool) {
         match &*self.candidate.read() {
-            Some(candidate) if candidate.covers(resource) => {
-                (Some(candidate.program.clone()), true)
-            }
+            Some(candidate) if candidate.covers(resource) => (candidate.program.clone(), true),
             Some(candidate)
                 if candidate.others == Others::Untouched && !resource.is_terminating() =>
             {
@@ -318,10 +328,8 @@ impl Controller {
 
         if old.is_some_and(|old| old.entry.digest != program.entry.digest) {
             // Behind real changes, and each in the lane that its target now has.
-            for packed in self.resources() {
-                let resource = packed.unpack();
-                self.inbox
-                    .observe(key_of(&resource), self.lane(&resource), Cause::Resync);
+            for packed in self.own_resources() {
+                self.queue(&packed.unpack(), Cause::Resync);
             }
         }
     }
@@ -332,7 +340,7 @@ impl Controller {
             .program()
             .map(|program| program.kinds())
             .unwrap_or_default();
-        kinds.extend(self.context.records.with(|state| state.kinds.clone()));
+        kinds.extend(self.context.recorded_kinds());
         kinds
     }
 

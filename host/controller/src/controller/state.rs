@@ -1,10 +1,11 @@
 //! One word for how a CR is doing, for people.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use konsort_apply::{Wait, is_reconciled};
-use konsort_domain::{Manifest, marks};
+use konsort_domain::{Manifest, ObjectId, marks};
 use konsort_kordinator::Key;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -40,7 +41,8 @@ impl Hold {
 }
 
 /// How a CR is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum State {
     /// It has not been reconciled yet.
@@ -117,6 +119,43 @@ impl Controller {
         }
     }
 
+    fn unready_child(&self, owner: &ObjectId) -> Option<String> {
+        let mut children = self.children(owner).into_iter();
+        children.find_map(|(id, cause)| Some(format!("{}/{}: {}", id.kind, id.name, cause?)))
+    }
+
+    /// What another replica has said of a CR that it has.
+    pub(super) fn told_state(&self, resource: &Value) -> Option<(State, String)> {
+        let sharding = self.context.sharding.as_ref()?;
+        let told = sharding.told_state(&self.name, &key_of(resource).to_string());
+        told.filter(|_| !self.context.has(&resource.id()))
+    }
+
+    /// The CRs of this replica that do not work, and whose status does not say so.
+    pub(crate) fn unwritten_states(&self) -> Vec<(String, State, String)> {
+        let mut states = BTreeMap::new();
+        if !self.writes_conditions() {
+            for packed in self.own_resources() {
+                if let Some(cause) = self.unready_child(&packed.id) {
+                    let key = Key::new(packed.id.namespace.as_deref(), &packed.id.name);
+                    states.insert(key, (State::Waiting, cause));
+                }
+            }
+            for (key, message) in self.failures.lock().iter() {
+                states.insert(key.clone(), (State::Failing, message.clone()));
+            }
+        }
+        for (key, hold) in self.holds.lock().iter() {
+            if let Hold::Gate(reason) = hold {
+                states.insert(key.clone(), (State::Gated, reason.clone()));
+            }
+        }
+        let states = states.into_iter();
+        states
+            .map(|(key, (state, why))| (key.to_string(), state, why))
+            .collect()
+    }
+
     /// How a CR is doing, and why. It goes by this host's memory where the status cannot tell.
     pub fn state(&self, resource: &Value) -> (State, String) {
         let key = key_of(resource);
@@ -139,6 +178,9 @@ impl Controller {
         }
         if let Some(Hold::Gate(reason)) = self.holds.lock().get(&key) {
             return (State::Gated, reason.clone());
+        }
+        if let Some(told) = self.told_state(resource) {
+            return told;
         }
         if let Some(message) = message_if("Contested", "True") {
             return (State::Contested, message);
@@ -164,10 +206,7 @@ impl Controller {
         }
 
         if !self.writes_conditions() {
-            let mut children = self.children(&resource.id()).into_iter();
-            return match children
-                .find_map(|(id, cause)| Some(format!("{}/{}: {}", id.kind, id.name, cause?)))
-            {
+            return match self.unready_child(&resource.id()) {
                 Some(cause) => (State::Waiting, cause),
                 None => (State::Working, String::new()),
             };

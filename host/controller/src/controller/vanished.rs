@@ -5,14 +5,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use konsort_cluster::{Error, Resource};
+use konsort_cluster::{Cluster, Error, Resource};
 use konsort_domain::Manifest;
 use konsort_kordinator::Cause;
+use konsort_records::Records;
 use serde_json::Value;
 use tracing::Instrument;
 
 use super::{Controller, key_of};
-use crate::context::Context;
 
 const RETRY: Duration = Duration::from_secs(2);
 const ATTEMPTS: usize = 60;
@@ -35,7 +35,12 @@ impl Controller {
             for attempt in 1..=ATTEMPTS {
                 // The reconcile that added the finalizer may still be making children.
                 inbox.idle(&key).await;
-                match clean_up(&context, &served, &resource).await {
+                let Some(permit) = context.permit(&resource.id()) else {
+                    break;
+                };
+                let cleaned = clean_up(&permit.cluster, &context.records, &served, &resource).await;
+                drop(permit);
+                match cleaned {
                     Ok(()) | Err(Error::NotLeader(_)) => break,
                     Err(error) if attempt == ATTEMPTS => {
                         tracing::warn!(%error, "a child was left behind")
@@ -51,9 +56,8 @@ impl Controller {
 }
 
 async fn clean_up(
-    Context {
-        cluster, records, ..
-    }: &Context,
+    cluster: &Cluster,
+    records: &Records,
     served: &Resource,
     resource: &Value,
 ) -> Result<(), Error> {

@@ -4,6 +4,7 @@ mod accept;
 mod announce;
 mod commands;
 mod moving;
+mod reports;
 
 use std::{collections::VecDeque, convert::Infallible, sync::Arc, time::Duration};
 
@@ -18,6 +19,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout},
 };
 
+use self::reports::Reports;
 use crate::{Delivery, files::Loaded, shadow::Untested};
 
 const RECORDS_RETRY: Duration = Duration::from_secs(1);
@@ -37,6 +39,8 @@ pub(crate) struct Leader<'a> {
     /// What the shadow run that has just passed could not try.
     untested: Option<Untested>,
     observations: Option<UnboundedReceiver<Observation>>,
+    /// With shards, reconciles are heard of through these.
+    reports: Option<Reports>,
     /// The controllers that have a candidate.
     on_trial: Vec<Arc<Controller>>,
     /// The digest in the revision record.
@@ -79,6 +83,7 @@ impl<'a> Leader<'a> {
             shadow: None,
             untested: None,
             observations: None,
+            reports: context.shards().map(Reports::new),
             on_trial: Vec::new(),
             stored_digest,
             command_error: None,
@@ -95,6 +100,7 @@ impl<'a> Leader<'a> {
                 event = leader.next_event() => leader.handle(event).await,
                 version = &mut record_changed => {
                     record_changed.set(record.changed());
+                    persist(|| context.records.settle_notes(&version)).await;
                     leader.repair_records(&version).await;
                     leader.answer(version.request()).await;
                 }
@@ -118,6 +124,9 @@ impl<'a> Leader<'a> {
         let shadow = OptionFuture::from(self.shadow.as_mut());
         let observation =
             OptionFuture::from(self.observations.as_mut().map(UnboundedReceiver::recv));
+        let attempt = self.context.records.with(|state| state.attempt);
+        let reports = self.reports.as_mut();
+        let reported = OptionFuture::from(reports.map(|reports| reports.next_event(attempt)));
         tokio::select! {
             // A step is judged only on all that has been observed.
             biased;
@@ -133,6 +142,7 @@ impl<'a> Leader<'a> {
                 Observation::Reconciled { uid, digest, standing } => Event::Reconciled { uid, digest, standing },
                 Observation::Gone { uid } => Event::Gone(uid),
             },
+            Some(event) = reported => event,
             Some(()) = tick => if self.is_blind() { Event::Blind } else { Event::Tick },
             else => std::future::pending().await,
         }
@@ -140,6 +150,7 @@ impl<'a> Leader<'a> {
 
     fn is_blind(&self) -> bool {
         self.context.cluster.outage().is_some()
+            || self.reports.as_ref().is_some_and(Reports::is_blind)
             || self
                 .on_trial
                 .iter()
@@ -214,6 +225,9 @@ impl<'a> Leader<'a> {
                 // Stored first, so that the next leader knows of every CR that has moved.
                 self.store_progress().await;
                 self.move_resources();
+                if let Some(reports) = &mut self.reports {
+                    reports.reread();
+                }
             }
             Decision::Refuse(refusal) => self.announce_refusal(refusal).await,
             Decision::Announce(notice) => self.announce(notice).await,
@@ -250,6 +264,9 @@ impl<'a> Leader<'a> {
 
         persist(|| {
             records.update(|state| {
+                if progress.phase.is_under_way() && !state.rollout.phase.is_under_way() {
+                    state.attempt = state.attempt.wrapping_add(1);
+                }
                 state.rollout = progress.clone();
                 state.fingerprint = fingerprint.clone();
             })

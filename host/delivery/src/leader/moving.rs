@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use konsort_controller::{Candidate, Controller, Others};
+use konsort_controller::{Candidate, Controller};
 use konsort_domain::Manifest;
 use konsort_revision::Program;
 use konsort_rollout::{Phase, Progress, Resource};
 
 use super::Leader;
+use crate::Lack;
 
 impl Leader<'_> {
     /// The candidate's program for an entry, and the controller of its CRs.
@@ -47,16 +48,15 @@ impl Leader<'_> {
     pub(super) fn move_resources(&mut self) {
         let has_accepted = self.delivery.has_accepted();
         let is_stepping = self.rollout.phase() == Phase::Stepping;
-        if !has_accepted && !is_stepping {
+        if has_accepted || is_stepping {
+            self.delivery.note_lack(Lack::Nothing);
+        } else {
             // All that this host has is a revision that must not run.
+            self.delivery.note_lack(Lack::Accepted);
             self.delivery.close_pools();
         }
 
-        let others = if has_accepted {
-            Others::Accepted
-        } else {
-            Others::Untouched
-        };
+        let others = self.delivery.others();
         let mut on_trial = Vec::new();
         for (entry, members) in self.rollout.members() {
             if let Some((program, controller)) = self.entry(entry) {

@@ -151,6 +151,12 @@ impl Rights {
         self.grant_kind(kind, "", &[FOLLOW, &["delete"]].concat());
     }
 
+    /// Adds the rights of a host with `--shards`. Each replica's Lease has a name of its own, so none can be named.
+    pub fn add_shards(&mut self) {
+        let verbs = ["list", "create", "patch", "delete"];
+        self.grant_all(Scope::Home, "coordination.k8s.io", "leases", &verbs);
+    }
+
     /// The rights for the host's records, Events, Lease and webhooks.
     fn add_own_objects(&mut self, katalog: &str, setting: Setting) {
         let name = marks::operator_name(katalog);

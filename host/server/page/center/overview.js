@@ -23,10 +23,16 @@ function entries(katalog, page) {
   return card("Entries", table(heads, katalog.crds.map(row)));
 }
 
+function replicas(shards) {
+  const row = (replica) => [[replica.identity, replica.self && faint(" (this one)")], replica.shards.join(", ") || faint("none")];
+  return card("Replicas", table(["Replica", `Its shards, of ${shards.count}`], shards.replicas.map(row), "None has announced itself yet."));
+}
+
 export const overview = (katalog, page, query) => [
   heading(html("h1", {}, katalog.name), faint("revision ", digest(katalog.revision.digest)), html("a", { href: `#/${ROLLOUT}` }, "Rollout")),
   notice("degraded", "The API server is out of reach", katalog.outage),
   !katalog.outage && notice("degraded", "A watch fails, so this host may be missing changes", katalog.watchFailure),
+  !katalog.outage && notice("degraded", "Some CRs may not be reconciled", katalog.shards?.problem),
   progress(katalog.rollout),
   refusal(katalog.revision.refused),
   notice("degraded", "This host lacks rights", katalog.missingRights.join("\n")),
@@ -36,5 +42,6 @@ export const overview = (katalog, page, query) => [
   query.group && resources(page, query, true),
   katalog.crds.some((entry) => entry.dependsOn.length) && card("Dependencies", graph(katalog.crds)),
   entries(katalog, page),
+  katalog.shards && replicas(katalog.shards),
   !query.group && resources(page, query, true),
 ];

@@ -4,6 +4,7 @@ use konsort_apply::Findings;
 use konsort_cluster::{Applier, Patch};
 use konsort_domain::{Event, Manifest, Plan, marks};
 use konsort_kordinator::Verdict;
+use konsort_records::Note;
 use konsort_revision::Program;
 use serde_json::{Map, json};
 
@@ -23,7 +24,7 @@ impl Cycle<'_> {
             self.name_foreign_finalizer().await?;
             return Ok(Verdict::Skipped);
         }
-        let cluster = &self.context.cluster;
+        let cluster = self.cluster;
         let resource = self.resource.clone();
         let reader = self.reader.clone();
         let applier = cluster.applier(&resource, &reader.reads);
@@ -207,20 +208,9 @@ impl Cycle<'_> {
 
         let mut selection = self.controller.selection.clone();
         selection.finalizers.extend(listed.iter().cloned());
-        if let Some(known) = &known {
-            // CRs in the namespace that it had before may still hold a finalizer.
-            if known.namespace != selection.namespace {
-                selection.namespace = None;
-            }
-            selection
-                .finalizers
-                .extend(known.finalizers.iter().cloned());
-        }
+        let selection = selection.widened(known.as_ref());
         if known.as_ref() != Some(&selection) {
-            let recorded = records.update(|state| {
-                state.owners.insert(key, selection);
-            });
-            Box::pin(recorded).await?;
+            Box::pin(self.context.record(Note::owner(selection))).await?;
         }
         Ok(())
     }

@@ -12,18 +12,23 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use konsort_apply::{Findings, with_waits};
-use konsort_cluster::{Applied, Applier, Definition, Error, Patch, Resources};
+use konsort_cluster::{Applied, Applier, Cluster, Definition, Error, Patch, Resources};
 use konsort_domain::{
-    Failure, FailureClass, Finalizer, Manifest, Mode, ObjectId, Plan, Progress, Request, Standing,
-    marks,
+    Failure, FailureClass, Finalizer, Manifest, Mode, ObjectId, Plan, Progress, Request, Slot,
+    Standing, marks,
 };
 use konsort_kordinator::{Cause, Handler, Outcome, Verdict, Work};
+use konsort_records::Note;
 use konsort_revision::Program;
 use serde_json::{Map, Value, json};
 
 pub(super) use self::rivals::Rivalry;
 use super::{Controller, Hold};
-use crate::{candidate::Observation, context::Context, reader::LiveReader};
+use crate::{
+    candidate::Observation,
+    context::{Context, Permit},
+    reader::LiveReader,
+};
 
 /// How soon to try again if a cache is stale, or the newer CR that a write was refused for never arrives.
 const STALE_RETRY: Duration = Duration::from_secs(2);
@@ -32,6 +37,8 @@ const STALE_RETRY: Duration = Duration::from_secs(2);
 struct Cycle<'a> {
     controller: &'a Controller,
     context: &'a Context,
+    /// Its writes are behind the fence of the CR's shard, which those of the context's are not.
+    cluster: &'a Cluster,
     work: &'a Work,
     definition: Definition,
     /// The cache that has the CR.
@@ -78,7 +85,32 @@ impl Handler for Controller {
                 ..Verdict::Skipped.into()
             };
         }
-        let Some(mut cycle) = Cycle::begin(self, work) else {
+        let outcome = match self.permit(work) {
+            Some(permit) => permit.run(self.run_cycle(work, &permit.cluster)).await,
+            None => None,
+        };
+        outcome.unwrap_or_else(|| Verdict::Skipped.into())
+    }
+
+    async fn aborted(&self, work: &Work, reason: &str) {
+        if let Some(permit) = self.permit(work)
+            && let Some(mut cycle) = Cycle::begin(self, work, &permit.cluster)
+        {
+            cycle.outcome.verdict = cycle.fail(Failure::transient(reason)).await;
+            cycle.tell_observer();
+        }
+    }
+}
+
+impl Controller {
+    fn permit(&self, work: &Work) -> Option<Permit> {
+        let (namespace, name) = work.key.parts();
+        self.context
+            .permit(&self.selection.kind.id(namespace, name))
+    }
+
+    async fn run_cycle(&self, work: &Work, cluster: &Cluster) -> Outcome {
+        let Some(mut cycle) = Cycle::begin(self, work, cluster) else {
             return Verdict::Skipped.into();
         };
         if let Some(rest) = self.rest_of_delay(&work.key, &cycle.resource) {
@@ -133,18 +165,11 @@ impl Handler for Controller {
         cycle.tell_observer();
         cycle.outcome
     }
-
-    async fn aborted(&self, work: &Work, reason: &str) {
-        if let Some(mut cycle) = Cycle::begin(self, work) {
-            cycle.outcome.verdict = cycle.fail(Failure::transient(reason)).await;
-            cycle.tell_observer();
-        }
-    }
 }
 
 impl<'a> Cycle<'a> {
     /// Reads the CR from its cache, and chooses its program.
-    fn begin(controller: &'a Controller, work: &'a Work) -> Option<Self> {
+    fn begin(controller: &'a Controller, work: &'a Work, cluster: &'a Cluster) -> Option<Self> {
         let caches = controller.caches.read().clone()?;
         let (namespace, name) = work.key.parts();
         let (cache, resource) = caches.find(namespace, name)?;
@@ -152,16 +177,12 @@ impl<'a> Cycle<'a> {
 
         let context = &*controller.context;
         let schema = caches.definition.schema.clone();
-        let (request, reader) = LiveReader::request(
-            &context.cluster,
-            &context.kordinator,
-            resource,
-            schema,
-            Mode::Live,
-        );
+        let (request, reader) =
+            LiveReader::request(cluster, context.vitals(), resource, schema, Mode::Live);
         Some(Self {
             controller,
             context,
+            cluster,
             work,
             definition: caches.definition,
             cache,
@@ -276,7 +297,7 @@ impl<'a> Cycle<'a> {
         if self.resource.annotation(marks::RECREATE).is_none() {
             return Ok(());
         }
-        let children = self.context.cluster.children(&self.resource.id());
+        let children = self.cluster.children(&self.resource.id());
         if children.iter().any(|child| child.unpack().is_terminating()) {
             return Ok(());
         }
@@ -285,9 +306,7 @@ impl<'a> Cycle<'a> {
     }
 
     fn applier(&self) -> Applier<'_> {
-        self.context
-            .cluster
-            .applier(&self.resource, &self.reader.reads)
+        self.cluster.applier(&self.resource, &self.reader.reads)
     }
 
     /// Writes the plan's patch and the finalizers, before anything exists that needs them.
@@ -347,13 +366,10 @@ impl<'a> Cycle<'a> {
 
     /// Remembers the plan's kinds, before an object of one exists.
     async fn record_kinds(&self, applier: &Applier<'_>, plan: &Plan) -> Result<(), Error> {
-        let Context {
-            cluster, records, ..
-        } = self.context;
         for planned in &plan.objects {
             let kind = planned.object.kind();
             let needs_cleanup = applier.needs_cleanup(planned);
-            let is_known = records.with(|state| {
+            let is_known = self.context.records.with(|state| {
                 let known = if needs_cleanup {
                     &state.cleanup_kinds
                 } else {
@@ -362,17 +378,10 @@ impl<'a> Cycle<'a> {
                 known.contains(&kind)
             });
             // A kind from a template could be any text. Only those that exist are worth remembering.
-            if is_known || cluster.resolve(&kind).await.is_err() {
+            if is_known || self.cluster.resolve(&kind).await.is_err() {
                 continue;
             }
-
-            let recorded = records.update(|state| {
-                if needs_cleanup {
-                    state.cleanup_kinds.insert(kind.clone());
-                }
-                state.kinds.insert(kind);
-            });
-            Box::pin(recorded).await?;
+            Box::pin(self.context.record(Note::kind(kind, needs_cleanup))).await?;
         }
         Ok(())
     }
@@ -402,7 +411,12 @@ impl<'a> Cycle<'a> {
 
     /// Writes to the CR, and says whether that changed it.
     async fn write(&mut self, patch: Patch<'_>) -> Result<bool, Halt> {
-        let written = match self.cache.patch(&self.resource.id(), patch).await {
+        let id = self.resource.id();
+        let written = match self
+            .cache
+            .patch_through(self.cluster.api(), &id, patch)
+            .await
+        {
             Ok(written) => written,
             Err(error) if matches!(error.code(), Some(404 | 409)) => return Err(Halt::Stale),
             Err(error) => return Err(error.into()),
@@ -413,12 +427,26 @@ impl<'a> Cycle<'a> {
     }
 
     fn tell_observer(&mut self) {
-        if let (Some(program), Some(standing)) = (&self.program, self.standing.take()) {
+        let (Some(program), Some(standing)) = (&self.program, self.standing.take()) else {
+            return;
+        };
+        let (uid, digest) = (self.resource.uid(), &program.entry.digest);
+        let Some(sharding) = &self.context.sharding else {
             self.context.tell_observer(|| Observation::Reconciled {
-                uid: self.resource.uid().into(),
-                digest: program.entry.digest.clone(),
+                uid: uid.into(),
+                digest: digest.clone(),
                 standing,
             });
+            return;
+        };
+
+        let mut logbook = sharding.logbook.lock();
+        if self.is_on_trial {
+            logbook.turn_to(self.context.records.with(|state| state.attempt));
+            let slot = Slot::of(&self.resource.id().mark());
+            logbook.note_trial(uid, slot, digest, &standing);
+        } else {
+            logbook.note_return(uid, &standing);
         }
     }
 }

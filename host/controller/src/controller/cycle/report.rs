@@ -29,7 +29,7 @@ impl Cycle<'_> {
             events.clear();
         }
         for event in events.iter().chain(&problem).chain(&backup) {
-            self.context.cluster.raise(&self.resource, event).await;
+            self.cluster.raise(&self.resource, event).await;
         }
         written
     }
@@ -111,8 +111,8 @@ impl Cycle<'_> {
         let mut changed = patch["status"].as_object().into_iter().flat_map(Map::keys);
         let changes_fields = changed.any(|key| key != "conditions" && key != "observedGeneration");
         if is_repeated && Box::pin(self.is_status_contested(&patch)).await {
-            let context = self.context;
-            self.name_holder(context.cluster.katalog_label()).await?;
+            let cluster = self.cluster;
+            self.name_holder(cluster.katalog_label()).await?;
             patch["metadata"]["resourceVersion"] =
                 self.resource["metadata"]["resourceVersion"].clone();
         }

@@ -38,7 +38,7 @@ impl Cycle<'_> {
     pub(super) fn other_holder(&self) -> Option<&str> {
         self.resource
             .annotation(marks::HELD_BY)
-            .filter(|holder| *holder != self.context.cluster.katalog_label())
+            .filter(|holder| *holder != self.cluster.katalog_label())
     }
 
     /// Ends the cycle if another Katalog keeps this CR, and says so the first time.
@@ -59,13 +59,13 @@ impl Cycle<'_> {
         let message = format!(
             "the Katalog {holder} reconciles this resource too, so {} leaves it alone. \
              To hand it over, stop {holder}, and remove the annotation {}",
-            self.context.cluster.katalog_label(),
+            self.cluster.katalog_label(),
             marks::HELD_BY
         );
         if !earlier.has_given_way {
             tracing::warn!("{message}");
             let event = Event::warning("HeldByAnother", &message);
-            self.context.cluster.raise(&self.resource, &event).await;
+            self.cluster.raise(&self.resource, &event).await;
         }
         Err(Failure::new(FailureClass::Gated, message).into())
     }
@@ -120,7 +120,7 @@ impl Cycle<'_> {
             return false;
         }
         // The cache keeps no managed fields.
-        let api = self.context.cluster.api();
+        let api = self.cluster.api();
         match api
             .get(&self.definition.resource, &self.resource.id())
             .await

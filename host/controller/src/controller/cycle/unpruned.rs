@@ -12,21 +12,11 @@ const UNPRUNED: &str = "Unpruned";
 
 impl Cycle<'_> {
     fn dropped_kinds(&self) -> Vec<Kind> {
-        let key = self.controller.selection.key();
-        self.context.records.with(|state| {
-            state
-                .unpruned_kinds
-                .get(&key)
-                .into_iter()
-                .flatten()
-                .cloned()
-                .collect()
-        })
+        self.context.dropped_kinds(&self.controller.selection)
     }
 
     fn leftovers_of(&self, kind: &Kind) -> Leftovers {
-        self.context
-            .cluster
+        self.cluster
             .leftovers(kind, &self.controller.selection.kind)
     }
 
@@ -34,18 +24,13 @@ impl Cycle<'_> {
     pub(super) async fn forget_pruned_kinds(&self) -> Result<(), Error> {
         let mut pruned = self.dropped_kinds();
         pruned.retain(|kind| self.leftovers_of(kind) == Leftovers::None);
-        if pruned.is_empty() {
+        // A sharded replica sees only a part of the children.
+        if pruned.is_empty() || self.context.sharding.is_some() {
             return Ok(());
         }
 
-        let key = self.controller.selection.key();
-        let forget = self.context.records.update(|state| {
-            if let Some(kinds) = state.unpruned_kinds.get_mut(&key) {
-                kinds.retain(|kind| !pruned.contains(kind));
-            }
-            state.unpruned_kinds.retain(|_, kinds| !kinds.is_empty());
-        });
-        Box::pin(forget).await?;
+        let selection = &self.controller.selection;
+        Box::pin(self.context.forget_kinds(selection, &pruned)).await?;
         if self.resource.condition(UNPRUNED).is_some() {
             self.controller.inbox.wake_all(Cause::Resync);
         }
