@@ -38,8 +38,15 @@ impl Audit {
 
     fn read(&mut self) {
         while self.log.read_line(self.lines.last_mut().unwrap()).unwrap() > 0 {
-            self.last_growth = now();
-            if self.lines.last().unwrap().ends_with('\n') {
+            let line = self.lines.last_mut().unwrap();
+            if !line.ends_with('\n') {
+                continue;
+            }
+            // Sharded replicas never stop renewing these.
+            if line.contains(r#""resource":"leases""#) {
+                line.clear();
+            } else {
+                self.last_growth = now();
                 self.lines.push(String::new());
             }
         }

@@ -4,9 +4,13 @@ use std::{env, fs, process::Command};
 
 use crate::harness::*;
 
+pub const SHARDS: usize = 6;
+
 pub enum Contender {
     Yaml,
     Wasm,
+    /// Three replicas that run the YAML.
+    Sharded,
     ControllerRuntime,
     Kopf,
     Kro,
@@ -16,6 +20,7 @@ pub enum Contender {
 
 pub enum Running {
     Konsort(Host),
+    Replicas(Vec<Host>),
     Peer(Daemon),
 }
 
@@ -50,7 +55,8 @@ impl Contender {
             Self::Floor("apply", 48),
             Self::Floor("create", 48),
         ];
-        [Self::Yaml, Self::ControllerRuntime, Self::Wasm, Self::Kopf]
+        // YAML runs between the two that it is compared with.
+        [Self::Wasm, Self::Yaml, Self::ControllerRuntime, Self::Kopf]
             .into_iter()
             .chain(kro)
             .chain(floors)
@@ -61,6 +67,7 @@ impl Contender {
         match self {
             Self::Yaml => "Konsort, YAML".into(),
             Self::Wasm => "Konsort, Wasm".into(),
+            Self::Sharded => crate::report::SHARDED.into(),
             Self::ControllerRuntime => "controller-runtime".into(),
             Self::Kopf => "Kopf".into(),
             Self::Kro => "kro".into(),
@@ -107,6 +114,10 @@ impl Contender {
     pub fn start(&self, lab: &Lab, sites: usize) -> Running {
         let (mut command, flags) = match self {
             Self::Yaml | Self::Wasm => return Running::Konsort(konsort_host(lab, "")),
+            Self::Sharded => {
+                let replica = |_| konsort_host(lab, &format!("--shards {SHARDS}"));
+                return Running::Replicas((0..3).map(replica).collect());
+            }
             Self::ControllerRuntime => (program("BENCH_CONTROLLER_RUNTIME"), String::new()),
             Self::Kopf => (python("kopf"), "run --standalone --all-namespaces --quiet site_kopf.py".into()),
             Self::Kro => (
@@ -126,31 +137,44 @@ impl Contender {
 }
 
 impl Running {
-    fn id(&self) -> u32 {
-        match self {
-            Self::Konsort(host) => host.id(),
-            Self::Peer(daemon) => daemon.process.id(),
-        }
+    /// The figure of its one process, or of the busiest.
+    fn most(&self, figure: impl Fn(u32) -> f64) -> f64 {
+        let processes = match self {
+            Self::Konsort(host) => vec![host.id()],
+            Self::Replicas(hosts) => hosts.iter().map(Host::id).collect(),
+            Self::Peer(daemon) => vec![daemon.process.id()],
+        };
+        processes.into_iter().map(figure).fold(0.0, f64::max)
     }
 
-    /// User and system time, with that of its children.
     pub fn cpu_seconds(&self) -> f64 {
-        const TICKS_PER_SECOND: f64 = 100.0;
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.id())).unwrap();
-        let ticks = stat
-            .rsplit(')')
-            .next()
-            .unwrap()
-            .split_whitespace()
-            .skip(11)
-            .take(4);
-        ticks
-            .map(|count| count.parse::<f64>().unwrap())
-            .sum::<f64>()
-            / TICKS_PER_SECOND
+        self.most(cpu_seconds)
     }
 
     pub fn peak_mebibytes(&self) -> f64 {
-        memory(self.id(), "VmHWM") as f64 / 1024.0
+        self.most(peak_mebibytes)
     }
+}
+
+/// User and system time, with that of its children.
+pub fn cpu_seconds(process: u32) -> f64 {
+    const TICKS_PER_SECOND: f64 = 100.0;
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+    let fields = stat.rsplit(')').next().unwrap().split_whitespace();
+    let ticks = fields
+        .skip(11)
+        .take(4)
+        .map(|count| count.parse::<f64>().unwrap());
+    ticks.sum::<f64>() / TICKS_PER_SECOND
+}
+
+pub fn peak_mebibytes(process: u32) -> f64 {
+    memory(process, "VmHWM") as f64 / 1024.0
+}
+
+pub fn server_cpu_seconds(lab: &Lab) -> f64 {
+    let metrics = run(lab.cluster.kubectl().args(["get", "--raw", "/metrics"])).ok();
+    let mut lines = metrics.lines();
+    let seconds = lines.find_map(|line| line.strip_prefix("process_cpu_seconds_total "));
+    seconds.unwrap().parse().unwrap()
 }

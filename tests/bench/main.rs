@@ -7,11 +7,12 @@ mod growth;
 #[path = "../e2e/harness/mod.rs"]
 mod harness;
 mod report;
+mod webapp;
 
 use std::time::Duration;
 
 use audit::{Audit, now};
-use contender::{Contender, Running};
+use contender::{Contender, Running, cpu_seconds, server_cpu_seconds};
 use harness::*;
 use report::{Figure, Load, Samples};
 
@@ -69,7 +70,7 @@ impl<'a> Trial<'a> {
     }
 
     fn converge(&mut self, mut record: impl FnMut(Figure, f64)) -> Running {
-        let server_before = self.server_cpu_seconds();
+        let server_before = server_cpu_seconds(&self.lab);
         let began = now();
         let running = self.contender.start(&self.lab, self.sites);
         let has_status =
@@ -85,7 +86,7 @@ impl<'a> Trial<'a> {
             cpu.push((now(), running.cpu_seconds()));
             // Listing costs the server much, so that waits until the writes have stopped.
             if self.audit.is_quiet_after(4 * self.sites) {
-                let used = self.server_cpu_seconds();
+                let used = server_cpu_seconds(&self.lab);
                 if self.lab.list("Site").iter().all(has_status) {
                     break used;
                 }
@@ -125,21 +126,6 @@ impl<'a> Trial<'a> {
         record(Figure::Memory, running.peak_mebibytes());
         self.check_children();
         running
-    }
-
-    fn server_cpu_seconds(&self) -> f64 {
-        let metrics = run(self
-            .lab
-            .cluster
-            .kubectl()
-            .args(["get", "--raw", "/metrics"]))
-        .ok();
-        metrics
-            .lines()
-            .find_map(|line| line.strip_prefix("process_cpu_seconds_total "))
-            .unwrap()
-            .parse()
-            .unwrap()
     }
 
     fn check_children(&self) {
@@ -199,6 +185,41 @@ impl<'a> Trial<'a> {
         Edits(edits.into_iter().map(timed).collect())
     }
 
+    /// Kills one replica, and waits until the others have reconciled its Sites.
+    fn take_over(&mut self, running: Running, mut record: impl FnMut(Figure, f64)) {
+        let Running::Replicas(mut hosts) = running else {
+            return;
+        };
+        let leader = hosts
+            .iter()
+            .position(|host| host.json("/katalog")["isKonductor"] == true);
+        self.audit.take();
+        let killed = now();
+        hosts.remove(leader.unwrap()).kill();
+
+        // A replica's metrics count its own Sites alone.
+        let own = |host: &Host, metric: &str| -> usize {
+            let metrics = host.route("/metrics").1;
+            let line = metrics.lines().find(|line| line.starts_with(metric));
+            line.unwrap()
+                .rsplit(' ')
+                .next()
+                .unwrap()
+                .parse::<f64>()
+                .unwrap() as usize
+        };
+        let sum = |metric| hosts.iter().map(|host| own(host, metric)).sum::<usize>();
+        until("the others have queued its Sites", || {
+            sum("controller_resource_count{") == self.sites
+        });
+        until("they have reconciled them", || {
+            sum("controller_queue_depth{") < 10
+        });
+        record(Figure::Takeover, now() - killed);
+        let writes = self.audit.take().into_iter().filter(Request::is_write);
+        record(Figure::TakeoverWrites, writes.count() as f64);
+    }
+
     /// Restarts Konsort with a resync that never ends.
     fn resync(&mut self, mut record: impl FnMut(Figure, f64)) {
         self.lab.edit("katalog.yaml", "resync: 30s", "resync: 10ms");
@@ -215,7 +236,13 @@ impl<'a> Trial<'a> {
                 .filter(|request| request.is_write())
                 .count() as f64,
         );
+        let before = (cpu_seconds(host.id()), host.reconciles("site"));
         host.resyncs(5);
+        let reconciles = host.reconciles("site") - before.1;
+        record(
+            Figure::ResyncCpu,
+            (cpu_seconds(host.id()) - before.0) * 1e3 / reconciles as f64,
+        );
         record(
             Figure::ResyncRequests,
             self.audit
@@ -288,13 +315,24 @@ fn main() {
         {
             measure(contender, &mut samples);
         }
-        if is_chosen(report::LARGE) {
-            Trial::new(&Contender::Yaml, 10 * SITES)
-                .converge(|figure, value| samples.add(report::LARGE, figure, value));
-        }
         if is_chosen(report::IDLE) {
             samples.add(report::IDLE, Figure::Memory, idle_memory());
         }
+    }
+    // These take minutes, and so run once.
+    for (name, contender) in [
+        (report::LARGE, Contender::Yaml),
+        (report::SHARDED, Contender::Sharded),
+    ] {
+        if is_chosen(name) {
+            let mut record = |figure, value| samples.add(name, figure, value);
+            let mut trial = Trial::new(&contender, 10 * SITES);
+            let running = trial.converge(&mut record);
+            trial.take_over(running, record);
+        }
+    }
+    if is_chosen(report::WEBAPP) {
+        webapp::measure(&mut samples);
     }
     println!(
         "{}\n{}",

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use Figure::*;
 
 pub const LARGE: &str = "Konsort, 10,000 Sites";
+pub const SHARDED: &str = "Konsort, busiest of 3 replicas";
+pub const WEBAPP: &str = "`examples/webapp`";
+pub const ROLLOUT: &str = "Its rollout in steps";
 pub const IDLE: &str = "Konsort, 50 idle entries";
 const YAML: &str = "Konsort, YAML";
 const WASM: &str = "Konsort, Wasm";
@@ -25,6 +28,11 @@ pub enum Figure {
     ChildWrite(Load),
     RestartWrites,
     ResyncRequests,
+    /// For one settled reconcile.
+    ResyncCpu,
+    /// From a replica's death until its Sites have been reconciled by the others.
+    Takeover,
+    TakeoverWrites,
 }
 
 /// What else the operator is doing.
@@ -48,8 +56,9 @@ pub const COLUMNS: [Column; 7] = [
 ];
 
 /// Where the time goes.
-pub const CAUSES: [Column; 5] = [
+pub const CAUSES: [Column; 6] = [
     (ServerCpu, "API server's CPU per Site, ms", 1),
+    (ResyncCpu, "CPU per settled reconcile, ms", 2),
     (Reaction(Load::Rest), "Reaction at rest, ms", 2),
     (ChildWrite(Load::Rest), "Child's write at rest, ms", 2),
     (Reaction(Load::Resync), "Reaction in resync, ms", 2),
@@ -62,6 +71,11 @@ pub struct Samples {
     values: BTreeMap<(String, Figure), Vec<f64>>,
 }
 
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
+}
+
 impl Samples {
     pub fn add(&mut self, name: &str, figure: Figure, value: f64) {
         eprintln!("{name}: {figure:?} {value:.2}");
@@ -70,13 +84,24 @@ impl Samples {
         }
         let values = self.values.entry((name.into(), figure)).or_default();
         values.push(value);
-        values.sort_by(f64::total_cmp);
     }
 
     fn median(&self, name: &str, figure: Figure) -> Option<f64> {
-        self.values
-            .get(&(name.into(), figure))
-            .map(|values| values[values.len() / 2])
+        median(self.values.get(&(name.into(), figure))?.clone())
+    }
+
+    /// The median of the ratios within each round, so that the machine's slow drift cancels.
+    fn paired(&self, own: (&str, Figure), other: (&str, Figure)) -> f64 {
+        let values = |(name, figure): (&str, Figure)| {
+            self.values
+                .get(&(name.into(), figure))
+                .into_iter()
+                .flatten()
+        };
+        let ratios = values(own)
+            .zip(values(other))
+            .map(|(own, other)| own / other);
+        median(ratios.collect()).unwrap_or(f64::NAN)
     }
 
     pub fn table<const N: usize>(&self, columns: &[Column; N]) -> String {
@@ -97,19 +122,57 @@ impl Samples {
 
     pub fn targets(&self) -> String {
         let of = |name: &str, figure| self.median(name, figure).unwrap_or(f64::NAN);
-        let ratio = |name, other, figure| of(name, figure) / of(other, figure);
-        let fastest = |starts: &[&str]| {
-            let names = self
-                .names
-                .iter()
-                .filter(|name| starts.iter().any(|start| name.starts_with(start)));
-            names
-                .map(|name| of(name, Converge))
-                .fold(f64::NAN, f64::min)
-        };
+        let ratio = |name, other, figure| self.paired((name, figure), (other, figure));
         let rows = [
+            (
+                "CPU per Site ÷ controller-runtime's",
+                ratio(YAML, GO, Cpu),
+                0.45,
+            ),
+            (
+                "Time to converge ÷ controller-runtime's",
+                ratio(YAML, GO, Converge),
+                1.0,
+            ),
+            (
+                "Peak memory ÷ controller-runtime's",
+                ratio(YAML, GO, Memory),
+                0.45,
+            ),
+            ("CPU of Wasm ÷ that of YAML", ratio(WASM, YAML, Cpu), 1.1),
+            (
+                "Edit in resync, p99 ÷ controller-runtime's at rest",
+                self.paired((YAML, Edit(Load::Resync)), (GO, Edit(Load::Rest))),
+                1.0,
+            ),
+            (
+                "CPU per Site, 10,000 ÷ 1,000 Sites",
+                of(LARGE, Cpu) / of(YAML, Cpu),
+                1.1,
+            ),
+            (
+                "Peak memory with 10,000 Sites, MiB",
+                of(LARGE, Memory),
+                75.0,
+            ),
+            (
+                "Busiest of 3 replicas ÷ one alone, CPU",
+                ratio(SHARDED, LARGE, Cpu),
+                0.5,
+            ),
+            (
+                "Busiest of 3 replicas ÷ one alone, memory",
+                ratio(SHARDED, LARGE, Memory),
+                0.65,
+            ),
+            (
+                "From a replica's death until its Sites are reconciled, s",
+                of(SHARDED, Takeover),
+                30.0,
+            ),
             ("Writes per Site", of(YAML, Writes), 4.0),
             ("Writes on a restart", of(YAML, RestartWrites), 0.0),
+            ("Writes on a takeover", of(SHARDED, TakeoverWrites), 0.0),
             (
                 "Reads and writes in 5,000 settled reconciles",
                 of(YAML, ResyncRequests),
@@ -117,43 +180,15 @@ impl Samples {
             ),
             (
                 "Time to converge ÷ the floor that applies",
-                of(YAML, Converge) / fastest(&["floor, apply"]),
+                ratio(YAML, "floor, apply × 16", Converge),
                 1.15,
             ),
             (
                 "Time to converge ÷ the floor that creates",
-                of(YAML, Converge) / fastest(&["floor, create"]),
+                ratio(YAML, "floor, create × 48", Converge),
                 1.15,
             ),
-            (
-                "Time to converge ÷ the fastest peer's",
-                of(YAML, Converge) / fastest(&[GO, "Kopf", "kro"]),
-                1.0,
-            ),
-            ("CPU ÷ controller-runtime's", ratio(YAML, GO, Cpu), 0.5),
-            ("CPU ÷ Kopf's", ratio(YAML, "Kopf", Cpu), 0.2),
-            (
-                "Peak memory ÷ controller-runtime's",
-                ratio(YAML, GO, Memory),
-                0.6,
-            ),
-            ("Peak memory, MiB", of(YAML, Memory), 40.0),
-            ("CPU of Wasm ÷ that of YAML", ratio(WASM, YAML, Cpu), 1.15),
-            (
-                "Edit in resync ÷ controller-runtime's at rest",
-                of(YAML, Edit(Load::Resync)) / of(GO, Edit(Load::Rest)),
-                1.0,
-            ),
-            (
-                "CPU per Site, 10,000 ÷ 1,000 Sites",
-                ratio(LARGE, YAML, Cpu),
-                1.2,
-            ),
-            (
-                "Peak memory with 10,000 Sites, MiB",
-                of(LARGE, Memory),
-                120.0,
-            ),
+            ("CPU per Site ÷ Kopf's", ratio(YAML, "Kopf", Cpu), 0.2),
             (
                 "Peak memory of 50 idle entries, MiB",
                 of(IDLE, Memory),

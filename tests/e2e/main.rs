@@ -31,6 +31,7 @@ mod rollouts;
 mod safety;
 mod schemas;
 mod secrets;
+mod shards;
 mod soak;
 mod status;
 mod systems;

@@ -1,4 +1,5 @@
 //! Random changes under random faults. Afterwards the cluster must be what a fresh render says.
+//! With shards, each write must also have come from the holder of its CR's shard.
 //!
 //! Each fault comes once, in a seeded order. `scripts/soak` sets a seed, and a time to go on for.
 
@@ -25,9 +26,19 @@ const CHILD_KINDS: [&str; 6] = [
 /// How many CRs the entry has whose revisions roll out in steps.
 const WEBS: usize = 4;
 
+const SHARDS: u8 = 6;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Hosts {
+    LeaderAndStandby,
+    ThreeSharded,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Trouble {
     KillLeader,
+    KillReplica,
+    ScaleDownAndUp,
     RestartServer,
     RestoreEtcd,
     DropWatches,
@@ -43,6 +54,9 @@ enum Trouble {
 
 struct Soak {
     hosts: Vec<(Host, Proxy)>,
+    layout: Hosts,
+    /// How many hosts have been started, each with an account of its own.
+    started: usize,
     lab: Lab,
     random: StdRng,
     /// The first password seen for each CR's UID, and for each retained Secret's name.
@@ -54,7 +68,7 @@ struct Soak {
 }
 
 impl Soak {
-    fn new(seed: u64) -> Self {
+    fn new(layout: Hosts, seed: u64) -> Self {
         let lab = Lab::on(Cluster::without_controllers(), "soak");
         lab.define("Thing", json!({}))
             .define("Other", json!({}))
@@ -68,6 +82,8 @@ impl Soak {
         let random = StdRng::seed_from_u64(seed);
         let mut soak = Self {
             hosts: Vec::new(),
+            layout,
+            started: 0,
             lab,
             random,
             passwords: HashMap::new(),
@@ -78,6 +94,9 @@ impl Soak {
         soak.write_katalog("good:0");
         soak.start_host();
         soak.start_host();
+        if layout == Hosts::ThreeSharded {
+            soak.start_host();
+        }
         soak
     }
 
@@ -159,19 +178,27 @@ impl Soak {
 
     fn start_host(&mut self) {
         let proxy = Proxy::new(&self.lab);
-        let host = self.lab.start_behind(
-            &proxy,
-            "--leader-elect --lease-duration 6s --watch-timeout 3s",
-        );
+        self.started += 1;
+        let account = format!("host-{}", self.started);
+        let connection = self.lab.kubeconfig(&account, Some(&proxy));
+        let election = match self.layout {
+            Hosts::LeaderAndStandby => "--leader-elect --lease-duration 6s".into(),
+            Hosts::ThreeSharded => format!("--shards {SHARDS} --lease-duration 9s"),
+        };
+        let host = self
+            .lab
+            .start(&format!("{connection} {election} --watch-timeout 3s"));
         self.hosts.push((host, proxy));
     }
 
+    fn leading(&self) -> Option<usize> {
+        self.hosts
+            .iter()
+            .position(|(host, _)| host.json("/katalog")["isKonductor"] == true)
+    }
+
     fn leader(&self) -> usize {
-        eventually("a host leads", || {
-            self.hosts
-                .iter()
-                .position(|(host, _)| host.json("/katalog")["isKonductor"] == true)
-        })
+        eventually("a host leads", || self.leading())
     }
 
     /// Creates, edits and deletes CRs, and now and then deletes or edits a child, credentials too.
@@ -270,6 +297,16 @@ impl Soak {
                 drop(self.hosts.remove(leader));
                 self.start_host();
             }
+            Trouble::KillReplica => {
+                drop(self.hosts.remove((leader + 1) % self.hosts.len()));
+                self.start_host();
+            }
+            Trouble::ScaleDownAndUp => {
+                let (mut host, _proxy) = self.hosts.remove(self.random.random_range(0..3));
+                host.stop();
+                self.churn(10);
+                self.start_host();
+            }
             Trouble::RestartServer => {
                 self.lab.cluster.restart_server();
                 self.lab.cluster.start_controllers();
@@ -317,9 +354,9 @@ impl Soak {
                         Fault::None
                     }
                 });
-                until("the standby leads", || {
+                until("another host leads", || {
                     self.churn(1);
-                    self.hosts[1 - leader].0.json("/katalog")["isKonductor"] == true
+                    self.leading().is_some_and(|new| new != leader)
                 });
             }
             Trouble::GoodPlugin => {
@@ -467,10 +504,25 @@ impl Drop for Soak {
 }
 
 #[test]
-fn nothing_is_lost_under_faults() {
+fn nothing_is_lost_by_a_leader_and_a_standby() {
+    soak(Hosts::LeaderAndStandby);
+}
+
+#[test]
+fn nothing_is_lost_or_written_out_of_turn_by_three_sharded_replicas() {
+    let soak = soak(Hosts::ThreeSharded);
+    let writes = soak.lab.assert_terms_kept(SHARDS);
+    eprintln!("each of {writes} writes came from the holder of its shard");
+    assert!(writes > 100);
+}
+
+fn soak(layout: Hosts) -> Soak {
     use Trouble::*;
     let setting = |name: &str| std::env::var(name).map_or(0, |number| number.parse().unwrap());
-    let (mut soak, began) = (Soak::new(setting("KONSORT_SOAK_SEED")), Instant::now());
+    let (mut soak, began) = (
+        Soak::new(layout, setting("KONSORT_SOAK_SEED")),
+        Instant::now(),
+    );
     let length = Duration::from_secs(setting("KONSORT_SOAK_SECONDS"));
     let mut troubles = vec![
         KillLeader,
@@ -486,6 +538,9 @@ fn nothing_is_lost_under_faults() {
         GoodPods,
         BrokenPods,
     ];
+    if layout == Hosts::ThreeSharded {
+        troubles.extend([KillReplica, ScaleDownAndUp]);
+    }
     let mut go_on = |troubles: &mut [Trouble], end: Duration| loop {
         soak.may_kill = troubles.contains(&KillLeader);
         troubles.shuffle(&mut soak.random);
@@ -505,7 +560,8 @@ fn nothing_is_lost_under_faults() {
 
     // Memory is judged on hosts that are no longer killed.
     troubles.retain(|&trouble| {
-        trouble != KillLeader && (!length.is_zero() || [DropWatches, GoodPlugin].contains(&trouble))
+        ![KillLeader, KillReplica, ScaleDownAndUp].contains(&trouble)
+            && (!length.is_zero() || [DropWatches, GoodPlugin].contains(&trouble))
     });
     let (early, late) = (
         go_on(&mut troubles, length * 3 / 4),
@@ -513,4 +569,5 @@ fn nothing_is_lost_under_faults() {
     );
     eprintln!("the larger host had {early} KiB of memory, and then {late} KiB");
     assert!(late < early + early / 4 + 2048);
+    soak
 }

@@ -7,6 +7,8 @@ use std::{
     process::Command,
 };
 
+use parking_lot::Mutex;
+
 use crate::{harness::*, rig};
 
 /// The image that every node has. Unless it is given a command, it does nothing for ever.
@@ -105,6 +107,9 @@ impl Image {
 
     /// Gives the image to the node. It must be there before a pod asks for it, or that pod backs off.
     pub fn import(self, name: &str) {
+        // containerd files an upload under its name in the archive, which is the same for every image.
+        static IMPORTING: Mutex<()> = Mutex::new(());
+        let _importing = IMPORTING.lock();
         run(rig::script("add-image")
             .arg(rig::debian_program("ctr"))
             .arg(self.root.path(""))

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod listen;
 mod logging;
+mod runtime;
 
 use std::process::ExitCode;
 
@@ -25,14 +26,12 @@ fn main() -> ExitCode {
         Command::Diff(_) | Command::Rollout(Rollout::Status(_)) => ExitCode::from(2),
         _ => ExitCode::FAILURE,
     };
-    let result = tokio::runtime::Runtime::new()
-        .map_err(Into::into)
-        .and_then(|runtime| {
-            let result = runtime.block_on(commands::run(arguments.command));
-            // A load that is still reading must not hold up the exit.
-            runtime.shutdown_background();
-            result
-        });
+    let result = runtime::start().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(commands::run(arguments.command));
+        // A load that is still reading must not hold up the exit.
+        runtime.shutdown_background();
+        result
+    });
     result.unwrap_or_else(|error| {
         let is_closed_pipe = error
             .downcast_ref::<std::io::Error>()

@@ -7,11 +7,13 @@ use konsort_domain::{Labels, Manifest, ObjectId, is_readable, marks::FIELD_MANAG
 use kube::{
     Client, Config,
     api::{DeleteParams, Preconditions, PropagationPolicy},
+    client::ClientBuilder,
 };
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
+    breaker::Breaker,
     error::{Error, WriteError},
     filter::selector,
     proxy,
@@ -76,6 +78,7 @@ pub struct Api {
     pub(crate) client: Client,
     pub(crate) config: std::sync::Arc<Config>,
     pub(crate) permission: watch::Sender<Permission>,
+    breaker: Breaker,
     dry_run: bool,
 }
 
@@ -108,9 +111,11 @@ impl Api {
     }
 
     pub(crate) fn new(config: Config) -> Result<Self, kube::Error> {
-        let client = Client::try_from(config.clone())?;
+        let breaker = Breaker::default();
+        let client = ClientBuilder::try_from((config.clone(), breaker.clone()))?.build();
         Ok(Self {
             client,
+            breaker,
             config: config.into(),
             permission: watch::Sender::new(Permission::Always),
             dry_run: false,
@@ -198,6 +203,9 @@ impl Api {
                 "?dryRun=All"
             };
         }
+        let is_fenced =
+            matches!(*self.permission.borrow(), Permission::Until(_)) && self.may_write();
+        let _in_flight = is_fenced.then(|| self.breaker.watch(self.permission.subscribe()));
         let answer = tokio::select! {
             biased;
             () = self.permission_ends() => return Err(Error::NotLeader(format!("{verb} {id}")).into()),

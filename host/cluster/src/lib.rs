@@ -6,6 +6,7 @@
 mod api;
 mod apply;
 mod autoscalers;
+mod breaker;
 mod cached_child;
 mod children;
 mod compat;

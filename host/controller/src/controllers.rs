@@ -79,19 +79,15 @@ impl Controllers {
     }
 
     /// A request for a CR that need not be stored, such as one under admission. It has no side effects.
-    pub fn shadow_request(&self, entry: &Entry, resource: Value) -> Request {
+    ///
+    /// Its children are those that `view` has.
+    pub fn shadow_request(&self, view: &Cluster, entry: &Entry, resource: Value) -> Request {
         let served = self
             .of_kind(&entry.kind)
             .and_then(|controller| controller.definition());
         let schema = served.map_or_else(|| entry.schema.clone(), |definition| definition.schema);
-        let context = self.context();
-        let (request, _reader) = LiveReader::request(
-            &context.cluster,
-            context.vitals(),
-            resource,
-            schema,
-            Mode::Shadow,
-        );
+        let vitals = self.context.vitals();
+        let (request, _reader) = LiveReader::request(view, vitals, resource, schema, Mode::Shadow);
         request
     }
 

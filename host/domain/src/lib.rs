@@ -8,6 +8,7 @@
 //! diffing and checking a plan need no second code path. This crate does no I/O.
 
 mod assemble;
+mod compressed;
 mod digest;
 mod duration;
 mod effects;

@@ -13,7 +13,10 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Dependency, Effects, Failure, Index, Kind, Manifest, ObjectId, Schema, redact};
+use crate::{
+    Dependency, Effects, Failure, Index, Kind, Manifest, ObjectId, Schema, compressed::Compressed,
+    redact,
+};
 
 /// Labels that an object must all have.
 pub type Labels = BTreeMap<String, String>;
@@ -162,12 +165,12 @@ pub enum Mode {
     Offline,
 }
 
-/// An observed child. Most reconciles never look inside one, so it stays compact JSON until asked for.
+/// An observed child. Most reconciles never look inside one, so it stays compressed until asked for.
 #[derive(Debug)]
 pub struct Child {
     /// Its identity.
     pub id: ObjectId,
-    json: Box<str>,
+    json: Compressed,
 }
 
 impl Child {
@@ -183,13 +186,13 @@ impl Child {
     pub fn packed(id: ObjectId, json: &str) -> Self {
         Self {
             id,
-            json: json.into(),
+            json: Compressed::new(json),
         }
     }
 
     /// The whole object, with a Secret's values.
     pub fn unpack(&self) -> Value {
-        serde_json::from_str(&self.json).unwrap_or_default()
+        serde_json::from_str(&self.json.text()).unwrap_or_default()
     }
 
     /// The object without a Secret's values.
@@ -204,7 +207,7 @@ impl Child {
         if self.id.is_secret() {
             self.redacted().to_string()
         } else {
-            self.json.to_string()
+            self.json.text()
         }
     }
 }

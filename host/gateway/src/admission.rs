@@ -50,7 +50,11 @@ impl Draft<'_> {
     pub async fn mutate(&mut self, caller: &Caller) -> Result<Vec<String>, Refusal> {
         let entry = self.offer.entry;
         let before = self.defaulted(&self.offer.schema(caller));
-        let request = caller.state.operator.shadow_request(entry, before.clone());
+        let request = caller
+            .state
+            .operator
+            .shadow_request(entry, before.clone())
+            .await;
         let mutated = konsort_generic::mutated(entry.logic_of(&before), &request).await;
         let Some((after, failures)) = unless_gated(mutated)? else {
             return Ok(Vec::new());
@@ -77,7 +81,8 @@ impl Draft<'_> {
         let request = caller
             .state
             .operator
-            .shadow_request(entry, resource.clone());
+            .shadow_request(entry, resource.clone())
+            .await;
         let broken = konsort_generic::broken_rules(entry.logic_of(&resource), &request).await;
         let (warnings, denials): (Vec<_>, Vec<_>) = unless_gated(broken)?
             .into_iter()
@@ -188,7 +193,8 @@ impl Draft<'_> {
         let request = caller
             .state
             .operator
-            .shadow_request(self.offer.entry, stored);
+            .shadow_request(self.offer.entry, stored)
+            .await;
         let plan = self.offer.program.plan(&request).await?;
         let listed = plan.objects.iter().filter(|planned| {
             planned.policy != Policy::Keep || request.child(&planned.id()).is_some()

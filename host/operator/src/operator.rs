@@ -5,7 +5,7 @@ use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
 use konsort_cluster::{Api, Cluster, Election, Error, Settings, Shards, Task, WatchHealth};
 use konsort_controller::{Context, Controller, Controllers};
 use konsort_delivery::{Delivery, History, Source};
-use konsort_domain::{Failure, ObjectId, Request, ShardCount, Slot, Slots, marks};
+use konsort_domain::{Failure, Manifest, ObjectId, Request, ShardCount, Slot, Slots, marks};
 use konsort_katalog::{Report, model::Entry};
 use konsort_kordinator::{Health, Snapshot};
 use konsort_records::Records;
@@ -341,8 +341,8 @@ impl Operator {
     /// The answer to an AdmissionReview, by the accepted revision's rules.
     pub async fn admit(&self, hook: Hook, review: &Value) -> Result<Value, Failure> {
         let revision = self.accepted()?;
-        konsort_webhooks::review(hook, review, &revision, |entry, resource| {
-            self.shadow_request(entry, resource)
+        konsort_webhooks::review(hook, review, &revision, async |entry, resource| {
+            self.shadow_request(entry, resource).await
         })
         .await
     }
@@ -355,8 +355,14 @@ impl Operator {
     }
 
     /// A request for a CR that need not be stored. It has no side effects.
-    pub fn shadow_request(&self, entry: &Entry, resource: Value) -> Request {
-        self.delivery.controllers().shadow_request(entry, resource)
+    pub async fn shadow_request(&self, entry: &Entry, resource: Value) -> Request {
+        let controllers = self.delivery.controllers();
+        let view = if entry.logic_of(&resource).reads("children") {
+            self.view_of(&resource.id()).await
+        } else {
+            self.cluster().clone()
+        };
+        controllers.shadow_request(&view, entry, resource)
     }
 
     /// Its connection and its caches.

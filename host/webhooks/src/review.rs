@@ -20,7 +20,7 @@ pub async fn review(
     hook: Hook,
     review: &Value,
     revision: &Revision,
-    request_for: impl FnOnce(&Entry, Value) -> Request,
+    request_for: impl AsyncFnOnce(&Entry, Value) -> Request,
 ) -> Result<Value, Failure> {
     let response = match parse(review) {
         Ok(admission) => respond(hook, admission, revision, request_for).await?,
@@ -61,7 +61,7 @@ async fn respond(
     hook: Hook,
     admission: AdmissionRequest<DynamicObject>,
     revision: &Revision,
-    request_for: impl FnOnce(&Entry, Value) -> Request,
+    request_for: impl AsyncFnOnce(&Entry, Value) -> Request,
 ) -> Result<AdmissionResponse, Failure> {
     let allowed = AdmissionResponse::from(&admission);
 
@@ -78,7 +78,7 @@ async fn respond(
         return Ok(allowed);
     }
 
-    let request = request_for(entry, resource);
+    let request = request_for(entry, resource).await;
     let response = match hook {
         Hook::Mutate => mutate(logic, &request, allowed.clone()).await,
         Hook::Validate => validate(logic, &request, allowed.clone()).await,

@@ -134,3 +134,26 @@ fn a_targets_plugin_is_shown_with_its_grants() {
 
     browser.wait_for("td", "large: http: api.example.com");
 }
+
+#[test]
+fn any_replica_shows_who_holds_what() {
+    let lab = Lab::new("page-shards");
+    lab.define("Thing", json!({}))
+        .thing("operatorBox: {onReconcile: {configMaps: [{}]}}");
+    let hosts = lab.replicas();
+    let name = lab.names_on(&hosts[2], "Thing").next().unwrap();
+    lab.put("Thing", &name, json!({}));
+
+    let browser = Browser::open(&format!("http://{}/", hosts[1].address));
+    browser.wait_for(".counts", "1 working");
+    browser.wait_for("main", "(this one)");
+    let held = Vec::from_iter(hosts[2].shards().iter().map(u8::to_string));
+    browser.wait_for("main", &held.join(", "));
+    browser.photograph("shards");
+    browser.choose(&format!("page-shards/{name}"));
+    browser.wait_for(
+        "main",
+        &format!("shard {}, held by", lab.shard_of("Thing", &name, 6)),
+    );
+    browser.wait_for(".tree", &format!("{name}-config"));
+}

@@ -71,3 +71,21 @@ fn with_a_right_removed_the_host_names_it() {
         host.log().contains("delete deployments.apps")
     });
 }
+
+#[test]
+fn the_rights_for_shards_are_named_when_they_lack_and_do_when_generated() {
+    let lab = Lab::new("shard-rights");
+    lab.define("Thing", json!({}))
+        .thing("operatorBox: {onReconcile: {configMaps: [{namespace: default}]}}");
+    lab.disarm().apply_generated("rbac");
+    let missing =
+        ["delete", "list", "patch"].map(|verb| format!("{verb} leases.coordination.k8s.io"));
+    lab.host("--shards 2")
+        .wait_for("/health", json!({"missingRights": missing}));
+
+    lab.apply_generated("rbac --shards");
+    let host = lab.host("--shards 2 --lease-duration 6s");
+    lab.put("Thing", "shard-rights", json!({}));
+    lab.ready("Thing", "shard-rights");
+    host.wait_for("/health", json!({"missingRights": [], "healthy": true}));
+}

@@ -34,6 +34,8 @@ pub struct Request {
     pub received: String,
     pub answered: String,
     pub is_dry_run: bool,
+    /// Whether it gives a Lease a holder.
+    pub is_claim: bool,
 }
 
 impl Request {
@@ -65,6 +67,7 @@ impl Request {
             received: event["requestReceivedTimestamp"].text().into(),
             answered: event["stageTimestamp"].text().into(),
             is_dry_run: event["requestURI"].text().contains("dryRun"),
+            is_claim: event["requestObject"]["spec"]["holderIdentity"].is_string(),
         })
     }
 
@@ -141,7 +144,13 @@ impl Cluster {
     }
 
     pub fn without_controllers() -> Arc<Self> {
-        let rules = json!([{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}, {"level": "None"}]);
+        let hosts = ["system:serviceaccounts"];
+        let leases = json!([{"group": "coordination.k8s.io", "resources": ["leases"]}]);
+        let rules = json!([
+            {"level": "Request", "userGroups": hosts, "resources": leases},
+            {"level": "Metadata", "userGroups": hosts},
+            {"level": "None"},
+        ]);
         let policy = json!({
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",

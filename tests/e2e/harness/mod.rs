@@ -6,6 +6,7 @@ mod host;
 mod lab;
 mod proxy;
 mod rollouts;
+mod shards;
 mod tools;
 
 use std::{
@@ -23,6 +24,7 @@ pub use konsort_domain::Manifest;
 pub use lab::{Lab, is_ready, is_reconciled};
 pub use proxy::{Fault, Flow, Proxy};
 pub use serde_json::{Value, json};
+pub use shards::wait_until_shared;
 #[allow(unused_imports, reason = "it is for the tests on a node")]
 pub use tools::debian_root;
 pub use tools::*;

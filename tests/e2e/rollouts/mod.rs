@@ -2,6 +2,7 @@
 
 mod commands;
 mod leaders;
+mod sharded;
 mod steps;
 
 use crate::harness::*;

@@ -44,7 +44,7 @@ export function resourceView(katalog, entry, resource, answer) {
   const condition = (item) => [item.type, item.status, item.reason, item.message, time(item.lastTransitionTime)].map((cell) => `${cell ?? ""}`);
   const why = resource.state === "new" ? (entry.reason ?? "It is queued.") : resource.why;
   return [
-    heading(crumb("#/", katalog.name), crumb(link(entry.name), entry.name), html("h1", {}, path(resource)), stateBadge(resource)),
+    heading(crumb("#/", katalog.name), crumb(link(entry.name), entry.name), html("h1", {}, path(resource)), stateBadge(resource), resource.shard && faint(`shard ${resource.shard.number}, held by ${resource.shard.holder ?? "no replica"}`)),
     notice(TONES[resource.group], TITLES[resource.group], why),
     card("Children", resource.children.length ? tree(resource.children) : faint("It has none.")),
     events(answer),
