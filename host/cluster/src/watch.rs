@@ -25,6 +25,7 @@ use crate::{
     raw::Raw,
     resource::Resource,
     scope::{Scope, Scoping},
+    sync::Availability,
     wire::Wire,
 };
 
@@ -123,7 +124,7 @@ impl Watches {
             .send_if_modified(|scope| std::mem::replace(&mut scope.slots, slots) != slots);
     }
 
-    /// Waits until each watch that a takeover affects has listed again, or has stopped.
+    /// Waits until each watch that a takeover affects has listed again, failed or stopped.
     pub async fn take_over(&self, slots: Slots) {
         let takeovers = self.scope.borrow().takeovers + 1;
         self.scope.send_replace(Scope { slots, takeovers });
@@ -272,7 +273,8 @@ impl Watch {
             WatchEvent::Changed(object) if is_outside(&object) => WatchEvent::Deleted(object),
             inside => inside,
         };
-        let ends_list = matches!(event, WatchEvent::Synced | WatchEvent::Unavailable(_));
+        // A list that fails stops its own entries, and must not hold up a takeover for the others.
+        let ends_list = Availability::after(&event).is_some();
         (self.report)(event);
         if ends_list {
             let listed_after = &self.status.listed_after;

@@ -219,6 +219,30 @@ fn the_readmes_katalog_deploys_with_no_other_file() {
 }
 
 #[test]
+fn the_chart_gives_sharded_replicas_their_flag_and_their_rights() {
+    let lab = Lab::new("chart-shards");
+    lab.disarm()
+        .thing("schema: {spec: {}}\noperatorBox: {onReconcile: {configMaps: [{}]}}");
+    lab.release("");
+    let upgrade = |shards| {
+        lab.helm(&format!(
+            "upgrade operator CHART --values values.yaml --set shards={shards}"
+        ))
+    };
+    upgrade(65).fails_with("shards");
+    upgrade(4).ok();
+
+    let (mut first, _pod) = lab.run_pod();
+    let (second, _pod) = lab.run_pod();
+    wait_until_shared([&first, &second], 4);
+    first.stop();
+    lab.learn("things.chart-shards.test")
+        .put("Thing", "a", json!({}));
+    lab.ready("Thing", "a");
+    lab.assert_nothing_forbidden(&second);
+}
+
+#[test]
 fn the_chart_exposes_a_gateway_with_just_the_rights_that_it_needs() {
     let lab = Lab::new("chart-gateway");
     let serve = "schema: {spec: {}}\nserve: {enabled: true, namespace: $NAME, tokens: {ci: {permissions: {global: [create]}}}}";

@@ -94,6 +94,27 @@ fn a_replica_that_stalls_writes_nothing_once_its_shards_are_anothers() {
 }
 
 #[test]
+fn an_entry_whose_list_fails_does_not_hold_up_a_takeover() {
+    let lab = Lab::with_things("shards-failing");
+    lab.define("Other", json!({}))
+        .katalog(&[("thing", ENTRY), ("other", "operatorBox: {}")]);
+    let mut first = lab.replica("a", 2);
+    let proxy = Proxy::new(&lab);
+    let connection = lab.kubeconfig("b", Some(&proxy));
+    let second = lab.host(&format!("{connection} --shards 2 --lease-duration 6s"));
+    wait_until_shared([&first, &second], 2);
+
+    proxy.rule(|_, path| match path {
+        _ if path.contains("/others?") => Fault::Status(500),
+        _ => Fault::None,
+    });
+    first.stop();
+    lab.put_all(json!({"parts": ["c"], "round": 1}));
+    lab.all_ready("Thing", THINGS);
+    second.wait_state("other", "degraded");
+}
+
+#[test]
 fn shards_are_turned_on_changed_and_turned_off_with_no_overlap_and_no_rewrite() {
     let lab = Lab::with_things("shards-counts");
     let whole = |account| {

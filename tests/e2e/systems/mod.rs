@@ -9,6 +9,7 @@ mod pod;
 mod real_files;
 mod refusals;
 mod servers;
+mod sharded;
 
 use std::{
     ops::Deref,
