@@ -308,3 +308,29 @@ fn under_throttling_an_edit_goes_first_and_retry_after_is_obeyed() {
     let last = renewed();
     until("the lease is renewed", || renewed() != last);
 }
+
+#[test]
+fn nothing_more_is_made_for_a_cr_that_the_server_says_has_gone_while_its_watch_is_silent() {
+    let lab = Lab::new("doubted");
+    let entry = r#"
+        operatorBox:
+          reconciler: {resync: 200ms}
+          onReconcile: {configMaps: [{data: {at: "{{ .health.totalReconciles }}"}}]}
+          status: {fields: [{path: at, value: "{{ .health.totalReconciles }}"}]}"#;
+    lab.define("Thing", json!({})).thing(entry);
+    let proxy = Proxy::new(&lab);
+    let _host = lab.start_behind(&proxy, "").ready();
+    lab.put("Thing", "a", json!({}));
+    lab.ready("Thing", "a");
+
+    proxy.flow(Flow::Held);
+    lab.delete("Thing", "a");
+    let since_refusal = || {
+        let requests = lab.requests().into_iter();
+        let is_refusal =
+            |request: &Request| request.resource == "things/status" && request.code == 404;
+        Vec::from_iter(requests.skip_while(|request| !is_refusal(request)).skip(1))
+    };
+    until("it has tried again", || since_refusal().len() >= 4);
+    assert!(!since_refusal().iter().any(Request::is_write));
+}

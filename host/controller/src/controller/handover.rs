@@ -45,6 +45,7 @@ impl Controller {
         self.inbox.forget(&key);
         self.failures.lock().remove(&key);
         self.holds.lock().remove(&key);
+        self.doubted.lock().remove(&key);
         self.backups.lock().remove(&key);
         self.rivalries.lock().remove(&key);
         self.context.cluster.forget_reads(id);

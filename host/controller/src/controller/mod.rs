@@ -56,6 +56,8 @@ pub struct Controller {
     holds: Mutex<HashMap<Key, Hold>>,
     /// The CRs that were seen to be deleted with `--cascade=orphan`, of which no trace stays on them.
     orphaning: Mutex<HashSet<Key>>,
+    /// The CRs that refused a write as if they had gone, though the cache still has them.
+    doubted: Mutex<HashSet<Key>>,
     /// What each CR's resources last said of their backups, if they have any.
     backups: Mutex<HashMap<Key, Vec<(String, BackupStatus)>>>,
     rivalries: Mutex<HashMap<Key, cycle::Rivalry>>,
@@ -111,6 +113,7 @@ impl Controller {
                 failures: Mutex::default(),
                 holds: Mutex::default(),
                 orphaning: Mutex::default(),
+                doubted: Mutex::default(),
                 backups: Mutex::default(),
                 rivalries: Mutex::default(),
                 watches: Mutex::default(),

@@ -198,6 +198,7 @@ impl<'a> Cycle<'a> {
     }
 
     async fn reconcile(&mut self, program: &Program) -> Result<Verdict, Halt> {
+        self.confirm_if_doubted().await?;
         self.give_way().await?;
         let mut plan = self.plan(program).await?;
         // What a candidate merely keeps has no part in whether the CR works.
@@ -253,6 +254,20 @@ impl<'a> Cycle<'a> {
         self.outcome.follow_up |= self.wrote && self.request.progress.was_read();
         // The stranger's object is watched, so waiting for a change is enough.
         Ok(conflict.map_or(Verdict::Done, Verdict::Permanent))
+    }
+
+    /// A watch that has gone silent may keep a CR for a while. Nothing is made for one that the server says has gone.
+    async fn confirm_if_doubted(&self) -> Result<(), Halt> {
+        if !self.controller.doubted.lock().contains(&self.work.key) {
+            return Ok(());
+        }
+        let id = self.resource.id();
+        let live = Box::pin(self.cluster.api().get(&self.definition.resource, &id)).await?;
+        if live.is_none_or(|live| live.uid() != self.resource.uid()) {
+            return Err(Halt::Stale);
+        }
+        self.controller.doubted.lock().remove(&self.work.key);
+        Ok(())
     }
 
     /// Plans. If that comes to a plugin that cleans up, the finalizer is stored first.
@@ -418,8 +433,14 @@ impl<'a> Cycle<'a> {
             .await
         {
             Ok(written) => written,
-            Err(error) if matches!(error.code(), Some(404 | 409)) => return Err(Halt::Stale),
-            Err(error) => return Err(error.into()),
+            Err(error) => {
+                // The second is the answer to a UID that is no longer the CR's.
+                if matches!(error.code(), Some(404 | 422)) {
+                    self.controller.doubted.lock().insert(self.work.key.clone());
+                }
+                let is_stale = matches!(error.code(), Some(404 | 409));
+                return Err(if is_stale { Halt::Stale } else { error.into() });
+            }
         };
         let has_changed = written != *self.resource;
         self.resource = Arc::new(written);
