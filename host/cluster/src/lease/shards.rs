@@ -3,7 +3,7 @@
 //! Each shard has a Lease, and so has each replica. In every round a replica lists them all, renews its own, and
 //! takes or gives up shards until it has its quota.
 
-use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, convert::Infallible, future::pending, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use k8s_openapi::api::coordination::v1::Lease;
@@ -51,6 +51,8 @@ pub struct Shards {
 struct Held {
     term: Arc<Term>,
     stage: Stage,
+    /// Until when the last renewal of its own Lease allows writes.
+    renewed_until: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -120,6 +122,37 @@ impl Shards {
 
     /// Takes part until it is dropped. `report` is asked in each round.
     pub async fn run(&self, report: impl Fn() -> Report) -> Infallible {
+        tokio::select! {
+            never = self.play_rounds(report) => never,
+            never = self.follow_mandate() => never,
+        }
+    }
+
+    async fn follow_mandate(&self) -> Infallible {
+        let mut mandate = self.mandate.clone();
+        while mandate.changed().await.is_ok() {
+            for held in self.held.lock().values() {
+                self.extend(held);
+            }
+        }
+        pending().await
+    }
+
+    /// A term needs both its own Lease and the mandate, which are renewed at different times.
+    fn deadline(&self, renewed_until: Instant) -> Option<Instant> {
+        match *self.mandate.borrow() {
+            Permission::Until(mandate) => Some(mandate.min(renewed_until)),
+            Permission::Always | Permission::Never => None,
+        }
+    }
+
+    fn extend(&self, held: &Held) {
+        if let Some(deadline) = self.deadline(held.renewed_until) {
+            held.term.extend(deadline);
+        }
+    }
+
+    async fn play_rounds(&self, report: impl Fn() -> Report) -> Infallible {
         let mut ledger = Ledger::new(self.timing.duration);
         let mut last_error = String::new();
         loop {
@@ -265,22 +298,25 @@ impl Shards {
     }
 
     async fn claim_shard(&self, shard: u8, ledger: &Ledger) -> Result<(), Error> {
-        // That was read before this is sent, so it ends no later than the shard's own permission would.
-        let Permission::Until(until) = *self.mandate.borrow() else {
-            return Ok(());
-        };
+        let renewed_until = Instant::now() + self.timing.permission();
         self.hold(&self.shard_name(shard), ledger, json!({}))
             .await?;
 
-        let mut held = self.held.lock();
-        match held.get(&shard) {
-            Some(held) if held.stage != Stage::Abandoned => held.term.extend(until),
-            Some(_) | None => {
-                tracing::info!(shard, "acquired a shard");
-                let term = Arc::new(Term::new(shard, &self.api, until));
-                let stage = Stage::Working;
-                held.insert(shard, Held { term, stage });
-            }
+        let mut all = self.held.lock();
+        if let Some(held) = all
+            .get_mut(&shard)
+            .filter(|held| held.stage != Stage::Abandoned)
+        {
+            held.renewed_until = renewed_until;
+            self.extend(held);
+        } else if let Some(deadline) = self.deadline(renewed_until) {
+            tracing::info!(shard, "acquired a shard");
+            let held = Held {
+                term: Arc::new(Term::new(shard, &self.api, deadline)),
+                stage: Stage::Working,
+                renewed_until,
+            };
+            all.insert(shard, held);
         }
         Ok(())
     }

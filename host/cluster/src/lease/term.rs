@@ -70,3 +70,39 @@ impl Term {
         self.api.permission.send_replace(Permission::Never);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn term() -> Term {
+        let config = kube::Config::new("http://localhost".parse().unwrap());
+        Term::new(0, &Api::new(config).unwrap(), Instant::now() + 10 * SECOND)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_renewal_extends_a_term_but_does_not_bring_one_back() {
+        let (term, began) = (term(), Instant::now());
+        tokio::time::advance(9 * SECOND).await;
+        term.extend(began + 15 * SECOND);
+        term.ended().await;
+        assert_eq!(began.elapsed(), 15 * SECOND);
+
+        term.extend(began + 30 * SECOND);
+        assert!(term.enter().is_none() && !term.api.may_write());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn work_that_has_begun_may_finish_during_a_handover() {
+        let term = term();
+        let work = term.enter();
+        term.close();
+        assert!(term.enter().is_none() && term.api.may_write() && !term.is_idle());
+        drop(work);
+        assert!(term.is_idle());
+    }
+}
