@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use konsort_cluster::{Api, Cluster, Settings, Shards, Wake, Waker};
 use konsort_domain::{Kind, Mode, Request, marks};
 use konsort_katalog::model::Entry;
-use konsort_kordinator::{Cause, Key, Kordinator};
+use konsort_kordinator::{Cause, Kordinator};
 use konsort_records::{Records, Selection};
 use konsort_revision::Revision;
 use parking_lot::RwLock;
@@ -13,7 +13,11 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use crate::{
-    context::Context, controller::Controller, reader::LiveReader, schedule, sharding::Sharding,
+    context::Context,
+    controller::{Controller, key_of_id},
+    reader::LiveReader,
+    schedule,
+    sharding::Sharding,
 };
 
 type Running = RwLock<Vec<Arc<Controller>>>;
@@ -182,9 +186,7 @@ fn waker(running: Weak<Running>) -> Waker {
         for controller in running.read().iter() {
             let kind = &controller.selection.kind;
             if owner.is(kind.group(), &kind.kind) {
-                controller
-                    .inbox
-                    .wake(&Key::new(owner.namespace.as_deref(), &owner.name), cause);
+                controller.inbox.wake(&key_of_id(owner), cause);
             }
         }
     })

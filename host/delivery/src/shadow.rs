@@ -7,7 +7,7 @@ use std::{
 
 use konsort_cluster::{Change, Cluster, Definition, Shards};
 use konsort_controller::{Context, Controller, LastResult, Shadow, Trial, dry_run, list_resources};
-use konsort_domain::{Child, Failure, Manifest, ObjectId, Slot, Slots};
+use konsort_domain::{Child, Failure, Manifest, ObjectId, Slots};
 use konsort_revision::{Program, Revision};
 use konsort_rollout::{Refusal, Stage};
 use serde_json::Value;
@@ -208,7 +208,7 @@ fn by_shard(context: &Context, resources: Vec<Arc<Child>>) -> Vec<(Slots, Vec<Ar
     };
     let mut shards = BTreeMap::<_, Vec<_>>::new();
     for packed in resources {
-        let shard = count.shard_of(Slot::of(&packed.id.mark()));
+        let shard = count.shard_of_resource(&packed.id);
         shards.entry(shard).or_default().push(packed);
     }
     let shards = shards.into_iter();

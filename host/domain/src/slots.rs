@@ -7,6 +7,8 @@ use std::{fmt, str::FromStr};
 
 use sha2::{Digest, Sha256};
 
+use crate::ObjectId;
+
 /// The slot of a CR: the first byte of the SHA-256 of its mark.
 ///
 /// A mark has no UID, so a CR that is made again finds what was retained for it.
@@ -14,7 +16,7 @@ use sha2::{Digest, Sha256};
 pub struct Slot(u8);
 
 impl Slot {
-    /// The slot of the CR with this [mark](crate::ObjectId::mark).
+    /// The slot of the CR with this [mark](ObjectId::mark).
     pub fn of(owner_mark: &str) -> Self {
         Self(Sha256::digest(owner_mark)[0])
     }
@@ -95,6 +97,11 @@ impl ShardCount {
     /// The shard that has a slot.
     pub fn shard_of(self, slot: Slot) -> u8 {
         slot.0 % self.0
+    }
+
+    /// The shard that has a CR.
+    pub fn shard_of_resource(self, id: &ObjectId) -> u8 {
+        self.shard_of(Slot::of(&id.mark()))
     }
 
     /// The slots of some shards.

@@ -1,7 +1,7 @@
 //! Who holds which shard.
 
 use konsort_cluster::Shards;
-use konsort_domain::{ObjectId, Slot};
+use konsort_domain::ObjectId;
 use serde_json::{Value, json};
 
 /// The field `shards` of `/katalog`.
@@ -34,7 +34,7 @@ pub(crate) fn problem(shards: &Shards) -> Option<String> {
 
 /// A CR's shard, and the replica that holds it.
 pub(crate) fn of(shards: &Shards, id: &ObjectId) -> Value {
-    let shard = shards.count().shard_of(Slot::of(&id.mark()));
+    let shard = shards.count().shard_of_resource(id);
     let roster = shards.roster().borrow().clone();
     let mut replicas = roster.replicas.iter();
     let holder = replicas.find(|replica| replica.shards.contains(&shard));

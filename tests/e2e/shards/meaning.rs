@@ -155,6 +155,27 @@ fn every_replica_gives_the_totals_and_says_who_holds_what() {
 }
 
 #[test]
+fn a_failure_that_is_found_during_a_handover_is_not_shown_once_the_new_holder_has_mended_it() {
+    let lab = Lab::new("shards-late");
+    // Each CR spends nearly all of its time in a reconcile that has yet to fail.
+    let entry = r#"
+        operatorBox:
+          reconciler: {workers: 24, resync: 100ms, queue: {retryBackoff: {max: 100ms}}}
+          onReconcile: {configMaps: [{name: "{{ .metadata.name }}{{ .spec.suffix }}", sleep: 2s}]}"#;
+    lab.define("Thing", json!({})).thing(entry);
+    lab.put_all(json!({"suffix": "_NOT_A_NAME"}));
+    let first = lab.replica("a", 2);
+    first.wait_for("/katalog/thing", json!({"failingCount": THINGS}));
+    let second = lab.replica("b", 2);
+    wait_until_shared([&first, &second], 2);
+
+    lab.put_all(json!({"suffix": ""}));
+    lab.all_ready("Thing", THINGS);
+    let counts = json!({"working": THINGS, "failing": 0});
+    first.wait_for("/resources", json!({"counts": {"thing": counts}}));
+}
+
+#[test]
 fn a_count_of_shards_that_is_out_of_range_is_refused() {
     let folder = Folder::new("shards-range");
     for count in ["0", "65", "300", "many"] {

@@ -5,7 +5,6 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use konsort_apply::is_reconciled;
 use konsort_cluster::{Definition, ObjectEvent, Resource, Resources};
 use konsort_domain::Manifest;
 use konsort_kordinator::{Cause, Source};
@@ -13,7 +12,7 @@ use konsort_records::{Selection, State};
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::{Controller, ORPHAN_FINALIZER, key_of};
+use super::{Controller, ORPHAN_FINALIZER, cause_when_found, key_of};
 use crate::{caches::Caches, candidate::Observation};
 
 /// Follows the entry's CRD as it comes, changes and goes.
@@ -183,13 +182,8 @@ impl Controller {
                 self.left_cache(resource);
             }
             ObjectEvent::Missing(resource) => self.left_cache(resource),
-            // After a restart, the CRs that changed meanwhile go first.
-            ObjectEvent::Found(resource) if is_reconciled(resource) => {
-                self.enqueue(resource, Cause::Resync)
-            }
-            ObjectEvent::Found(resource)
-            | ObjectEvent::Created(resource)
-            | ObjectEvent::Updated(resource) => {
+            ObjectEvent::Found(resource) => self.enqueue(resource, cause_when_found(resource)),
+            ObjectEvent::Created(resource) | ObjectEvent::Updated(resource) => {
                 self.enqueue(resource, Cause::Change);
             }
         }

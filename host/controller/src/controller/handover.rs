@@ -1,31 +1,20 @@
 //! An entry's CRs, as their shards come to this replica and leave it.
 
-use konsort_apply::is_reconciled;
 use konsort_domain::ObjectId;
-use konsort_kordinator::{Cause, Key};
 
-use super::Controller;
-
-fn key(id: &ObjectId) -> Key {
-    Key::new(id.namespace.as_deref(), &id.name)
-}
+use super::{Controller, cause_when_found, key_of_id};
 
 impl Controller {
-    /// Queues the CRs of shards that have just been opened. Those that changed meanwhile go first.
+    /// Queues the CRs of shards that have just been opened.
     pub(crate) fn take_over(&self, is_new: impl Fn(&ObjectId) -> bool) {
         for packed in self.resources().iter().filter(|packed| is_new(&packed.id)) {
             let resource = packed.unpack();
-            let cause = if is_reconciled(&resource) {
-                Cause::Resync
-            } else {
-                Cause::Change
-            };
-            self.queue(&resource, cause);
+            self.queue(&resource, cause_when_found(&resource));
 
             // Its deletion may have been reported just before it was queued.
             let id = &packed.id;
             if !self.is_cached(id) {
-                self.inbox.forget(&key(id));
+                self.inbox.forget(&key_of_id(id));
             }
         }
     }
@@ -39,10 +28,21 @@ impl Controller {
         }
     }
 
-    /// Forgets all that reconciling a CR has left in memory.
+    /// Takes a CR off the queue, and forgets what its reconciles have found.
     pub(super) fn forget_work(&self, id: &ObjectId) {
-        let key = key(id);
-        self.inbox.forget(&key);
+        self.inbox.forget(&key_of_id(id));
+        self.forget_findings(id);
+    }
+
+    /// A reconcile that outlasts its CR's deletion or handover has noted its findings after they were forgotten.
+    pub(super) fn forget_late_findings(&self, id: &ObjectId) {
+        if !self.is_cached(id) || !self.context.has(id) {
+            self.forget_findings(id);
+        }
+    }
+
+    fn forget_findings(&self, id: &ObjectId) {
+        let key = key_of_id(id);
         self.failures.lock().remove(&key);
         self.holds.lock().remove(&key);
         self.doubted.lock().remove(&key);

@@ -69,6 +69,19 @@ fn key_of(resource: &Value) -> Key {
     Key::new(resource.namespace(), resource.name())
 }
 
+pub(crate) fn key_of_id(id: &ObjectId) -> Key {
+    Key::new(id.namespace.as_deref(), &id.name)
+}
+
+/// Of the CRs that a host finds, those that changed while no host had them go first.
+fn cause_when_found(resource: &Value) -> Cause {
+    if is_reconciled(resource) {
+        Cause::Resync
+    } else {
+        Cause::Change
+    }
+}
+
 /// How a CR's last reconcile went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LastResult {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Controller, key_of};
+use super::{Controller, key_of, key_of_id};
 
 /// What a CR's last reconcile did not write, which its status cannot show.
 pub(super) enum Hold {
@@ -137,8 +137,7 @@ impl Controller {
         if !self.writes_conditions() {
             for packed in self.own_resources() {
                 if let Some(cause) = self.unready_child(&packed.id) {
-                    let key = Key::new(packed.id.namespace.as_deref(), &packed.id.name);
-                    states.insert(key, (State::Waiting, cause));
+                    states.insert(key_of_id(&packed.id), (State::Waiting, cause));
                 }
             }
             for (key, message) in self.failures.lock().iter() {

@@ -10,7 +10,7 @@ mod leftovers;
 use std::sync::Arc;
 
 use konsort_cluster::{Shards, Term};
-use konsort_domain::{ObjectId, Slot};
+use konsort_domain::ObjectId;
 use konsort_rollout::Logbook;
 use parking_lot::{Mutex, RwLock};
 
@@ -35,7 +35,7 @@ impl Sharding {
     }
 
     fn shard_of(&self, id: &ObjectId) -> u8 {
-        self.shards.count().shard_of(Slot::of(&id.mark()))
+        self.shards.count().shard_of_resource(id)
     }
 
     /// Calls `act` if a CR's shard is open. It is not closed meanwhile.
