@@ -20,6 +20,7 @@ pub fn start() -> io::Result<Runtime> {
         let others = available_parallelism().map_or(1, NonZeroUsize::get) - 1;
         builder.worker_threads(others.clamp(1, MAX_WORKERS));
     }
+    builder.on_thread_park(konsort_cluster::gather_answers);
     builder.enable_all().build()
 }
 

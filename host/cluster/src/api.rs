@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
+    backlog::BACKLOG,
     breaker::Breaker,
     error::{Error, WriteError},
     filter::selector,
@@ -206,11 +207,16 @@ impl Api {
         let is_fenced =
             matches!(*self.permission.borrow(), Permission::Until(_)) && self.may_write();
         let _in_flight = is_fenced.then(|| self.breaker.watch(self.permission.subscribe()));
+        let unanswered = BACKLOG.enter();
         let answer = tokio::select! {
             biased;
             () = self.permission_ends() => return Err(Error::NotLeader(format!("{verb} {id}")).into()),
             answer = self.send(method, &url, Some(body)) => answer,
         };
+        if answer.is_ok() && !self.dry_run {
+            unanswered.succeeded();
+        }
+
         let answer = answer.and_then(|text| Raw::new(text).map_err(kube::Error::SerdeError));
         answer.map_err(|error| WriteError::new(format!("{verb} {id}"), error, id.is_secret()))
     }

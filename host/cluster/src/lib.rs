@@ -6,6 +6,7 @@
 mod api;
 mod apply;
 mod autoscalers;
+mod backlog;
 mod breaker;
 mod cached_child;
 mod children;
@@ -39,6 +40,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use api::{Api, Patch};
 pub use apply::{Applied, Applier, Change, Contested, PatchRecord, Patched};
+pub use backlog::gather_answers;
 pub use children::Leftovers;
 pub use compat::*;
 pub use definitions::Definition;

@@ -23,8 +23,13 @@ const DICTIONARY: &str = concat!(
     r#"{"kind":"ConfigMap","apiVersion":"v1","kind":"Service","targetPort":"clusterIP":"10.","clusterIPs":["#,
     r#""],"type":"ClusterIP","sessionAffinity":"None","ipFamilies":["IPv4"],"ipFamilyPolicy":"SingleStack","#,
     r#""internalTrafficPolicy":"Cluster"},"status":{"loadBalancer":{}}}"#,
-    r#""status":{"conditions":[{"lastTransitionTime":"20","message":"","observedGeneration":1,"#,
-    r#""reason":"ReconcileSucceeded","status":"True","type":"Ready"},"status":"False","type":"ChildrenReady"}"#,
+    // A CR's keys are sorted.
+    r#"{"apiVersion":"/v1alpha1","kind":"","metadata":{"creationTimestamp":"20Z","generation":1,"name":"","#,
+    r#""namespace":"","resourceVersion":"","uid":""},"spec":{"image":"","replicas":1},"#,
+    r#""status":{"conditions":[{"lastTransitionTime":"20Z","message":"","reason":"ReconcileSucceeded","#,
+    r#""status":"True","type":"Ready"},{"lastTransitionTime":"20Z","message":"Deployment/: 0 of 1 available","#,
+    r#""reason":"Waiting","status":"False","type":"ChildrenReady"},{"lastTransitionTime":"20"#,
+    r#" available","reason":"ChildrenNotReady","status":"True","type":"Reconciling"}],"observedGeneration":1,""#,
 );
 
 pub(crate) struct Compressed(Box<[u8]>);
