@@ -545,7 +545,7 @@ fn soak(layout: Hosts) -> Soak {
         soak.may_kill = troubles.contains(&KillLeader);
         troubles.shuffle(&mut soak.random);
         for &trouble in &*troubles {
-            eprintln!("{trouble:?}");
+            eprintln!("{trouble:?} after {:.0?}", began.elapsed());
             soak.suffer(trouble);
             if soak.random.random_ratio(1, 3) {
                 soak.settle();

@@ -201,7 +201,8 @@ impl Cluster {
         let mut request = self
             .client
             .request(method.parse().unwrap(), format!("{}{path}", self.url))
-            .bearer_auth(token);
+            .bearer_auth(token)
+            .timeout(patience());
         if let Some((content_type, body)) = body {
             request = request
                 .header("content-type", content_type)

@@ -91,6 +91,7 @@ impl Host {
         RUNTIME.block_on(async {
             let response = PLAIN_CLIENT
                 .get(format!("http://{}{path}", self.address))
+                .timeout(patience())
                 .send()
                 .await
                 .unwrap();
@@ -162,7 +163,8 @@ impl Host {
     /// Sends SIGTERM, and waits until the host has ended well.
     pub fn stop(&mut self) {
         signal(self.id(), "TERM");
-        assert!(self.process.wait().unwrap().success());
+        let status = eventually("the host has ended", || self.process.try_wait().unwrap());
+        assert!(status.success());
     }
 
     pub fn kill(&mut self) {

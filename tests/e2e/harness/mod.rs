@@ -32,6 +32,12 @@ pub use tools::*;
 /// Long enough for the garbage collector to notice a new CRD on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(150);
 
+fn patience() -> Duration {
+    std::env::var("KONSORT_TEST_PATIENCE").map_or(PATIENCE, |seconds| {
+        Duration::from_secs(seconds.parse().unwrap())
+    })
+}
+
 pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
     #[allow(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -41,10 +47,7 @@ pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
 /// Polls until `probe` gives something.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let patience = std::env::var("KONSORT_TEST_PATIENCE").map_or(PATIENCE, |seconds| {
-        Duration::from_secs(seconds.parse().unwrap())
-    });
-    let (deadline, mut pause) = (Instant::now() + patience, Duration::from_millis(20));
+    let (deadline, mut pause) = (Instant::now() + patience(), Duration::from_millis(20));
     loop {
         if let Some(found) = probe() {
             return found;
