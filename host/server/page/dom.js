@@ -19,9 +19,8 @@ export function update(live, children) {
   const keys = new Set(wanted.map(keyOf));
   for (const old of [...live.childNodes]) if (!keys.has(keyOf(old))) old.remove();
   wanted.forEach((next, at) => {
-    // Moving a node would take its focus, so the ones in its way go instead.
-    const isLater = next.dataset?.key && [...live.childNodes].slice(at).some((node) => keyOf(node) === keyOf(next));
-    while (isLater && keyOf(live.childNodes[at]) !== keyOf(next)) live.childNodes[at].remove();
+    const kept = next.dataset?.key && [...live.childNodes].slice(at).find((node) => keyOf(node) === keyOf(next));
+    if (kept) moveUp(kept, at);
     const old = live.childNodes[at];
     if (!old || keyOf(old) !== keyOf(next)) return live.insertBefore(next, old);
     if (next.nodeType === Node.TEXT_NODE) {
@@ -33,6 +32,16 @@ export function update(live, children) {
     update(old, [...next.childNodes]);
   });
   while (live.childNodes.length > wanted.length) live.lastChild.remove();
+}
+
+/** Moving a node takes its focus. So if `node` has the focus, the ones in its way go instead. */
+function moveUp(node, at) {
+  const siblings = node.parentNode.childNodes;
+  if (node.contains(document.activeElement)) {
+    while (siblings[at] !== node) siblings[at].remove();
+  } else if (siblings[at] !== node) {
+    siblings[at].before(node);
+  }
 }
 
 const keyOf = (node) => node.nodeName + (node.dataset?.key ?? "");

@@ -50,8 +50,17 @@ fn counts_filter_and_the_place_in_a_list_is_kept() {
     browser.send("back", json!({}));
     browser.wait_for("main", "1–3 of 3");
 
+    // The search keeps the focus while its card moves down the page, and up again.
+    browser.press("/");
+    for shown in ["1–25 of 43", "1–3 of 3"] {
+        browser.evaluate("document.querySelector('[data-group=failing]').click()");
+        browser.wait_for("main", shown);
+        assert_eq!(browser.evaluate("document.activeElement.type"), "search");
+    }
+
     browser.choose("3 failing");
     browser.press("/t");
+    browser.wait_for("main", "1–25 of 43");
     browser.choose("Next");
     browser.wait_for("main", "26–43 of 43");
     browser.send("refresh", json!({}));
