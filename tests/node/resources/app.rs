@@ -266,13 +266,17 @@ impl App {
         });
         self.host.kill();
 
-        self.host = self.lab.host("");
-        self.lab.wait("StatefulSet", "a-main", |set| {
+        // The first host may have got this far before it died. Another would then go on to the next step.
+        let has_new_values = |set: &Value| {
             set["spec"]["template"]
                 .annotation("konsort.dev/generation")
                 .is_some()
-        });
-        self.host.kill();
+        };
+        if !has_new_values(&self.lab.must("StatefulSet", "a-main")) {
+            self.host = self.lab.host("");
+            self.lab.wait("StatefulSet", "a-main", has_new_values);
+            self.host.kill();
+        }
         self.lab
             .wait("Pod", server.name(), |pod| pod.uid() != server.uid());
         self.server();
