@@ -48,7 +48,7 @@ spec:
               image: "{{ .spec.image }}"
               command: "{{ .spec.migration }}"
               uses: [db]
-              backoffLimit: 1
+              backoffLimit: 3 # a Service can reach its pod some seconds after that pod is ready
           deployments:
             - name: "{{ .metadata.name }}"
               after: [migrate] # until that succeeds, the old version serves
